@@ -1,0 +1,1 @@
+"""Moot: multi-agent debate on LangGraph."""
