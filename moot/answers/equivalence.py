@@ -17,7 +17,7 @@ _CLOCK = re.compile(
 )
 _RATIO = re.compile(r"(\d+) ?(?::|/|to) ?([1-9]\d*)")
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
-_OPERATOR = re.compile(r"[-+*/^=<>\\,!(|]")
+_PLAIN = re.compile(r"-?[\d./]+%?|\(?[\w .']+\)?")
 _VERB = r"(?:is|are|was|were|has|have|had)"
 
 
@@ -88,9 +88,8 @@ def _same(a: str, b: str, *, as_text: bool) -> bool:
     if (x := _IN_BASE.fullmatch(a)) and (y := _IN_BASE.fullmatch(b)):
         return x[1] == y[1] and (x[2] == y[2] or not (x[2] and y[2]))
     x_maths, y_maths = _as_maths(a, first), _as_maths(b, second)
-    if x_maths and y_maths and _OPERATOR.search(x_maths + y_maths):
-        if not all(re.fullmatch(r"\(?[A-Za-z]\)?|-?[\d./]+", m) for m in (x_maths, y_maths)):
-            return same_maths(x_maths, y_maths)
+    if x_maths and y_maths and not (_PLAIN.fullmatch(x_maths) and _PLAIN.fullmatch(y_maths)):
+        return same_maths(x_maths, y_maths)
     return fold(a) == fold(b)
 
 
@@ -130,11 +129,13 @@ def _as_maths(text: str, numbers: list[Number]) -> str | None:
         return numbers[0].text
     text = re.sub(r",? (?:and|or) ", ", ", text)
     maths = before_prose(text)
+    if maths.endswith(("+", "#")):  # C++ and C#
+        return None
     return maths if re.fullmatch(r"[a-z ./()]*(?:\^\{?[23]\}?)?", text[len(maths) :]) else None
 
 
 def _rounds(gold: Number, to: Number) -> bool:
-    """A gold of `0.6666666666666666` has no exact spelling, so `0.67` is right, though not `0.7`."""
+    """For a repeating decimal such as `0.6666666666666666`, `0.67` is right, though not `0.7`."""
     return gold.places >= 12 and to.places >= 2 and round(gold.value, to.places) == to.value
 
 

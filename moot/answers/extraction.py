@@ -37,6 +37,7 @@ _NOT_AN_ANSWER = re.compile(
 )
 _PLACEHOLDER = re.compile(r"[<\[][^<>\[\]]*\b(?:answer|number|letter|value|result)\b", re.I)
 _OPENING = re.compile(r"(?:[\s:*_]|\.{3}(?= ?\S)|…(?= ?\S))*(?:- (?=\D))?")
+_CLOSING = re.compile(r'</answer>|"\s?}|",\s*"')  # A tag's, or a JSON string's.
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
 _NEW_QUESTION = re.compile(
     r"^[#* ]{0,8}(?:(?:next|new|another) )?(?:question|problem|exercise|q|user|human)"
@@ -48,7 +49,8 @@ _SIGN_OFF = re.compile(
     r"\b(?:hope (?:this|that|it)|let me know|feel free|answer is (?:correct|right))\b|^\W*$", re.I
 )
 _UNDECIDED = re.compile(
-    r"\?$|\b(?:cannot|can't|unable|not (?:sure|enough)|don't know|do not know)\b", re.IGNORECASE
+    r"\?$|\\boxed|\b(?:cannot|can't|unable|not (?:sure|enough)|answer is not|do(?:n'| no)t know)\b",
+    re.IGNORECASE,
 )
 
 
@@ -85,9 +87,9 @@ def extract(
     for part in earlier[:_MAX_TRIED]:
         if answer := _marked(part, kind, choices):
             return answer
-        if not cut_off and _CONCLUDES.match(_closing_sentence(part)):
-            if answer := _unmarked(part, kind, choices):
-                return answer
+        concluded = not cut_off and _CONCLUDES.match(_closing_sentence(part))
+        if concluded and (answer := _unmarked(part, kind, choices)):
+            return answer
     return _marked(last, kind, choices) or (None if cut_off else _unmarked(last, kind, choices))
 
 
@@ -126,7 +128,7 @@ def _marked_phrases(text: str) -> Iterator[tuple[str, bool]]:
             if contents := _box_contents(text, marker.end()):
                 yield tidy(_with_earlier_boxes(contents, before)), True
             continue
-        after = text[marker.end() : marker.end() + MAX_ANSWER_CHARS].partition("</answer>")[0]
+        after = _CLOSING.split(text[marker.end() : marker.end() + MAX_ANSWER_CHARS])[0]
         rest = after[opening.end() :] if (opening := _OPENING.match(after)) else after
         if not rest or _NOT_THE_AUTHORS.search(before[-60:]):
             continue

@@ -44,11 +44,9 @@ def short_answer(phrase: str, *, keep_names: bool) -> str:
     phrase = short_text(phrase)
     if keep_names and is_name(phrase) and "=" not in phrase and not _CLOCK_OR_RATIO.match(phrase):
         return phrase
-    if phrase.count("=") > 1 and len(set(re.findall(r"\b([a-z]) ?=", phrase))) > 1:
-        if parse_numbers(phrase):
-            return phrase  # In "x = 2, y = 3" it matters which is which.
     if numbers := parse_numbers(phrase):
-        return ", ".join(number.text for number in numbers)
+        unknowns = set(re.findall(r"\b([a-z]) ?=", phrase))  # "x = 2, y = 3" keeps its names.
+        return phrase if len(unknowns) > 1 else ", ".join(number.text for number in numbers)
     if clock := _CLOCK_OR_RATIO.match(phrase):
         return clock[0].replace(" to ", ":")
     maths = before_prose(phrase)

@@ -20,15 +20,15 @@ MEMORY_BYTES = 1 << 30
 
 
 def refuse_code() -> None:
-    """SymPy reads any stray string with `eval`. Leave it able to read numerals only."""
+    """SymPy reads any stray string with `eval`. Leave it a lone name or numeral, no more."""
     to_code = sympy_parser.stringify_expr
 
-    def numerals_only(source: str, *args: Any) -> Any:
-        if not re.fullmatch(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?", source):
-            raise ValueError("Only numerals are evaluated.")
+    def atoms_only(source: str, *args: Any) -> Any:
+        if not re.fullmatch(r"\w+|[-+]?[\d./]+(?:[eE][-+]?\d+)?", source):
+            raise ValueError("Only names and numerals are evaluated.")
         return to_code(source, *args)
 
-    sympy_parser.stringify_expr = numerals_only
+    sympy_parser.stringify_expr = atoms_only
 
 
 def limit_memory() -> None:
@@ -56,12 +56,19 @@ def is_tractable(latex: str) -> bool:
 
 def are_equal(a: str, b: str) -> bool:
     x, y = read(a), read(b)
+    if ("=" in a) != ("=" in b) and (is_implicit_equation(x) or is_implicit_equation(y)):
+        return False
     if "%" not in a + b and are_far_apart(x, y):
         return False
     # verify is not symmetric: it accepts an equation for its value, say, in one direction only.
     return any(
         verify(*pair, numeric_precision=100, timeout_seconds=None) for pair in [(x, y), (y, x)]
     )
+
+
+def is_implicit_equation(x: Any) -> bool:
+    """`x = 0` may stand for 0, but math-verify would let `2x + y = 0` do so too."""
+    return isinstance(x, sympy.Eq) and x.lhs.is_Add and bool(x.lhs.free_symbols)
 
 
 def are_far_apart(x: Any, y: Any) -> bool:

@@ -1,0 +1,97 @@
+"""From whatever a user names to a sample of problems."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
+from moot.data.files import read_path
+from moot.data.problems import FIELDS, to_problems
+from moot.data.rows import Row, as_row, stable_hash
+from moot.errors import InputError, unknown
+from moot.records import Problem
+
+Source = str | PathLike[str] | Iterable[Any]
+
+EXAMPLE = Path(__file__).with_name("example.jsonl")
+
+
+def load(
+    source: Source,
+    *,
+    split: Split | None = None,
+    limit: int | None = None,
+    data_seed: int = 0,
+    data_dir: Path | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> list[Problem]:
+    """Read and check a set of questions.
+
+    Args:
+        source: A name in `BENCHMARKS`, `"example"`, a path, a list (of strings, dicts or
+            problems), a DataFrame or a Hugging Face data set.
+        split: A benchmark's split, `"test"` by default. Other sources are used whole.
+        limit: Sample this many. A larger sample starts with the smaller one.
+        data_seed: Picks the sample, and the order of GPQA's choices.
+        data_dir: A folder of benchmark files, read in place of downloading them.
+        columns: The source's own names for our fields, such as `{"question": "Prompt"}`.
+    """
+    columns = columns or {}
+    for field in columns.keys() - FIELDS.keys():
+        raise unknown("field", field, FIELDS)
+    if split not in (None, *get_args(Split)):
+        raise unknown("split", str(split), get_args(Split))
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+
+    if isinstance(source, str) and source.lower() in BENCHMARKS:
+        if columns:
+            raise InputError(f"Column names are for your own data. Leave them out for {source}.")
+        problems = load_benchmark(source.lower(), split or "test", data_seed, data_dir)
+    else:
+        problems = to_problems(_rows(source, columns), columns, data_seed)
+        if split not in (None, "all"):
+            raise InputError(
+                f"Only a named benchmark has a {split} split; other data is used whole. "
+                "Leave the split out, or set a limit to take a sample."
+            )
+    if limit is None:
+        return problems
+    return sorted(problems, key=lambda problem: stable_hash(data_seed, problem.id))[:limit]
+
+
+def _rows(source: Source, columns: Mapping[str, str]) -> list[Row]:
+    if not isinstance(source, str | PathLike):
+        return [as_row(f"Row {n}", item) for n, item in enumerate(_records(source), start=1)]
+    path = EXAMPLE if source == "example" else Path(source).expanduser()
+    if isinstance(source, str) and (not source or (source.isalnum() and not path.exists())):
+        raise unknown("benchmark or file", source, [*BENCHMARKS, "example"])
+    return read_path(path, columns)
+
+
+def _records(table: Any) -> Iterable[Any]:
+    """Tables are known by their methods, so that neither pandas nor datasets is imported."""
+    if isinstance(table, Mapping) or not isinstance(table, Iterable):
+        raise InputError(
+            f"Cannot read questions from a {type(table).__name__}. Pass a name, a path, a list, "
+            'a DataFrame or one split of a data set, such as data["test"].'
+        )
+    frame: Any = table
+    if hasattr(frame, "iterrows"):
+        if frame.index.name and frame.index.name not in frame.columns:
+            frame = frame.reset_index()
+        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
+    # A Hugging Face class label is stored as an index into its names.
+    features = getattr(table, "features", None) or {}
+    for name, feature in features.items():
+        if hasattr(feature, "int2str"):
+            frame = _with_label_names(frame, name, feature.names)
+    return list(frame)
+
+
+def _with_label_names(
+    records: Iterable[dict[str, Any]], column: str, names: list[str]
+) -> list[dict[str, Any]]:
+    by_index = dict(enumerate(names))
+    return [record | {column: by_index.get(record[column])} for record in records]
