@@ -1,1 +1,62 @@
-"""Moot: multi-agent debate on LangGraph."""
+"""Moot: multi-agent debate on LangGraph.
+
+Names are imported on first use, so that `import moot` and `moot --help` stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from moot.api import aask, as_tool, ask, build
+    from moot.errors import (
+        BudgetError,
+        CallError,
+        DebateError,
+        InputError,
+        ModelSetupError,
+        MootError,
+        TrainingError,
+    )
+    from moot.graphs.loop import DebateGraph
+    from moot.nodes.resources import Resources
+    from moot.nodes.state import DebateInput, DebateOutput, DebateState, Seat
+    from moot.nodes.step import Step
+    from moot.records import Problem, Result, Turn, Usage
+
+__all__ = [
+    "BudgetError",
+    "CallError",
+    "DebateError",
+    "DebateGraph",
+    "DebateInput",
+    "DebateOutput",
+    "DebateState",
+    "InputError",
+    "ModelSetupError",
+    "MootError",
+    "Problem",
+    "Resources",
+    "Result",
+    "Seat",
+    "Step",
+    "TrainingError",
+    "Turn",
+    "Usage",
+    "aask",
+    "as_tool",
+    "ask",
+    "build",
+]
+_HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop")
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f"moot.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'moot' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

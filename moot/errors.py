@@ -34,7 +34,11 @@ class ContextOverflowError(CallError):
 
 
 class DebateError(MootError):
-    """Every agent of a round failed. `__cause__` is not kept: the message gives the reasons."""
+    """Every agent of a round failed."""
+
+
+class NoServerError(DebateError):
+    """Every agent of a round failed, because no server could be reached."""
 
 
 class BudgetError(MootError):

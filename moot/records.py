@@ -1,10 +1,20 @@
 """The plain records that pass between Moot's layers."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
 AnswerType = Literal["auto", "math", "choice", "text", "open"]
+StopReason = Literal[
+    "rounds",
+    "quorum",
+    "unanimous",
+    "no_feedback",
+    "budget_calls",
+    "budget_tokens",
+    "budget_seconds",
+]
 
 MAX_QUESTION_CHARS = 200_000
 """The limit on a question together with its choices, documents and instructions."""
@@ -24,3 +34,114 @@ class Problem(BaseModel):
     instructions: str = ""
     solution: str | None = None
     """The worked solution, where the data has one."""
+
+
+class Tokens(BaseModel):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def add(self, other: "Tokens") -> None:
+        self.calls += other.calls
+        self.input_tokens += other.input_tokens
+        self.output_tokens += other.output_tokens
+
+
+class Usage(Tokens):
+    """Finished model calls and their tokens. A stored reply counts like a fresh one."""
+
+    by_model: dict[str, Tokens] = {}
+    estimated: bool = False
+    """Whether some model gave no counts, so that they were estimated from the text's length."""
+
+    @classmethod
+    def total(cls, parts: Iterable["Usage"]) -> Self:
+        usage = cls()
+        for part in parts:
+            usage.add(part)
+            usage.estimated |= part.estimated
+            for model, tokens in part.by_model.items():
+                usage.by_model.setdefault(model, Tokens()).add(tokens)
+        return usage
+
+
+class Turn(BaseModel):
+    """One reply by one agent. Rounds and agents count from 1."""
+
+    round: int
+    agent: int
+    text: str = ""
+    answer: str | None = None
+    sample: int = 1
+    """Which of the agent's candidate replies in this round it is."""
+    attempt: int = 1
+    """A reviewer's hint starts another attempt."""
+    chosen: bool = True
+    """False for a candidate that was passed over: it is not shown to peers and casts no vote."""
+    group: int | None = None
+    """Within an attempt, turns with equivalent answers share a group."""
+    model: str = ""
+    strategy: str | None = None
+    role: str | None = None
+    cut_off: bool = False
+    shortened: bool = False
+    """Whether the history in the prompt was shortened to fit the model."""
+    error: str | None = None
+    """Why the agent abstained."""
+    unreachable: bool = False
+    """Whether that was because its server could not be reached."""
+    tool_calls: list[dict[str, Any]] = []
+
+
+class Aside(BaseModel):
+    """What a model wrote outside the agents' turns: a summary, feedback or a checklist."""
+
+    kind: str
+    round: int
+    text: str
+
+
+class Result(BaseModel):
+    """The outcome of one debate."""
+
+    question: str = ""
+    answer: str | None = None
+    reply: str = ""
+    """A response that stands alone."""
+    agreement: float = 0.0
+    """Agents behind the answer, over agents asked in the deciding round."""
+    tie: bool = False
+    stop_reason: StopReason = "rounds"
+    strategies: list[str] = []
+    turns: list[Turn] = []
+    asides: list[Aside] = []
+    notes: list[str] = []
+    """Whatever did not go to plan, in plain words."""
+    usage: Usage = Usage()
+    structured: dict[str, Any] | None = None
+    """The reply in the shape of `output_schema`."""
+    review: Literal["accepted", "corrected", "hinted"] | None = None
+
+    def rounds(self) -> list[list[Turn]]:
+        """The chosen turns of the last attempt, round by round."""
+        return by_round(self.turns)
+
+    def _repr_html_(self) -> str:
+        # Looked up by name, since the report is a higher layer.
+        from importlib import import_module
+
+        return str(import_module("moot.report.notebook").result_html(self))
+
+
+def by_round(turns: Iterable[Turn]) -> list[list[Turn]]:
+    turns = list(turns)
+    attempt = max((turn.attempt for turn in turns), default=1)
+    rounds: dict[int, list[Turn]] = {}
+    for turn in turns:
+        if turn.chosen and turn.attempt == attempt:
+            rounds.setdefault(turn.round, []).append(turn)
+    return list(rounds.values())

@@ -1,0 +1,1 @@
+"""Versioned folders of what was learned: generators and teams."""

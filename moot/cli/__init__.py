@@ -1,0 +1,36 @@
+"""The `moot` command. Each command imports what it needs when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from moot.cli.ask import ask
+from moot.cli.flags import with_flags
+from moot.cli.terminal import fail
+from moot.errors import InputError, MootError
+from moot.settings import Settings
+
+app = typer.Typer(
+    help="Multi-agent debate: ask a question, compare methods, and train.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(with_flags(ask, Settings))
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="moot")
+    except MootError as error:
+        fail(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        fail(str(error))
+        sys.exit(1)

@@ -1,0 +1,71 @@
+"""A flag for each setting, made from the settings' own definition."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from moot.errors import InputError
+from moot.settings import BaseSettings
+
+NOT_FLAGS = {"models", "arms", "tools", "output_schema", "review_below"}
+"""These are tables or Python objects, or need a checkpointer."""
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
+
+
+def with_flags(command: Callable[..., None], settings: type[BaseSettings]) -> Callable[..., None]:
+    """Give a command a flag for each setting. Those that were typed reach it as `**flags`."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+    fields = {name: field for name, field in settings.model_fields.items() if name not in NOT_FLAGS}
+    first = ("method", "methods", "model", "base_url", "out", "limit")
+    names = sorted(fields, key=lambda name: first.index(name) if name in first else len(first))
+    config = typer.Option(metavar="FILE", help="A TOML file of settings, which flags override.")
+    flags = [_parameter(name, *_flag(fields[name])) for name in names]
+    flags.append(_parameter("config", Path, config))
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        typed = {flag.name: values.pop(flag.name) for flag in flags}
+        if typed.get("columns"):
+            typed["columns"] = _pairs(typed["columns"])
+        command(**values, **{name: value for name, value in typed.items() if value is not None})
+
+    run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
+    return run
+
+
+def _flag(field: FieldInfo) -> tuple[Any, Any]:
+    """Values are passed on as text, and checked where keywords and config keys are."""
+    kind: Any = field.annotation
+    if type(None) in get_args(kind):
+        kind = get_args(kind)[0]
+    description = " ".join((field.description or "").split())
+    if not isinstance(field.default, bool) and field.default not in (None, [], {}):
+        default = field.default[0] if isinstance(field.default, list) else field.default
+        description += f"  [default: {default}]"
+    if kind is bool:
+        return bool, typer.Option(help=description)
+    metavar = {int: "N", float: "X", Path: "DIR"}.get(kind, "TEXT")
+    if get_origin(kind) is Literal:
+        metavar = "|".join(get_args(kind))
+    repeated = get_origin(kind) in (list, dict)
+    return list[str] if repeated else str, typer.Option(metavar=metavar, help=description)
+
+
+def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise InputError("Write --columns as field=column, such as --columns question=Prompt.")
+    return dict(text.split("=", 1) for text in texts)

@@ -1,0 +1,85 @@
+"""Showing a debate as it happens."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.panel import Panel
+from rich.spinner import Spinner
+from rich.text import Text
+
+from moot.cli.terminal import plain
+from moot.records import Result, Turn
+
+COLOURS = ("cyan", "magenta", "yellow", "green", "blue")
+DRAFT_LINES = 3
+
+
+class DebateView:
+    """Finished turns scroll past, and those being written show their last lines below."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._drafts: dict[tuple[int, int, int], str] = {}
+        self._spinner = Spinner("dots", Text("Working (a local model loads on first use)", "dim"))
+
+    def show(self, event: Any) -> None:
+        match event:
+            case {"event": "token"}:
+                self._drafts[_place(event)] = self._drafts.get(_place(event), "") + event["text"]
+            case {"event": "turn"}:
+                self._drafts.pop(_place(event), None)
+                self._console.print(_turn_panel(Turn.model_validate(event)))
+            case {"event": "strategies", "strategies": strategies}:
+                lines = (plain(f"{n}. {text}", _colour(n)) for n, text in enumerate(strategies, 1))
+                self._console.print(_panel(Group(*lines), "Strategies"))
+            case {"event": "aside"}:
+                self._console.print(_panel(plain(event["text"]), event["kind"].capitalize()))
+            case _:
+                return
+        self._spinner.update(text=Text("Working", "dim"))
+
+    def __rich__(self) -> RenderableType:
+        panels = []
+        for (round_, agent, _), draft in sorted(self._drafts.copy().items()):
+            lines = plain(draft[-1000:]).wrap(self._console, self._console.width - 4)
+            title = f"Round {round_} · Agent {agent}"
+            panels.append(_panel(Group(*lines[-DRAFT_LINES:]), title, _colour(agent)))
+        return Group(*panels, self._spinner)
+
+
+def show_result(console: Console, result: Result) -> None:
+    for note in result.notes:
+        console.print(plain(f"Note: {note}", "yellow"))
+    answer = "none given" if result.answer is None else result.answer
+    console.print(plain(f"Answer: {answer}", "bold"), soft_wrap=True)
+    facts = [
+        f"Agreement {result.agreement:.0%}" + (", after a tie" if result.tie else ""),
+        f"stop reason: {result.stop_reason}",
+        f"calls: {result.usage.calls}",
+        f"tokens: {result.usage.input_tokens:,} in, {result.usage.output_tokens:,} out",
+    ]
+    console.print(Text(" · ".join(facts), "dim"), soft_wrap=True)
+
+
+def _turn_panel(turn: Turn) -> Panel:
+    title = f"Round {turn.round} · Agent {turn.agent}" + (f" · {turn.role}" if turn.role else "")
+    if turn.error:
+        return _panel(Text("Abstained: its call failed."), title, "red")
+    panel = _panel(plain(turn.text), title, _colour(turn.agent))
+    marks = [turn.answer, turn.cut_off and "cut off", turn.shortened and "history shortened"]
+    panel.subtitle = plain(" · ".join(mark for mark in marks if mark), "bold") or None
+    panel.subtitle_align = "right"
+    return panel
+
+
+def _panel(body: RenderableType, title: str, colour: str = "dim") -> Panel:
+    return Panel(body, title=plain(title), title_align="left", border_style=colour)
+
+
+def _place(event: Mapping[str, Any]) -> tuple[int, int, int]:
+    return event["round"], event["agent"], event["sample"]
+
+
+def _colour(agent: int) -> str:
+    return COLOURS[(agent - 1) % len(COLOURS)]

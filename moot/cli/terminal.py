@@ -1,0 +1,21 @@
+"""Printing users' and models' text as text."""
+
+import re
+
+from rich.console import Console
+from rich.text import Text
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+out = Console(highlight=False)
+err = Console(highlight=False, stderr=True)
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Brackets are not markup, and control codes are shown instead of obeyed."""
+    shown = CONTROL.sub(lambda code: ascii(code[0])[1:-1], text.replace("\r\n", "\n"))
+    return Text(shown, style)
+
+
+def fail(message: str) -> None:
+    err.print(Text("Error: ", "bold red") + plain(message), soft_wrap=True)

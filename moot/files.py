@@ -1,0 +1,95 @@
+"""Writing files and folders so that a crash leaves the old state or the new, never a mix."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from moot.errors import InputError
+
+FORMAT_VERSION = 1
+"""The version of run, generator and team folders that this Moot writes."""
+
+
+def digest(value: Any) -> str:
+    """A stable SHA-256 of plain data."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def weights_digest(folder: Path) -> str:
+    """A SHA-256 of the weights in a folder, which stays the same when the folder moves."""
+    parts = []
+    for path in sorted(folder.glob("*.safetensors")):
+        with path.open("rb") as file:
+            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(parts)
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.partial")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def write_lines(path: Path, rows: Iterable[Any]) -> None:
+    write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def read_lines(path: Path) -> Iterator[Any]:
+    """The rows of a JSON Lines file that Moot wrote, less a last line that a crash tore."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                if line.endswith(b"\n") and file.read(1):
+                    raise InputError(f"Line {number} of {path} is damaged. Delete it.") from None
+
+
+def write_manifest(path: Path, content: Mapping[str, Any]) -> None:
+    write_json(path, {"format_version": FORMAT_VERSION, **content})
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    """The file that describes a versioned folder."""
+    try:
+        manifest: dict[str, Any] = json.loads(read_text(path))
+        newer = manifest["format_version"] > FORMAT_VERSION
+    except (json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged, or Moot did not write it.") from None
+    if newer:
+        raise InputError(
+            f"{path.parent} has format version {manifest['format_version']}, and this Moot reads "
+            f"up to {FORMAT_VERSION}. Upgrade Moot to open it."
+        )
+    return manifest
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A draft folder to fill, which takes the name `path` only once it is whole."""
+    draft = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    yield draft
+    shutil.rmtree(path, ignore_errors=True)
+    draft.replace(path)

@@ -1,0 +1,44 @@
+"""A graph's context: the settings that one request may change."""
+
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+from pydantic.fields import FieldInfo
+
+from moot.errors import InputError
+from moot.nodes.resources import Resources
+from moot.settings import MethodSettings
+from moot.settings.base import OneOrMore
+
+
+def context_schema(resources: Resources) -> type[MethodSettings]:
+    """The method's settings, defaulting to those that the graph was built with."""
+    fields: dict[str, Any] = {}
+    for name, value in resources.settings.for_method().given().items():
+        field = MethodSettings.model_fields[name]
+        fields[name] = (field.annotation, FieldInfo.merge_field_infos(field, default=value))
+    bound: Any = Literal[tuple(resources.models)]  # type: ignore[valid-type]
+    fields["model"] = (
+        OneOrMore[bound],
+        Field(
+            [model.name for model in resources.agents],
+            min_length=1,
+            description="The agents' models, from among those that the graph was built with.",
+        ),
+    )
+    return create_model("Context", __base__=MethodSettings, __doc__="Debate settings.", **fields)
+
+
+def settings_in_force(resources: Resources, context: Any) -> dict[str, Any]:
+    """The settings that were given, at build time or by the request. Others keep their default."""
+    values = resources.settings.for_method().given()
+    values["model"] = [model.name for model in resources.agents]
+    if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
+        values |= context.given()
+    agents = values.get("agents", MethodSettings.model_fields["agents"].default)
+    if len(values["model"]) > agents and "agents" in values:
+        raise InputError(
+            f"There are more models than agents. Set agents to {len(values['model'])}."
+        )
+    values["agents"] = max(agents, len(values["model"]))
+    return values

@@ -1,0 +1,18 @@
+"""From a spec to a chat model, and the one place that every call passes through."""
+
+from moot.models.caller import Caller, Ceiling
+from moot.models.model import Model, Reply, Request, estimate_prompt
+from moot.models.providers import resolve
+from moot.models.store import CallStore, SQLiteStore
+
+__all__ = [
+    "CallStore",
+    "Caller",
+    "Ceiling",
+    "Model",
+    "Reply",
+    "Request",
+    "SQLiteStore",
+    "estimate_prompt",
+    "resolve",
+]

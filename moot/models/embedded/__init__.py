@@ -1,0 +1,1 @@
+"""The embedded model: transformers, run inside the process."""

@@ -1,0 +1,123 @@
+"""The embedded model as a LangChain chat model. Importing it loads no torch."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.utils import convert_to_openai_messages
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+
+from moot.files import digest, weights_digest
+from moot.models.embedded.jobs import Adapter, Completion, Job, Weights
+from moot.models.embedded.worker import Worker
+from moot.models.model import Model, TokenSink
+from moot.settings import ModelSettings
+
+_workers: dict[Weights, Worker] = {}
+_workers_lock = threading.Lock()
+
+
+class EmbeddedChat(BaseChatModel):
+    weights: Weights
+    adapter: Adapter | None = None
+    seed: int = 0
+    temperature: float = 0.7
+    top_p: float = 1.0
+    max_tokens: int = 512
+
+    @property
+    def _llm_type(self) -> str:
+        return "moot-embedded"
+
+    def _submit(self, messages: list[BaseMessage], on_text: TokenSink | None = None) -> Job:
+        job = Job(
+            convert_to_openai_messages(messages),
+            self.seed,
+            self.temperature,
+            self.top_p,
+            self.max_tokens,
+            self.adapter,
+            on_text,
+        )
+        with _workers_lock:
+            if self.weights not in _workers:
+                _workers[self.weights] = Worker(self.weights)
+            _workers[self.weights].submit(job)
+        return job
+
+    def _generate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
+        return _result(self._submit(messages).future.result())
+
+    async def _agenerate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
+        return _result(await asyncio.wrap_future(self._submit(messages).future))
+
+    async def _astream(
+        self, messages: list[BaseMessage], *_: Any, **__: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def put(piece: str | None) -> None:
+            loop.call_soon_threadsafe(pieces.put_nowait, piece)
+
+        future = self._submit(messages, put).future
+        future.add_done_callback(lambda _: put(None))
+        try:
+            while (piece := await pieces.get()) is not None:
+                yield ChatGenerationChunk(message=AIMessageChunk(piece))
+        finally:
+            future.cancel()
+        yield ChatGenerationChunk(message=AIMessageChunk("", **_metadata(future.result())))
+
+
+@dataclass
+class EmbeddedModel(Model):
+    chat: EmbeddedChat
+
+    @property
+    def weights(self) -> str:
+        return self.chat.weights.source
+
+    def with_adapter(self, folder: Path, name: str) -> Model:
+        content = weights_digest(folder)
+        adapter = Adapter(f"moot_{content[:16]}", folder.resolve())
+        chat = self.chat.model_copy(update={"adapter": adapter})
+        return replace(self, name=name, chat=chat, identity=digest([self.identity, content]))
+
+
+def connect(label: str, source: str, table: ModelSettings) -> Model:
+    folder = Path(source).expanduser()
+    content = weights_digest(folder) if folder.is_dir() else ""
+    source = str(folder.resolve()) if content else source
+    weights = Weights(source, table.dtype, table.load_in_4bit, table.chat_template, content)
+    # Time in the queue is no sign of a fault, so there is no timeout unless one is set.
+    return EmbeddedModel(label, EmbeddedChat(weights=weights), content, table, default_timeout=None)
+
+
+def unload() -> None:
+    """Free every embedded model's memory, for training. The next call loads its model again."""
+    with _workers_lock:
+        while _workers:
+            _workers.popitem()[1].stop()
+
+
+def _metadata(completion: Completion) -> dict[str, Any]:
+    read, written = completion.input_tokens, completion.output_tokens
+    return {
+        "response_metadata": {"finish_reason": "length" if completion.cut_off else "stop"},
+        "usage_metadata": {
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+        },
+    }
+
+
+def _result(completion: Completion) -> ChatResult:
+    message = AIMessage(completion.text, **_metadata(completion))
+    return ChatResult(generations=[ChatGeneration(message=message)])

@@ -1,0 +1,82 @@
+"""Loading a model on the best device, in the dtype that is fastest there."""
+
+import os
+from functools import partial
+from typing import Any
+
+import torch
+import transformers
+
+from moot.errors import ModelSetupError, require
+from moot.models.embedded.jobs import Weights
+
+
+def best_device() -> str:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def fastest_dtype(device: str) -> torch.dtype:
+    if device == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    if device == "mps":
+        return torch.float16
+    # Without these instructions bfloat16 is emulated, and slower than float32.
+    features = torch.cpu.get_capabilities()
+    native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+def load(weights: Weights) -> tuple[Any, Any]:
+    """A model and its tokenizer, read from safetensors only."""
+    device = best_device()
+    dtype = getattr(torch, weights.dtype) if weights.dtype else fastest_dtype(device)
+    options: dict[str, Any] = {"dtype": dtype, "device_map": device, "use_safetensors": True}
+    if weights.load_in_4bit:
+        require("gpu", "bitsandbytes")
+        options["quantization_config"] = transformers.BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    if not os.environ.get("TRANSFORMERS_VERBOSITY"):
+        # Only the bar that counts tensors, which would tear a live display. Downloads keep theirs.
+        transformers.utils.logging.set_tqdm_hook(
+            lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
+        )
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            weights.source, trust_remote_code=False
+        )
+        model = transformers.AutoModelForCausalLM.from_pretrained(
+            weights.source, trust_remote_code=False, **options
+        )
+    except (OSError, ValueError) as error:
+        raise ModelSetupError(
+            f"Cannot load local:{weights.source}. Give a Hugging Face id or a folder that holds "
+            f"safetensors weights. {str(error).strip().splitlines()[0]}"
+        ) from None
+    tokenizer.chat_template = weights.chat_template or tokenizer.chat_template
+    if not tokenizer.chat_template:
+        raise ModelSetupError(
+            f"{weights.source} has no chat template. Use an instruction-tuned model, or give "
+            "this one a chat_template in a [models.NAME] table."
+        )
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return model, tokenizer
+
+
+def pack_weights(model: Any) -> None:
+    """Lay out bfloat16 linear weights for oneDNN once, where it would do so on every call."""
+    if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        return
+    if model.dtype != torch.bfloat16 or not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return
+    for module in model.modules():
+        if type(module) is torch.nn.Linear:
+            packed = torch.ops.mkldnn._reorder_linear_weight(module.weight.detach(), 16)
+            module.forward = partial(_packed_linear, packed, module.bias)  # type: ignore[method-assign]
+
+
+def _packed_linear(weight: torch.Tensor, bias: torch.Tensor | None, input: torch.Tensor) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")

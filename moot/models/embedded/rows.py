@@ -1,0 +1,61 @@
+"""One job's progress through a batch: its own sampling, stopping and streaming."""
+
+from typing import Any
+
+import torch
+from transformers import TopPLogitsWarper
+
+from moot.errors import ContextOverflowError
+from moot.models.embedded.jobs import Completion, Job
+
+LEAST_ROOM = 128
+"""A prompt must leave room for this many tokens of reply, or for the cap if that is less."""
+
+
+class Row:
+    def __init__(self, job: Job, tokenizer: Any, stops: set[int], window: int) -> None:
+        self.job = job
+        self.prompt: list[int] = tokenizer.apply_chat_template(
+            job.messages, add_generation_prompt=True, return_dict=False
+        )
+        self.written: list[int] = []
+        self.room = min(job.max_tokens, window - len(self.prompt))
+        if self.room < min(job.max_tokens, LEAST_ROOM):
+            raise ContextOverflowError(
+                f"The prompt has {len(self.prompt)} tokens, and the model's context is {window}."
+            )
+        self._tokenizer = tokenizer
+        self._stops = stops
+        self._random = torch.Generator().manual_seed(job.seed)
+        self._streamed = 0
+
+    @property
+    def done(self) -> bool:
+        return self.job.future.done()
+
+    def advance(self, scores: torch.Tensor) -> int:
+        """Draw the next token from this row's own generator, whatever else is in the batch."""
+        token = self._draw(scores.float().cpu())
+        self.written.append(token)
+        ended = token in self._stops or len(self.written) >= self.room
+        if ended or self.job.on_text:
+            text: str = self._tokenizer.decode(self.written, skip_special_tokens=True)
+            # A character can span tokens, and decodes as U+FFFD until it is whole.
+            if self.job.on_text and (ended or not text.endswith("\ufffd")):
+                self.job.on_text(text[self._streamed :])
+                self._streamed = len(text)
+            if ended:
+                cut_off = token not in self._stops
+                self.job.finish(Completion(text, len(self.prompt), len(self.written), cut_off))
+        return token
+
+    def _draw(self, scores: torch.Tensor) -> int:
+        if self.job.temperature == 0:
+            return int(scores.argmax())
+        scores = scores / self.job.temperature
+        if self.job.top_p < 1:
+            scores = TopPLogitsWarper(self.job.top_p)(None, scores[None])[0]
+        # Inverting the cumulative distribution costs one random number, not one for each token.
+        cumulative = scores.softmax(-1).cumsum(-1)
+        point = torch.rand(1, generator=self._random) * cumulative[-1]
+        return min(int(torch.searchsorted(cumulative, point, right=True)), len(scores) - 1)

@@ -1,0 +1,60 @@
+"""The shared limit on calls in flight."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+
+FALL = 0.7
+RISE = 0.1
+
+
+class Limiter:
+    """A first-come semaphore for any number of event loops, which narrows when throttled.
+
+    As in TCP, the limit falls by a factor when a server pushes back, and rises in small steps.
+    """
+
+    def __init__(self, ceiling: int) -> None:
+        self.ceiling = ceiling
+        self.limit = float(ceiling)
+        self.in_flight = 0
+        self._falls = 0
+        self._waiting: deque[Future[None]] = deque()
+        self._lock = threading.RLock()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[int]:
+        """Hold a slot. What it yields is the ticket to give to `throttled`."""
+        admitted: Future[None] = Future()
+        with self._lock:
+            self._waiting.append(admitted)
+            self._admit()
+        try:
+            if not admitted.done():
+                await asyncio.wrap_future(admitted)
+            yield self._falls
+        finally:
+            if not admitted.cancel():
+                with self._lock:
+                    self.in_flight -= 1
+                    self._admit()
+
+    def succeeded(self) -> None:
+        self.limit = min(self.ceiling, self.limit + RISE)
+
+    def throttled(self, ticket: int) -> None:
+        with self._lock:
+            # Calls that were in flight together report one overload, not many.
+            if ticket == self._falls:
+                self._falls += 1
+                self.limit = max(1.0, self.limit * FALL)
+
+    def _admit(self) -> None:
+        while self._waiting and self.in_flight < int(self.limit):
+            waiter = self._waiting.popleft()
+            if waiter.set_running_or_notify_cancel():
+                self.in_flight += 1
+                waiter.set_result(None)

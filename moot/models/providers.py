@@ -1,0 +1,126 @@
+"""Turning `provider:name`, or a model object, into a model."""
+
+import json
+import os
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from moot.errors import InputError, ModelSetupError, require, unknown
+from moot.files import digest
+from moot.models.model import Model
+from moot.settings import ModelSettings, Settings
+
+PROVIDERS = ("local", "openai", "vllm", "bedrock")
+
+
+def resolve(spec: Any, settings: Settings) -> Model:
+    """The model for a spec, the name of a `[models.NAME]` table, or a LangChain object."""
+    if isinstance(spec, Model):
+        return spec
+    if isinstance(spec, Runnable):
+        return _borrow(spec)
+    if not isinstance(spec, str):
+        raise InputError(f"A model is a string or a LangChain model, not {type(spec).__name__}.")
+    table = settings.models.get(spec) or ModelSettings(model=spec)
+    provider, _, name = table.model.partition(":")
+    if not name:
+        options = ", ".join([*(f"{known}:{provider or 'NAME'}" for known in PROVIDERS)])
+        tables = f", or a table: {', '.join(settings.models)}" if settings.models else ""
+        raise InputError(f"Write the model {table.model!r} as one of {options}{tables}.")
+    if provider in ("openai", "vllm") and not table.base_url:
+        shared = {"base_url": settings.base_url, "api_key_env": settings.api_key_env}
+        table = table.replace(**{**shared, **table.given()})
+    connect = _CONNECTORS.get(provider, _other)
+    model = connect(spec, name, table, settings)
+    shaping = table.model_dump(exclude={"base_url", "api_key_env", "price"}, exclude_defaults=True)
+    model.identity = digest([spec, model.identity, shaping])
+    return model
+
+
+def api_key(table: ModelSettings, default_variable: str = "") -> str | None:
+    if table.api_key_env and not os.environ.get(table.api_key_env):
+        # The value is not echoed: people sometimes put the key itself here.
+        raise InputError(
+            f"The variable that api_key_env names for {table.model} is not set. Export it, "
+            "and give api_key_env the variable's name, not the key."
+        )
+    return os.environ.get(table.api_key_env or default_variable, "").strip() or None
+
+
+def _local(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    require("local", "torch", "transformers")
+    from moot.models.embedded.chat import connect
+
+    return connect(label, name, table)
+
+
+def _served(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    from moot.models.served import connect
+
+    variable = "VLLM_API_KEY" if table.model.startswith("vllm:") else "OPENAI_API_KEY"
+    return connect(label, name, table, api_key(table, variable))
+
+
+def _bedrock(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    require("aws", "langchain_aws")
+    from botocore.config import Config
+    from langchain_aws import ChatBedrockConverse
+
+    config = Config(
+        max_pool_connections=settings.concurrency,
+        retries={"total_max_attempts": 1},
+        read_timeout=settings.timeout or 600,
+    )
+    options: dict[str, Any] = {"base_url": table.base_url} if table.base_url else {}
+    if key := api_key(table):
+        options["api_key"] = key
+    try:
+        chat = ChatBedrockConverse(model=name, config=config, **options)
+    except ValueError as error:
+        raise ModelSetupError(
+            f"Cannot set up {label}. Set AWS_REGION and your AWS credentials. {_cause(error)}"
+        ) from None
+    return Model(label, chat, "", table, address=table.base_url, secret=key)
+
+
+def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    langchain = import_module("langchain.chat_models.base")
+    provider = table.model.partition(":")[0]
+    known = getattr(langchain, "_BUILTIN_PROVIDERS", [provider])
+    if provider not in known:
+        error = unknown("provider", provider, {*PROVIDERS, *known})
+        raise InputError(f"{error} Use {', '.join(PROVIDERS)} or a LangChain provider.")
+    key = api_key(table)
+    options = {"base_url": table.base_url, "api_key": key, "max_retries": 0}
+    try:
+        chat = langchain.init_chat_model(
+            table.model, **{option: value for option, value in options.items() if value is not None}
+        )
+    except Exception as error:  # Each provider has errors of its own for a missing key.
+        raise InputError(f"Cannot set up {label}. {_cause(error)}") from None
+    return Model(label, chat, "", table, address=table.base_url, secret=key)
+
+
+def _borrow(chat: Runnable[Any, Any]) -> Model:
+    names = (getattr(chat, field, None) for field in ("name", "model_name", "model", "model_id"))
+    name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
+    parameters = [getattr(chat, "_identifying_params", {}), getattr(chat, "kwargs", {})]
+    described = json.dumps(parameters, sort_keys=True, default=lambda value: type(value).__name__)
+    identity = digest([type(chat).__name__, name, described])
+    return Model(name, chat, identity, ModelSettings(model=name), borrowed=True)
+
+
+def _cause(error: Exception) -> str:
+    problems = getattr(error, "errors", None)  # pydantic's own text would echo the key
+    return " ".join((problems()[0]["msg"] if callable(problems) else str(error)).split())
+
+
+_CONNECTORS: dict[str, Callable[[str, str, ModelSettings, Settings], Model]] = {
+    "local": _local,
+    "openai": _served,
+    "vllm": _served,
+    "bedrock": _bedrock,
+}

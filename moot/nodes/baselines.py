@@ -1,0 +1,90 @@
+"""The steps around the rounds of the baseline methods."""
+
+import itertools
+import re
+from dataclasses import replace
+
+from moot.nodes.state import Data, DebateState, Seat, aside_of, rounds_of
+from moot.nodes.step import Step
+from moot.nodes.strategies import with_strategies
+from moot.records import Turn
+
+APPROVAL = re.compile(
+    r"^\W*no mistakes?\b|\bno mistakes?\W*$|^\W*the draft (is correct|has no mistakes?)\W*$",
+    re.IGNORECASE,
+)
+CONTRASTED = 3
+
+
+async def summarise(state: DebateState, step: Step) -> None:
+    """Without a summary, the next round sees the replies whole."""
+    if step.settings.history == "summary":
+        replies = [turn.text for turn in rounds_of(state)[-1] if turn.text]
+        if summary := await step.consult("summariser", "summarise", {"replies": replies}):
+            step.aside("summary", summary.text)
+
+
+async def state_principles(state: DebateState, step: Step) -> None:
+    if principles := await step.consult("agent", "principles", {}):
+        step.aside("principles", principles.text)
+
+
+async def with_principles(state: DebateState, step: Step) -> list[Seat]:
+    variables = {"principles": aside_of(state, "principles")}
+    return [replace(seat, variables=variables) for seat in step.seats()]
+
+
+async def give_feedback(state: DebateState, step: Step) -> Data:
+    feedback = await step.consult("agent", "feedback", {"draft": rounds_of(state)[-1][0].text})
+    if feedback:
+        step.aside("feedback", feedback.text)
+    if feedback is None or APPROVAL.search(feedback.text):
+        return {"stop_reason": step.stopped or "no_feedback"}
+    return {}
+
+
+async def with_feedback(state: DebateState, step: Step) -> list[Seat]:
+    if step.round == 1:
+        return step.seats()
+    return _refining(step, rounds_of(state)[-1], aside_of(state, "feedback"))
+
+
+async def contrast(state: DebateState, step: Step) -> Data:
+    replies = [turn.text for turn in most_unlike(rounds_of(state)[0])]
+    if checklist := await step.consult("agent", "contrast", {"replies": replies}):
+        step.aside("checklist", checklist.text)
+        return {}
+    return {"stop_reason": step.stopped or "no_feedback"}
+
+
+async def with_checklist(state: DebateState, step: Step) -> list[Seat]:
+    if step.round == 1:
+        return await with_strategies(state, step)
+    return _refining(step, most_unlike(rounds_of(state)[0]), aside_of(state, "checklist"))
+
+
+def most_unlike(turns: list[Turn]) -> list[Turn]:
+    """The three replies with the most different answers, and then the fewest words in common."""
+    replies = [turn for turn in turns if not turn.error]
+    words = {turn.agent: set(re.findall(r"\w+", turn.text.lower())) for turn in replies}
+
+    def overlap(a: Turn, b: Turn) -> float:
+        return len(words[a.agent] & words[b.agent]) / max(1, len(words[a.agent] | words[b.agent]))
+
+    def unlikeness(trio: tuple[Turn, ...]) -> tuple[int, float]:
+        answers = {turn.group for turn in trio} - {None}
+        return len(answers), -sum(itertools.starmap(overlap, itertools.combinations(trio, 2)))
+
+    return list(max(itertools.combinations(replies, min(CONTRASTED, len(replies))), key=unlikeness))
+
+
+def _refining(step: Step, drafts: list[Turn], advice: str | None) -> list[Seat]:
+    return [
+        Seat(
+            turn.agent,
+            turn.model,
+            prompt="refine",
+            variables={"draft": turn.text, "advice": advice},
+        )
+        for turn in drafts
+    ]

@@ -1,0 +1,58 @@
+"""A person's review of a debate with low agreement."""
+
+import time
+from typing import Any
+
+from langgraph.types import interrupt
+
+from moot.nodes.reply import stated
+from moot.nodes.state import Data, DebateState, rounds_of
+from moot.nodes.step import Step
+
+HOW_TO_RESUME = (
+    'Resume with {"action": "accept"}, {"action": "correct", "answer": "..."} '
+    'or {"action": "hint", "hint": "..."}.'
+)
+TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
+
+
+async def review(state: DebateState, step: Step) -> Data:
+    threshold = step.settings.review_below
+    if threshold is None or state["agreement"] >= threshold:
+        return {}
+    request = {
+        "question": step.task["question"],
+        "answer": state["answer"],
+        "reply": state["reply"],
+        "agreement": state["agreement"],
+        "turns": [turn.model_dump() for turns in rounds_of(state)[-1:] for turn in turns],
+        "instructions": HOW_TO_RESUME,
+    }
+    decision = _read(interrupt(request))
+    while decision is None:
+        decision = _read(interrupt({**request, "error": f"That was not a review. {HOW_TO_RESUME}"}))
+    # The time that a person takes is not the debate's.
+    update = {"started": time.time() - state["elapsed"]}
+    if decision["action"] == "accept":
+        return {**update, "review": "accepted"}
+    if decision["action"] == "correct":
+        answer = str(decision["answer"])
+        is_open = step.settings.answer_type == "open"
+        reply = str(decision.get("reply") or (answer if is_open else stated(step, answer)))
+        return {**update, "review": "corrected", "answer": answer, "reply": reply, "tie": False}
+    return {
+        **update,
+        "review": "hinted",
+        "task": {**step.task, "hint": str(decision["hint"])},
+        "attempt": step.attempt + 1,
+        "round": 1,
+        "stop_reason": None,
+    }
+
+
+def _read(value: Any) -> Data | None:
+    decision = {"action": value} if isinstance(value, str) else value
+    if not isinstance(decision, dict):
+        return None
+    text = decision.get(TEXT_OF.get(str(decision.get("action")), ""))
+    return None if text in (None, "") else decision

@@ -1,0 +1,106 @@
+"""Proposing a strategy for each agent (CMAD, Eq. 1), and seating the agents with them."""
+
+import asyncio
+import itertools
+import re
+from dataclasses import replace
+
+from moot.nodes.state import Data, DebateState, Seat
+from moot.nodes.step import Step
+
+ITEM = re.compile(
+    r"^(?P<indent>[ \t]*)(?:#+ *)?"
+    r"(?:(?P<label>strategy|method|approach|technique|step) *\d+ *[.):-]?"
+    r"|\d+[.):]|(?P<bullet>[-*•]))"
+    r"(?: +|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+SEQUEL = re.compile(r"(then|next|finally|lastly|after that|step \d)\b", re.IGNORECASE)
+OPERATION = re.compile(
+    r"(first|add|subtract|multiply|divide|calculate|compute|find|identify|determine|read)\b",
+    re.IGNORECASE,
+)
+RESULT = re.compile(r"= *-?\$?\d[\d,.]*\W*$|\banswer (is|would be|will be)\b", re.IGNORECASE)
+CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
+
+
+async def propose_strategies(state: DebateState, step: Step) -> Data:
+    if step.settings.fixed_strategies:
+        return await fix_strategies(state, step)
+    return _announce(step, await propose(step, step.settings.agents))
+
+
+async def fix_strategies(state: DebateState, step: Step) -> Data:
+    fixed = itertools.cycle(step.resources.prompts.lines("fixed_strategies"))
+    return _announce(step, list(itertools.islice(fixed, step.settings.agents)))
+
+
+async def with_opening_strategies(state: DebateState, step: Step) -> list[Seat]:
+    """A strategy guides the first round only (CMAD, Eq. 2 and 3)."""
+    return await with_strategies(state, step) if step.round == 1 else step.seats()
+
+
+async def with_strategies(state: DebateState, step: Step) -> list[Seat]:
+    return [replace(seat, strategy=state["strategies"][seat.agent - 1]) for seat in step.seats()]
+
+
+async def propose(step: Step, count: int) -> list[str]:
+    """One generator call, whose list is repaired or topped up if it must be."""
+    generator, similar = step.resources.generator, []
+    if generator and generator.library:
+        similar = await asyncio.to_thread(generator.library.nearest, step.task["question"])
+    reply = await step.consult("generator", "strategies", {"count": count, "similar": similar})
+    listed = read_list(reply.text) if reply else []
+    if reply and reply.cut_off:
+        listed = listed[:-1]
+    if are_steps(listed):
+        step.note("The generator listed the steps of one solution, which were set aside.")
+        listed = []
+    repaired = [without_result(strategy) for strategy in listed]
+    if repaired[:count] != listed[:count]:
+        step.note("A strategy gave away a result, which was cut from it.")
+    usable = list({strategy.casefold(): strategy for strategy in repaired if strategy}.values())
+    if len(usable) < count:
+        step.note(
+            f"The generator gave {len(usable)} of {count} strategies; the list was topped up."
+        )
+    stock = [
+        line for line in step.resources.prompts.lines("stock_strategies") if line not in usable
+    ]
+    return list(itertools.islice(itertools.cycle(usable + stock), count))
+
+
+def read_list(text: str) -> list[str]:
+    """The items of a numbered or bulleted list, each on one line. Sub-items stay in their item."""
+    text = text.replace("**", "")
+    marks = list(ITEM.finditer(text))
+    marks = [mark for mark in marks if mark["label"]] or marks
+    marks = [mark for mark in marks if not mark["bullet"]] or marks
+    marks = [mark for mark in marks if len(mark["indent"]) <= len(marks[0]["indent"]) + 1]
+    items = []
+    for mark, following in itertools.zip_longest(marks, marks[1:]):
+        body = text[mark.end() : following.start() if following else None].strip()
+        body = body if following else body.split("\n\n")[0]
+        label = mark[0] if (mark["label"] or "").lower() == "step" else ""
+        items.append(" ".join((label + body).split()))
+    return [item for item in items if item]
+
+
+def are_steps(items: list[str]) -> bool:
+    """Whether a list walks through one solution, as small models' lists often do."""
+    all_operations = len(items) > 1 and all(map(OPERATION.match, items))
+    return all_operations or any(map(SEQUEL.match, items))
+
+
+def without_result(strategy: str) -> str:
+    """The clauses of a strategy before the first that states a result."""
+    clauses = CLAUSE_END.split(strategy)
+    kept = list(itertools.takewhile(lambda clause: not RESULT.search(clause), clauses))
+    if len(kept) == len(clauses):
+        return strategy
+    return " ".join(kept).rstrip(".:;,") + "." if kept else ""
+
+
+def _announce(step: Step, strategies: list[str]) -> Data:
+    step.emit("strategies", strategies=strategies)
+    return {"strategies": strategies}

@@ -1,0 +1,118 @@
+"""Loading, checking and rendering the templates."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from jinja2 import DictLoader, StrictUndefined, TemplateError, meta, pass_context
+from jinja2.runtime import Context
+from jinja2.sandbox import SandboxedEnvironment
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from moot.errors import InputError, unknown
+from moot.files import digest, read_text
+
+ROLES = ("system", "user", "assistant")
+TASK = {"question", "choices", "documents", "instructions", "conversation", "hint", "answer_type"}
+"""Variables that every template may use."""
+
+
+class Prompts:
+    """Moot's templates, under any of the same name in a user's folder."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        overrides = _overrides(folder) if folder else {}
+        sources = {**_built_in(), **overrides}
+        self._environment = _environment(tuple(sources.items()))
+        self.fingerprints = {name: digest(source)[:16] for name, source in sources.items()}
+
+    def messages(self, name: str, keep: float = 1.0, **variables: Any) -> list[BaseMessage]:
+        """Render a template. Text that it marks with `| fit` is cut to the share `keep`.
+
+        A template is one user message, or several in blocks such as `{% call system() %}`.
+        Blocks are used instead of markers so that no question can pose as another message.
+        """
+        blocks: list[tuple[str, str]] = []
+
+        def block(role: str, caller: Callable[[], str]) -> str:
+            blocks.append((role, caller().strip()))
+            return ""
+
+        roles = {role: partial(block, role) for role in ROLES}
+        if rest := self.text(name, _keep=keep, **roles, **variables):
+            blocks.append(("user", rest))
+        system = [
+            variables.get("instructions"),
+            *(text for role, text in blocks if role == "system"),
+        ]
+        head = [("system", "\n\n".join(filter(None, system)))] if any(system) else []
+        return convert_to_messages(head + [pair for pair in blocks if pair[0] != "system"])
+
+    def text(self, name: str, **variables: Any) -> str:
+        if name not in self.fingerprints:
+            raise unknown("prompt", name, self.fingerprints)
+        try:
+            return self._environment.get_template(name).render(variables).strip()
+        except (TemplateError, TypeError) as error:
+            raise InputError(f"The prompt {name}.jinja cannot be rendered: {error}.") from None
+
+    def lines(self, name: str) -> list[str]:
+        """A template that is a list, with one entry on each line."""
+        lines = [line.strip() for line in self.text(name).splitlines() if line.strip()]
+        if not lines:
+            raise InputError(f"The prompt {name}.jinja is empty. Write one entry on each line.")
+        return lines
+
+
+@pass_context
+def _fit(context: Context, text: str) -> str:
+    """Cut the middle out of a text: the end holds the answer, and the start sets it up."""
+    length = int(len(text) * context.get("_keep", 1.0))
+    if length >= len(text) - 40:
+        return text
+    marker = context.environment.get_template("shortened").render().strip()
+    return f"{text[: length // 3]} {marker} {text[len(text) - max(40, 2 * length // 3) :]}"
+
+
+@cache
+def _environment(sources: tuple[tuple[str, str], ...]) -> SandboxedEnvironment:
+    environment = SandboxedEnvironment(
+        loader=DictLoader(dict(sources)),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["fit"] = _fit
+    return environment
+
+
+@cache
+def _built_in() -> Mapping[str, str]:
+    return _read(Path(__file__).with_name("templates"))
+
+
+def _read(folder: Path) -> dict[str, str]:
+    return {path.stem: read_text(path) for path in sorted(folder.glob("[!.]*.jinja"))}
+
+
+def _overrides(folder: Path) -> dict[str, str]:
+    overrides = _read(folder)
+    if not overrides:
+        raise InputError(f"{folder} is not a folder of .jinja templates, such as solve.jinja.")
+    for name, source in overrides.items():
+        if name not in _built_in():
+            raise InputError(f"{folder}: {unknown('prompt', name, _built_in())}")
+        allowed = TASK | _variables(name, _built_in()[name])
+        if strange := sorted(_variables(name, source) - allowed):
+            raise InputError(f"{folder / name}.jinja: {unknown('variable', strange[0], allowed)}")
+    return overrides
+
+
+def _variables(name: str, source: str) -> set[str]:
+    try:
+        return meta.find_undeclared_variables(_environment(()).parse(source)) - set(ROLES)
+    except TemplateError as error:
+        line = getattr(error, "lineno", 1)
+        raise InputError(f"Line {line} of the prompt {name}.jinja: {error.message}") from None

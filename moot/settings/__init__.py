@@ -1,0 +1,28 @@
+"""One definition of each setting, for Python keywords, flags, config keys and Studio fields."""
+
+from moot.settings.base import BaseSettings
+from moot.settings.debate import (
+    DEFAULT_EMBEDDER,
+    DEFAULT_MODEL,
+    ExecutionSettings,
+    MethodSettings,
+    ModelSettings,
+    Price,
+    Settings,
+)
+from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
+
+__all__ = [
+    "DEFAULT_EMBEDDER",
+    "DEFAULT_MODEL",
+    "UNFINGERPRINTED",
+    "BaseSettings",
+    "CompareSettings",
+    "EvalSettings",
+    "ExecutionSettings",
+    "MethodSettings",
+    "ModelSettings",
+    "Price",
+    "RunSettings",
+    "Settings",
+]

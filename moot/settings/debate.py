@@ -1,0 +1,152 @@
+"""The three parts of a debate's settings: the method's, its resources and its execution."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from moot.records import AnswerType
+from moot.settings.base import BaseSettings, OneOrMore, Table
+
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+class MethodSettings(BaseSettings):
+    """What a request may change: a graph's context, and Studio's fields."""
+
+    agents: int = Field(3, ge=1, le=64)
+    """Number of agents. By default 3, or one for each model if there are more."""
+    rounds: int = Field(2, ge=1, le=32)
+    """Number of rounds, the first included."""
+    history: Literal["whole", "summary"] = "whole"
+    """What later rounds see of the previous one."""
+    answer_type: AnswerType = "auto"
+    """How answers are read and compared. With open, a judge groups whole replies."""
+    temperature: float = Field(0.7, ge=0, le=2)
+    """Sampling temperature."""
+    max_tokens: int = Field(512, ge=1)
+    """Most tokens in one reply."""
+    seed: int = 0
+    """Seed from which each call's seed is derived."""
+    adaptive: bool = False
+    """Stop as soon as the first agents agree, or a round is unanimous."""
+    quorum: int = Field(2, ge=1)
+    """How many agents an adaptive debate asks first."""
+    budget_calls: int | None = Field(None, ge=1)
+    """Most model calls in one debate."""
+    budget_tokens: int | None = Field(None, ge=1)
+    """Most tokens, input and output, in one debate."""
+    budget_seconds: float | None = Field(None, gt=0)
+    """Most seconds for one debate."""
+    samples: int | None = Field(None, ge=1, le=512)
+    """Samples that self-consistency votes over. By default agents times rounds."""
+    reflections: int = Field(2, ge=1, le=16)
+    """Most revisions in self-reflection."""
+    perspectives: int = Field(4, ge=2, le=16)
+    """Perspectives that self-contrast proposes."""
+    fixed_strategies: bool = False
+    """Give CMAD's agents three predefined strategies instead of generated ones."""
+    candidates: int = Field(1, ge=1, le=16)
+    """Replies that each MLC agent samples in a round (K); its network picks one."""
+    vote: Literal["majority", "weighted"] = "majority"
+    """With weighted, a trained team weighs each reply by its chance of being right."""
+    tool_steps: int = Field(4, ge=1, le=32)
+    """Most times that an agent may call tools before it must answer."""
+    review_below: float | None = Field(None, gt=0, le=1)
+    """Interrupt for a person's review when agreement is below this. Needs a checkpointer."""
+    stream_tokens: bool = False
+    """Stream the agents' tokens, labelled by agent and round."""
+    preset: Literal["moot", "paper"] = "moot"
+    """With paper, take each paper's own choice wherever Moot's default differs."""
+
+
+class Price(Table):
+    """The price of a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class ModelSettings(Table):
+    """A `[models.NAME]` table."""
+
+    model: str
+    """The model, as provider:name."""
+    base_url: str | None = None
+    """Address of its server."""
+    api_key_env: str | None = None
+    """Environment variable that holds its key."""
+    temperature: float | Literal["none"] | None = None
+    """Its own temperature; "none" sends none, for models that refuse one."""
+    max_tokens: int | None = Field(None, ge=1)
+    """Its own cap on a reply."""
+    top_p: float | None = Field(None, gt=0, le=1)
+    """Nucleus sampling."""
+    context_window: int | None = Field(None, ge=1)
+    """Its context in tokens, for servers that truncate a long prompt instead of refusing it."""
+    chat_template: str | None = None
+    """A Jinja chat template, for local and vLLM models that have none."""
+    dtype: Literal["float32", "bfloat16", "float16"] | None = None
+    """The dtype of a local model. By default the fastest on this machine."""
+    load_in_4bit: bool = False
+    """Load a local model in 4 bits."""
+    price: Price | None = None
+    """Its price, so that comparisons give costs."""
+
+
+class ResourceSettings(BaseSettings):
+    """What is bound when a graph is built. A request can only pick among the models."""
+
+    model: OneOrMore[Any] = Field([DEFAULT_MODEL], min_length=1)
+    """The agents' model: local:ID, openai:NAME, vllm:NAME, bedrock:ID. Repeat for a mixed team."""
+    base_url: str | None = None
+    """Address of the server for openai: and vllm: models, such as http://127.0.0.1:8000/v1."""
+    api_key_env: str | None = None
+    """Environment variable that holds the server's key."""
+    generator: Any = None
+    """The model that writes strategies, or a trained folder. By default the first agent's."""
+    summariser: Any = None
+    """The model that summarises a round. By default the first agent's."""
+    judge: Any = None
+    """The model that groups and grades open answers. By default the first agent's."""
+    aligner: Any = None
+    """The model that aligns strategies in training. By default the first agent's."""
+    team: Path | None = None
+    """Folder of a trained MLC team."""
+    prompts: Path | None = None
+    """Folder of templates that override Moot's prompts."""
+    models: dict[str, ModelSettings] = {}
+    """Named models, each with its own endpoint, key variable, sampling and price."""
+    tools: list[Any] = []
+    """LangChain tools, or functions, that the agents may call."""
+    output_schema: Any = None
+    """A pydantic model or JSON Schema that the final reply is also given in."""
+
+
+class ExecutionSettings(BaseSettings):
+    """How calls are made. None of this changes a result, so a run resumes across changes."""
+
+    concurrency: int = Field(16, ge=1, le=1024)
+    """Most model calls in flight."""
+    timeout: float | None = Field(None, gt=0)
+    """Seconds to wait for one call. By default 600, and no limit for a local: model."""
+    retries: int = Field(6, ge=0, le=20)
+    """Most retries of a call that fails for a passing reason."""
+    cache: Path | None = None
+    """Folder of finished model calls, to reuse and add to."""
+
+
+class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
+    """Everything that `moot.ask` and `moot.build` take."""
+
+    method: Any = "cmad"
+    """cmad, mlc, debate, dmad, agora, cot, self-consistency, step-back, self-reflection,
+    self-contrast, or your own as file.py:build."""
+
+    def for_method(self) -> MethodSettings:
+        """The method's part, with the defaults that depend on other settings filled in."""
+        values = self.given(MethodSettings)
+        if len(self.model) > self.agents:
+            values.setdefault("agents", len(self.model))
+        return MethodSettings.parse(values)

@@ -1,0 +1,64 @@
+"""Settings of evaluations and comparisons."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from moot.settings.base import CommaSeparated
+from moot.settings.debate import Settings
+
+
+class RunSettings(Settings):
+    """What every command that works through a data set takes."""
+
+    out: Path | None = None
+    """Folder for the run. The same command resumes it."""
+    split: Literal["train", "validation", "test", "all"] | None = None
+    """Split of a named benchmark: by default test, or train for training."""
+    limit: int | None = Field(None, ge=1)
+    """Use a sample of this many questions. A larger sample extends a smaller one."""
+    data_seed: int = 0
+    """Seed of the sample, and of the order of GPQA's choices."""
+    data_dir: Path | None = None
+    """Folder that holds the benchmarks' files, instead of downloading them."""
+    columns: dict[str, str] = {}
+    """Your file's column for a field, such as question=Prompt."""
+    run_budget_calls: int | None = Field(None, ge=1)
+    """Stop, ready to resume, after paying for this many calls."""
+    run_budget_tokens: int | None = Field(None, ge=1)
+    """Stop, ready to resume, after paying for this many tokens."""
+    run_budget_seconds: float | None = Field(None, gt=0)
+    """Stop, ready to resume, after this many seconds."""
+    progress: bool = True
+    """Show progress on standard error."""
+
+
+class EvalSettings(RunSettings):
+    """Everything that `moot.evaluate` takes."""
+
+    grader: Any = None
+    """Your own grader, as file.py:function. It takes the problem and the result."""
+
+
+class CompareSettings(EvalSettings):
+    """Everything that `moot.compare` takes."""
+
+    methods: CommaSeparated[str] = []
+    """Methods or labelled arms to compare, with commas. Add +adaptive to one to stop it early."""
+    arms: dict[str, dict[str, Any]] = {}
+    """Labelled arms, each a table of the settings that it changes."""
+    repeats: int = Field(1, ge=1, le=100)
+    """Number of seeds to run, counting up from the seed."""
+
+
+UNFINGERPRINTED = frozenset(
+    {
+        *("concurrency", "timeout", "retries", "cache", "out", "progress", "stream_tokens"),
+        *("run_budget_calls", "run_budget_tokens", "run_budget_seconds", "stage"),
+        # These say where things are. What is found there is fingerprinted by content.
+        *("base_url", "api_key_env", "data_dir", "columns", "models", "prompts", "team"),
+        *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),
+    }
+)
+"""Settings that may change between a run and its resumption."""

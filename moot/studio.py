@@ -1,0 +1,22 @@
+"""The graphs that `langgraph.json` offers. MOOT_CONFIG names a TOML file of their settings."""
+
+import os
+
+from moot.graphs import METHODS, Graph, compile_graph
+from moot.models import Caller
+from moot.nodes.resources import Resources
+from moot.settings import Settings
+
+_settings = Settings.parse({"config": os.environ.get("MOOT_CONFIG")})
+_caller = Caller(_settings)
+
+
+def _resources(method: str) -> Resources:
+    resources = Resources(_settings.replace(method=method), _caller)
+    for name in _settings.models:
+        resources.bind(name)
+    return resources
+
+
+graphs: dict[str, Graph] = {method: compile_graph(_resources(method)) for method in METHODS}
+globals().update({method.replace("-", "_"): graph for method, graph in graphs.items()})

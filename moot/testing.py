@@ -1,0 +1,127 @@
+"""A scripted chat model, for testing code that uses Moot with no real model."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from pydantic import Field
+
+from moot.bridge import run_sync
+from moot.graphs.plugins import describe_function
+from moot.models.model import current_labels
+
+__all__ = ["ScriptedCall", "ScriptedModel"]
+
+
+@dataclass(frozen=True)
+class ScriptedCall:
+    """What a script is asked."""
+
+    messages: list[BaseMessage]
+    seed: int | None = None
+    template: str | None = None
+    """The prompt's name, such as `solve`, `revise` or `strategies`."""
+    agent: int | None = None
+    round: int | None = None
+    sample: int | None = None
+    tools: list[str] = field(default_factory=list)
+
+    @property
+    def prompt(self) -> str:
+        """The text of the last message."""
+        return str(self.messages[-1].text)
+
+
+class ScriptedModel(BaseChatModel):
+    """A model whose script is one reply, a list with one for each agent, or a function.
+
+    A function takes a `ScriptedCall`, and may be async. A reply is a string, an `AIMessage`, or an
+    exception to raise. Unless the script is a function, strategies are written for you.
+    A word counts as a token, and a reply past `max_tokens` is cut off.
+    """
+
+    script: Any
+    name: str | None = "scripted"
+    delay: float = 0.0
+    calls: list[Any] = Field(default_factory=list)
+    """Every `ScriptedCall` so far."""
+    seed: int | None = None
+    max_tokens: int | None = None
+
+    def __init__(self, script: Any = "The answer is 42.", **fields: Any) -> None:
+        super().__init__(script=script, **fields)
+
+    @property
+    def _llm_type(self) -> str:
+        return "moot-scripted"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        script = self.script
+        return {"script": describe_function(script) if callable(script) else repr(script)}
+
+    def bind_tools(self, tools: Sequence[Any], **_: Any) -> Runnable[Any, Any]:
+        return self.bind(tools=[tool.name for tool in tools])
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        return run_sync(self._agenerate(messages, stop, run_manager, **options))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
+    ) -> ChatResult:
+        labels = current_labels.get()
+        call = ScriptedCall(messages, self.seed, tools=options.get("tools", []), **labels)
+        self.calls.append(call)
+        await asyncio.sleep(self.delay)
+        reply = self._reply_to(call)
+        reply = await reply if inspect.isawaitable(reply) else reply
+        if isinstance(reply, BaseException):
+            raise reply
+        message = reply.model_copy() if isinstance(reply, AIMessage) else self._message(reply)
+        read = sum(len(message.text.split()) for message in messages)
+        written = len(message.text.split())
+        message.usage_metadata = message.usage_metadata or {
+            "input_tokens": read,
+            "output_tokens": written,
+            "total_tokens": read + written,
+        }
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    async def _astream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
+    ) -> AsyncIterator[ChatGenerationChunk]:
+        message = (await self._agenerate(messages, **options)).generations[0].message
+        for word in _words(message.text):
+            yield ChatGenerationChunk(message=AIMessageChunk(word))
+        rest = message.model_dump(include={"usage_metadata", "response_metadata", "tool_calls"})
+        yield ChatGenerationChunk(message=AIMessageChunk("", **rest))
+
+    def _reply_to(self, call: ScriptedCall) -> Any:
+        if callable(self.script):
+            return self.script(call)
+        if call.template == "strategies":
+            return "\n".join(f"{n}. Solve it by {way}." for n, way in enumerate(WAYS, 1))
+        if isinstance(self.script, list | tuple):
+            return self.script[((call.agent or 1) - 1) % len(self.script)]
+        return self.script
+
+    def _message(self, text: str) -> AIMessage:
+        kept = "".join(_words(text)[: self.max_tokens])
+        finish = "stop" if kept == text else "length"
+        return AIMessage(kept, response_metadata={"finish_reason": finish})
+
+
+WAYS = ("writing an equation", "drawing a picture", "working backwards", "trying small cases")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\s*\S+|\s+$", text)
