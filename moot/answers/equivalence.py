@@ -17,7 +17,8 @@ _CLOCK = re.compile(
 )
 _RATIO = re.compile(r"(\d+) ?(?::|/|to) ?([1-9]\d*)")
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
-_PLAIN = re.compile(r"-?[\d./]+%?|\(?[\w .']+\)?")
+_PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .']+\)?")  # A date such as 2024-01-05 is no subtraction.
+_CALCULATION = re.compile(r"^[-+*/^()\d.% =]+= ?(?=[-\d./%]+$)")  # All but the 8 of "5 + 3 = 8"
 _VERB = r"(?:is|are|was|were|has|have|had)"
 
 
@@ -78,6 +79,7 @@ def _same(a: str, b: str, *, as_text: bool) -> bool:
     a, b = tidy(a), tidy(b)
     if as_text or (is_name(a) and is_name(b) and not (_CLOCK.fullmatch(a) or _CLOCK.fullmatch(b))):
         return fold(a) == fold(b)
+    a, b = _CALCULATION.sub("", a), _CALCULATION.sub("", b)
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
     first, second = parse_numbers(a), parse_numbers(b)

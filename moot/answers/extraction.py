@@ -14,7 +14,7 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])")
 _MARKER = re.compile(
     rf"""(?P<box>{_BOX.pattern})
     | \#\#\#\#[ ]?(?=[-\\$(.]{{0,3}}\d(?![.)]\ \S))
-    | <answer>
+    | <answer> | \b(?:answer|ans|option):?\ (?=(?-i:[A-J])\.?$)
     | \b(?:answer|(?:correct|best)\ (?:option|choice))\b[*_"]{{0,2}}
       (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
         | (?P<label>\ ?[:=]|(?<=final\ answer)$|(?<=final\ answer\*\*)$) )""",
@@ -22,15 +22,16 @@ _MARKER = re.compile(
 )
 _NOT_THE_AUTHORS = re.compile(
     r"(?:\b(?:their|your|his|her|whose|other|previous|earlier|initial|original|wrong|incorrect)|'s"
-    r"|\b(?:if|whether|suppose) the|\b(?:agent|reply|solution) \w{1,2} \w+ (?:that )?the)"
+    r"|\b(?:if|whether|suppose|check|verify) (?:the|this|our|my)"
+    r"|\b(?:agent|reply|solution) \w{1,2} \w+ (?:that )?the)"
     r" (?:final )?$",
     re.IGNORECASE,
 )
 _NOT_AN_ANSWER = re.compile(
     r"""(?:(?:in)?correct(?:ly)?|wrong|valid|reasonable|consistent|accurate|verified|confirmed
     |unchanged|unknown|unclear|unsure|based|given|obtained|found|calculated|derived|supported
-    |rounded|expressed|provided|as\ follows|the\ (?:same|following)|not\ (?!enough|possible)\w+
-    |sorry|hmm+|ok(?:ay)?|i\ (?:am|do|can)\w*|i'm)\b | right$
+    |rounded|expressed|provided|as\ follows|the\ (?:same|following)
+    |(?-i:not)\ (?!enough|possible)\w+|sorry|hmm+|ok(?:ay)?|i\ (?:am|do|can)\w*|i'm)\b | right$
     | (?:(?:insert|your|the|final|short)\W)*(?:answer|number|letter|value|result)(?:\Where)?$
     | x$ | \W*$""",
     re.VERBOSE | re.IGNORECASE,
@@ -140,7 +141,7 @@ def _marked_phrases(text: str) -> Iterator[tuple[str, bool]]:
         if not (
             listed or _BOX.search(phrase) or (marker["label"] is not None and wordy and goes_on)
         ):
-            yield tidy(phrase), False
+            yield tidy(phrase.rstrip("!")), False
 
 
 def _box_contents(text: str, start: int) -> str | None:

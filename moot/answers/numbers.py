@@ -32,7 +32,9 @@ _QUANTITY = re.compile(
       | (?P<decimal>{_DECIMAL}) (?:e(?P<exponent>[-+]?\d{{1,3}}))? )
     (?:\ (?P<scale>{"|".join(_SCALES)})\b)?
     (?: (?P<percent>\ ?%|\ per\ ?cent\b) | \ ?°[CF]? | (?:st|nd|rd|th|[ckm]m|kg|ml|mph|ft|lbs?)\b )?
-    (?P<unit>\ \([a-z][^()\d]*\) | \ (?:[a-z]{{2}}|[mgslh]\b) [a-z ./'-]* (?:\^\{{?[23]\}}?)? )?""",
+    (?P<unit>\ \(\ ?[a-z][^()\d]*\)
+      | \ (?:[a-z]{{2}}|[mgslh]\b) [a-z ./'-]* (?:\^\{{?[23]\}}?)? )?
+    """,
     re.VERBOSE | re.IGNORECASE,
 )
 _NOT_A_UNIT = re.compile(
@@ -74,6 +76,8 @@ class Number:
 
 def parse_number(text: str) -> Number | None:
     """The number that a tidied text amounts to, with its unit dropped; `None` for anything else."""
+    if text.isascii() and text.isdecimal():  # As typed, since 007 may be a code.
+        return Number(Fraction(int(text)), text)
     text = _LATEX_FRACTION.sub(r" \1\2/\3\4", text).replace("  ", " ").strip()
     text = re.sub(r"^(-?)\(([-\d./]+)\)$", r"\1\2", text)
     spelled = SPELLED.match(text)
@@ -93,8 +97,6 @@ def parse_number(text: str) -> Number | None:
     value *= _SCALES.get((match["scale"] or "").lower(), 1)
     value *= 1 if match["sign"] in (None, "+") else -1
     spelling = _decimal(value) if match["decimal"] else str(value)
-    if re.fullmatch(r"0\d+", text):  # 007 may be a code
-        spelling = text
     return Number(value, spelling + "%" * bool(match["percent"]), bool(match["percent"]))
 
 

@@ -10,8 +10,9 @@ _LEAD_IN = re.compile(
     r"|approximately|approx\.|around|roughly|equal to|\\approx|[=~]),? ?(?<![a-z])\s*)+"
 )
 _EXPLANATION = re.compile(
-    r",? (?:because|since|which|as shown|as calculated)\b|, (?:as|so|not|but|the|an?|i\.e)\b"
-    r"| \((?=[^()]*(?:[a-z]{3}|=))|—| - (?=[a-z]{3})"
+    r",? (?:because|since|which|as shown|as calculated)\b|, (?:as|so|not|but|in|the|an?|i\.e)\b"
+    r"| \((?=[^()\\]*(?:[a-z]{3}|=))(?![^()]*\)(?:[;,]| and) \d)|—| - (?=[a-z]{3})"
+    r"|(?<=\d) \(\d+ ?[-+*/] ?\d+\)$"
 )
 _VERDICT = re.compile(r"(yes|no|true|false)[,;:!]", re.IGNORECASE)
 _LETTERED = re.compile(r"\(([A-J])\)(?: [^-+=]|$)|([A-J])(?:\)|[.:] [a-z\d])")
@@ -63,10 +64,12 @@ def short_answer(phrase: str, *, keep_names: bool) -> str:
 
 def result_of(sentence: str) -> str | None:
     """The value that a tidied sentence arrives at, as opposed to those that it starts from."""
-    ending = re.split(r"=|\b(?:is|are|equals):? ", sentence)[-1].strip()
+    ending = re.split("=" if "=" in sentence else r"\b(?:is|are|equals):? ", sentence)[-1].strip()
     maths = before_prose(_LEAD_IN.sub("", ending))
-    if ("=" in sentence and parse_number(maths)) or re.search(r"[\\^]|^[(\[].*,", maths):
+    if re.search(r"[\\^]|^[(\[].*,", maths):
         return _value_of(maths)
+    if "=" in sentence and (computed := NUMERAL.match(maths)):
+        return _value_of(computed[0])
     if len(numbers := parse_numbers(ending)) > 1:
         return ", ".join(number.text for number in numbers)
 

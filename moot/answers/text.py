@@ -23,7 +23,7 @@ _REWRITES = [
         (r"\\[dt]frac", r"\\frac"),
         (r"\^\s*(?:\\circ|\{\\circ\})", "°"),
         (r"\\%", "%"),
-        (r"\{,\}", ","),
+        (r"\{,\}|(?<=\d)(?<!\d{4})[^\S\n](?=\d{3}(?![\d/-]))", ","),
         (r"(?:√|(?<![\\a-z])sqrt)\s*(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
         (r"(?<![\\A-Za-z])pi\b", r"\\pi"),
         (r"(?<=\d) x (?=\d)", r" \\times "),
@@ -31,7 +31,8 @@ _REWRITES = [
     ]
 ]
 _SENTENCE_END = re.compile(
-    r"""\n | (?<=[?]) \s | (?<=\D!) \s | (?<=\.) \s (?=The\b|This\b|It\b|I\b|We\b|So\b|Because\b)
+    r"""\n | (?<=[?]) \s | (?<=[^\d\\]!) \s
+    | (?<=\.) \s (?=The\b|This\b|It\b|I\b|We\b|So\b|Because\b)
     | (?<=\.) (?<!\b[A-Z]\.) (?<![ap]\.m\.) (?<!\.\.\.)
       (?<!\b(?:Mr|Ms|Dr|St|Mt|Rs|sq|vs)\.) (?<!\bMrs\.) (?<!\bapprox\.) (?:\*\*)? \s""",
     re.VERBOSE,
@@ -41,11 +42,13 @@ _PROSE_WORD = re.compile(
     (?:[^\W\d_]{3,}|(?i:is|so|or|in|of|to|as|at|if|we|it|he|no|[ckm]m|ft|kg|sq)\b)""",
     re.VERBOSE,
 )
-_LINKING_WORDS = {"a", "an", "the", "of", "and", "in", "on"}
+_LINKING_WORDS = {"a", "an", "the", "of", "and", "in", "on", "da", "de", "van", "von"}
 
 
 def tidy(text: str) -> str:
     """Drop Markdown, maths delimiters, currency signs and LaTeX that only changes the look."""
+    if text.isdecimal():
+        return text
     text = text.translate(_TYPOGRAPHY)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)

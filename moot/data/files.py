@@ -1,6 +1,7 @@
 """From a path to rows: JSON, JSON Lines, Parquet, XML and folders here, tables next door."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,9 +68,7 @@ def _read_json(path: Path) -> list[Row]:
     """One document or one a line, whatever the ending: AQuA's `.json` files are JSON Lines."""
     text = _text(path)
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
-    if all(line.strip()[0] == "{" and line.strip()[-1] == "}" for _, line in lines[:1]) and (
-        len(lines) != 1
-    ):
+    if not lines or (len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1])):
         return [as_row(f"{path}, line {n}", _parse(path, line, n)) for n, line in lines]
     document = _parse(path, text, 1)
     if isinstance(document, dict):

@@ -70,28 +70,20 @@ def _rows(source: Source, columns: Mapping[str, str]) -> list[Row]:
     return read_path(path, columns)
 
 
-def _records(table: Any) -> Iterable[Any]:
+def _records(table: Any) -> list[Any]:
     """Tables are known by their methods, so that neither pandas nor datasets is imported."""
+    if hasattr(table, "iterrows"):
+        named_index = table.index.name and table.index.name not in table.columns
+        frame = table.reset_index(drop=not named_index)
+        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
     if isinstance(table, Mapping) or not isinstance(table, Iterable):
         raise InputError(
             f"Cannot read questions from a {type(table).__name__}. Pass a name, a path, a list, "
             'a DataFrame or one split of a data set, such as data["test"].'
         )
-    frame: Any = table
-    if hasattr(frame, "iterrows"):
-        if frame.index.name and frame.index.name not in frame.columns:
-            frame = frame.reset_index()
-        return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
-    # A Hugging Face class label is stored as an index into its names.
-    features = getattr(table, "features", None) or {}
-    for name, feature in features.items():
-        if hasattr(feature, "int2str"):
-            frame = _with_label_names(frame, name, feature.names)
-    return list(frame)
-
-
-def _with_label_names(
-    records: Iterable[dict[str, Any]], column: str, names: list[str]
-) -> list[dict[str, Any]]:
-    by_index = dict(enumerate(names))
-    return [record | {column: by_index.get(record[column])} for record in records]
+    records = list(table)
+    for column, feature in (getattr(table, "features", None) or {}).items():
+        if hasattr(feature, "int2str"):  # A Hugging Face class label is an index into its names.
+            names = dict(enumerate(feature.names))
+            records = [record | {column: names.get(record[column])} for record in records]
+    return records

@@ -92,10 +92,12 @@ def _rows(name: str, grid: Grid, columns: Mapping[str, str]) -> list[Row]:
             return []
         raise InputError(f"{name}: {missing_column('question', columns, max(filled, key=len))}")
     header = [str(cell or "").strip() for cell in grid[index]]
+    # Empty cells past the header are padding if every row has them, and otherwise a shifted row.
+    padded = max(len(header), min(map(len, filter(any, grid[index + 1 :])), default=0))
     rows = []
     for number, record in enumerate(grid[index + 1 :], start=index + 2):
         place = f"{name}, row {number}"
-        if any(str(cell or "").strip() for cell in record[len(header) :]):
+        if any(record[len(header) :]) or (any(record) and len(record) > padded):
             raise InputError(
                 f"{place}: it has {len(record)} cells, but the header has {len(header)}. "
                 "Put quotes around a cell that holds the separator."
