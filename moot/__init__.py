@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from moot.api import aask, as_tool, ask, build
+    from moot.api import aask, as_tool, ask, build, compare, evaluate, load_run, write_report
     from moot.errors import (
         BudgetError,
         CallError,
@@ -22,15 +22,19 @@ if TYPE_CHECKING:
     from moot.nodes.state import DebateInput, DebateOutput, DebateState, Seat
     from moot.nodes.step import Step
     from moot.records import Problem, Result, Turn, Usage
+    from moot.runs.comparison import Comparison
+    from moot.runs.results import Evaluation
 
 __all__ = [
     "BudgetError",
     "CallError",
+    "Comparison",
     "DebateError",
     "DebateGraph",
     "DebateInput",
     "DebateOutput",
     "DebateState",
+    "Evaluation",
     "InputError",
     "ModelSetupError",
     "MootError",
@@ -46,8 +50,12 @@ __all__ = [
     "as_tool",
     "ask",
     "build",
+    "compare",
+    "evaluate",
+    "load_run",
+    "write_report",
 ]
-_HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop")
+_HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop", "runs.comparison")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,12 @@
-"""The functions that `moot` exports. Their keywords are the settings of docs/settings.md."""
+"""The functions that `moot` exports. Their keywords are the settings of docs/settings.md.
+
+Each imports its own part of the library, so that a product that only debates loads only that.
+"""
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
@@ -13,7 +17,11 @@ from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.running import refuse_review, result_of
 from moot.nodes.resources import Resources
 from moot.records import Result
-from moot.settings import Settings
+from moot.settings import CompareSettings, EvalSettings, Settings
+
+if TYPE_CHECKING:
+    from moot.runs.comparison import Comparison
+    from moot.runs.results import Evaluation
 
 
 def build(method: Any = None, *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
@@ -81,6 +89,40 @@ def as_tool(
         description=description or resources.prompts.text("tool_description"),
         response_format="content_and_artifact",
     )
+
+
+def evaluate(data: Any, **settings: Any) -> "Evaluation":
+    """Evaluate a method on a benchmark's name, a file, a list, a DataFrame or a data set."""
+    from moot.runs import evaluation
+
+    return run_sync(evaluation.evaluate(data, EvalSettings.parse(settings)))
+
+
+def compare(data: Any, methods: Any = None, **settings: Any) -> "Comparison":
+    """Compare methods on the same questions, and with self-consistency at matching tokens."""
+    from moot.runs import arms
+
+    return run_sync(arms.compare(data, CompareSettings.parse(_with(settings, methods=methods))))
+
+
+def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison":
+    """What a stored evaluation or comparison found. Several are compared with each other."""
+    from moot.runs.comparison import Comparison
+    from moot.runs.folder import read_run
+    from moot.runs.results import Evaluation
+
+    if not others and read_run(Path(folder))["kind"] == "eval":
+        return Evaluation.open(Path(folder))
+    return Comparison.open(Path(folder), *map(Path, others))
+
+
+def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
+    """Write one HTML page on these runs, by default as report.html in the first's folder."""
+    from moot.report import write
+
+    page = Path(out or Path(folder, "report.html"))
+    write([Path(folder), *map(Path, others)], page)
+    return page
 
 
 def graph_for(settings: Settings, checkpointer: Checkpointer = None) -> Graph:

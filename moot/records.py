@@ -1,6 +1,8 @@
 """The plain records that pass between Moot's layers."""
 
 from collections.abc import Iterable
+from hashlib import sha256
+from importlib import import_module
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -34,6 +36,12 @@ class Problem(BaseModel):
     instructions: str = ""
     solution: str | None = None
     """The worked solution, where the data has one."""
+
+    @property
+    def key(self) -> str:
+        """The same for any spacing, case and punctuation of the question."""
+        letters = "".join(filter(str.isalnum, self.question.casefold()))
+        return sha256(letters.encode()).hexdigest()[:16]
 
 
 class Tokens(BaseModel):
@@ -131,10 +139,12 @@ class Result(BaseModel):
         return by_round(self.turns)
 
     def _repr_html_(self) -> str:
-        # Looked up by name, since the report is a higher layer.
-        from importlib import import_module
+        return notebook_html(self)
 
-        return str(import_module("moot.report.notebook").result_html(self))
+
+def notebook_html(record: BaseModel) -> str:
+    # Jupyter asks the record, but drawing belongs to the report, which is a higher layer.
+    return str(import_module("moot.report.notebook").html(record))
 
 
 def by_round(turns: Iterable[Turn]) -> list[list[Turn]]:

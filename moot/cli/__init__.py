@@ -1,14 +1,16 @@
 """The `moot` command. Each command imports what it needs when it runs, so that help is quick."""
 
 import sys
+import warnings
 
 import typer
 
+from moot.cli import runs
 from moot.cli.ask import ask
 from moot.cli.flags import with_flags
-from moot.cli.terminal import fail
+from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
-from moot.settings import Settings
+from moot.settings import CompareSettings, EvalSettings, Settings
 
 app = typer.Typer(
     help="Multi-agent debate: ask a question, compare methods, and train.",
@@ -18,14 +20,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(with_flags(ask, Settings))
-
-
-@app.callback()
-def _commands() -> None:
-    pass
+app.command("eval")(with_flags(runs.evaluate, EvalSettings))
+app.command()(with_flags(runs.compare, CompareSettings))
+app.command()(runs.report)
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
     try:
         app(prog_name="moot")
     except MootError as error:

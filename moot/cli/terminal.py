@@ -19,3 +19,7 @@ def plain(text: str, style: str = "") -> Text:
 
 def fail(message: str) -> None:
     err.print(Text("Error: ", "bold red") + plain(message), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    err.print(Text("Warning: ", "bold yellow") + plain(message), soft_wrap=True)

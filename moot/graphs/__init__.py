@@ -19,6 +19,8 @@ METHODS = (
     *("cmad", "debate", "dmad", "agora"),
     *("cot", "self-consistency", "step-back", "self-reflection", "self-contrast"),
 )
+TRAINED_PARTS = {"generator": ("cmad",), "team": ("cmad", "mlc")}
+"""The methods that a comparison gives its `generator` and `team` to."""
 
 
 def find_method(method: Any) -> Callable[[Resources], Any]:

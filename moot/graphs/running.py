@@ -7,11 +7,12 @@ from pydantic import ValidationError
 
 from moot.answers import extract
 from moot.errors import InputError
+from moot.nodes.state import DebateInput
 from moot.records import Problem, Result
 from moot.settings import Settings
 
 
-def input_of(problem: Problem) -> dict[str, Any]:
+def input_of(problem: Problem) -> DebateInput:
     """What a graph may see of a problem, which is never its gold answer."""
     return {
         "question": problem.question,

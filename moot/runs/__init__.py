@@ -1,0 +1,1 @@
+"""Evaluations and comparisons: run folders, resuming, and statistics."""

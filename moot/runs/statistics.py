@@ -1,0 +1,50 @@
+"""Intervals and paired tests. The unit is the question, however many seeds were run on it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+Z = float(stats.norm.ppf(0.975))
+
+
+def accuracy_interval(accuracy: float, questions: int) -> tuple[float, float]:
+    """Wilson's 95% interval. For a mean over seeds, whose variance is lower, it errs wide."""
+    centre = accuracy + Z**2 / (2 * questions)
+    half = Z * math.sqrt(accuracy * (1 - accuracy) / questions + Z**2 / (4 * questions**2))
+    scale = 1 + Z**2 / questions
+    return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
+
+
+def difference_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """Bonett and Price's 95% interval for a paired difference in accuracy.
+
+    It adds a win and a loss, so that a few questions with no disagreement prove nothing.
+    """
+    padded = np.array([*differences, 1.0, -1.0])
+    half = Z * padded.std() / math.sqrt(len(padded))
+    return max(-1.0, float(padded.mean() - half)), min(1.0, float(padded.mean() + half))
+
+
+def paired_p_value(differences: Sequence[int]) -> float:
+    """The exact two-sided sign-flip test. With one seed, this is McNemar's exact test."""
+    sizes = Counter(abs(difference) for difference in differences if difference)
+    chances = np.ones(1)  # Of each total of the differences that fall on the positive side.
+    for size, count in sizes.items():
+        term = np.zeros(size * count + 1)
+        term[::size] = stats.binom.pmf(np.arange(count + 1), count, 0.5)
+        chances = np.convolve(chances, term)
+    positive = sum(difference for difference in differences if difference > 0)
+    smaller_side = min(positive, len(chances) - 1 - positive)
+    return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's correction, which bounds the chance of any false finding among them all."""
+    corrected, floor = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(np.argsort(p_values)):
+        floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+        corrected[index] = floor
+    return corrected
