@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from moot.errors import InputError, require
-from moot.files import digest, read_lines, read_manifest, weights_digest, write_manifest
+from moot.files import digest, read_manifest, weights_digest, write_manifest
 from moot.models import Model, resolve
 from moot.settings import ModelSettings, Settings
 
@@ -33,9 +33,8 @@ class Generator:
             require("train", "faiss", "sentence_transformers")
             from moot.similarity.library import Library
 
-            entries = list(read_lines(self.files / "examples.jsonl"))
-            self.library = Library(self.files, entries, manifest["embedder"])
-            self.fingerprint = digest([self.fingerprint, entries])
+            self.library = Library(self.files, manifest["embedder"])
+            self.fingerprint = digest([self.fingerprint, self.library.entries])
 
     def model(self, settings: Settings, first_agent: Model) -> Model | None:
         """The model that writes strategies. A library works with the first agent's, whatever it is.

@@ -1,7 +1,7 @@
 """A run's folder: one writer at a time, and no resuming under other settings."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -42,10 +42,12 @@ def claim(
     settings: Mapping[str, Any],
     fingerprints: Mapping[str, Any],
     problems: Sequence[Problem],
+    free: Collection[str] = (),
 ) -> dict[str, Any]:
     """The manifest of a run, after checking that the folder holds no other run.
 
-    A larger `limit` is no other run: it extends an evaluation or a comparison.
+    A larger `limit` is no other run: it extends an evaluation or a comparison. The settings
+    named in `free` may differ too.
     """
     fingerprints = {**fingerprints, "data": _data_fingerprint(problems)}
     manifest = json.loads(json.dumps({"settings": settings, "fingerprints": fingerprints}))
@@ -55,6 +57,7 @@ def claim(
         if kind in ("eval", "compare") and extended and _grew(old["settings"], settings):
             old["settings"]["limit"] = settings["limit"]
             old["fingerprints"]["data"] = fingerprints["data"]
+        old["settings"] |= {name: manifest["settings"][name] for name in free}
         changes = list(_changes({key: old[key] for key in manifest}, manifest))
         if old["kind"] != kind:
             changes = [f"`moot {old['kind']}` made it"]

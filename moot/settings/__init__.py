@@ -11,12 +11,14 @@ from moot.settings.debate import (
     Settings,
 )
 from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
+from moot.settings.training import CmadSettings, TrainingSettings
 
 __all__ = [
     "DEFAULT_EMBEDDER",
     "DEFAULT_MODEL",
     "UNFINGERPRINTED",
     "BaseSettings",
+    "CmadSettings",
     "CompareSettings",
     "EvalSettings",
     "ExecutionSettings",
@@ -25,4 +27,5 @@ __all__ = [
     "Price",
     "RunSettings",
     "Settings",
+    "TrainingSettings",
 ]

@@ -1,0 +1,1 @@
+"""Embeddings, diversity and FAISS. These modules need the `train` extra."""
