@@ -1,0 +1,161 @@
+"""Line, bar and scatter plots, as SVG that sits inside a page and follows its theme."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from io import StringIO
+from typing import Any
+
+from markupsafe import Markup
+from matplotlib import figure, ticker
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+
+from moot.report.page import Figure
+
+INK = "#010203"
+"""Stands for the page's text colour, which Matplotlib has no way to name."""
+COLOURS = ("#2f7ed8", "#e07b1a", "#1a9e77", "#c8508f", "#8468d6", "#b39a12", "#27a5bd", "#d1493f")
+GREY = "#868e99"
+MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼"}
+INCHES = (5.0, 3.2)
+"""Small, so that the labels can still be read on a phone."""
+DENSE = 30
+"""A line with more points than this has no markers."""
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Sequence[Any]
+    """Numbers, or the names of the categories in a bar plot."""
+    y: Sequence[float]
+    intervals: Sequence[tuple[float, float]] = ()
+    """The low and high end for each y."""
+    style: int | None = None
+    """Picks the colour and marker, to keep them across plots. By default, the series' position."""
+    reference: bool = False
+    """A baseline: grey, and joined by a dashed line."""
+
+
+def lines(
+    series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
+) -> Figure:
+    """With `percent`, y values are shares from 0 to 1. So too in the other plots."""
+    axes = _axes(x_label, y_label, percent)
+    for position, one in enumerate(series):
+        _draw(axes, one, position, joined=True)
+    return _figure(axes, series, percent, caption)
+
+
+def scatter(
+    series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
+) -> Figure:
+    axes = _axes(x_label, y_label, percent)
+    for position, one in enumerate(series):
+        _draw(axes, one, position, joined=one.reference)
+    return _figure(axes, series, percent, caption)
+
+
+def bars(
+    series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
+) -> Figure:
+    """A group of bars for each category. A series may leave categories out."""
+    axes = _axes(x_label, y_label, percent)
+    longest_first = sorted(series, key=lambda one: -len(one.x))
+    categories = list(dict.fromkeys(name for one in longest_first for name in one.x))
+    width = 0.75 / max(2, len(series))
+    for position, one in enumerate(series):
+        shift = (position - (len(series) - 1) / 2) * width
+        x = [categories.index(name) + shift for name in one.x]
+        axes.bar(x, one.y, width * 0.9, color=_look(one, position)[0])
+        _draw_intervals(axes, x, one, INK)
+    names = [str(name) for name in categories]
+    crowded = len(names) * max(map(len, names), default=0) > 50
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
+    axes.set_xticks(range(len(names)), [_shortened(name) for name in names], **slant)
+    return _figure(axes, series, percent, caption, swatch="■")
+
+
+def _axes(x_label: str, y_label: str, percent: bool) -> Axes:
+    axes = figure.Figure(INCHES, layout="constrained").add_subplot()
+    axes.set_xlabel(x_label, color=INK, fontsize=10, labelpad=6)
+    axes.set_ylabel(y_label, color=INK, fontsize=10, labelpad=6)
+    axes.tick_params(length=0, pad=5, labelcolor=INK, labelsize=10)
+    axes.spines[:].set_visible(False)
+    axes.grid(axis="y", color=INK, alpha=0.18, linewidth=0.6)
+    axes.set_axisbelow(True)
+    for axis in (axes.xaxis, axes.yaxis):
+        whole = axis is axes.xaxis or not percent
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
+    if percent:
+        axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+    return axes
+
+
+def _look(series: Series, position: int) -> tuple[str, str]:
+    style = position if series.style is None else series.style
+    colour = GREY if series.reference else COLOURS[style % len(COLOURS)]
+    return colour, list(MARKERS)[style % len(MARKERS)]
+
+
+def _draw(axes: Axes, series: Series, position: int, joined: bool) -> None:
+    colour, marker = _look(series, position)
+    dense = len(series.x) > DENSE
+    axes.plot(
+        series.x,
+        series.y,
+        color=colour,
+        marker="" if joined and dense else marker,
+        markersize=3 if dense else 6,
+        linestyle=("--" if series.reference else "-") if joined else "",
+        linewidth=1.5,
+        clip_on=False,
+        zorder=2 if series.reference else 3,
+    )
+    _draw_intervals(axes, series.x, series, colour)
+
+
+def _draw_intervals(axes: Axes, x: Sequence[float], series: Series, colour: str) -> None:
+    if series.intervals:
+        lows, highs = zip(*series.intervals, strict=True)
+        axes.vlines(x, lows, highs, color=colour, alpha=0.5, linewidth=1.2)
+
+
+def _figure(
+    axes: Axes, series: Sequence[Series], percent: bool, caption: str, swatch: str = ""
+) -> Figure:
+    if percent:
+        low, high = axes.get_ylim()
+        padding = max(0.0, 0.1 - (high - low)) / 2  # Or a gap of one point would fill the plot.
+        axes.set_ylim(max(0.0, low - padding), min(1.0, high + padding))
+    # The legend is HTML, so that a label wraps, and may be in any script.
+    legend = []
+    for position, one in enumerate(series):
+        colour, marker = _look(one, position)
+        mark = Markup('<span style="color:{}">{}</span>').format(colour, swatch or MARKERS[marker])
+        legend.append((mark, one.label))
+    return Figure(_svg(axes), legend, caption)
+
+
+def _svg(axes: Axes) -> Markup:
+    canvas = axes.figure
+    assert isinstance(canvas, figure.Figure)
+    for text in canvas.findobj(Text):
+        text.set(parse_math=False, usetex=False)
+    file = StringIO()
+    canvas.savefig(file, format="svg", transparent=True)
+    svg = file.getvalue()
+    svg = svg[svg.index("<svg") :].replace(INK, "currentColor")
+    svg = re.sub(r"<!--.*?-->|<(metadata|style)\b.*?</\1>", "", svg, flags=re.DOTALL)
+    # A page's plots share one space of ids.
+    prefix = sha256(svg.encode()).hexdigest()[:6]
+    svg = re.sub(r'( id="|href="#|url\(#)', rf"\1p{prefix}-", " ".join(svg.split()))
+    described = Markup('<svg role="img" aria-label="{} by {}"')
+    return described.format(axes.get_ylabel(), axes.get_xlabel()) + Markup(svg.removeprefix("<svg"))
+
+
+def _shortened(name: str, most: int = 22) -> str:
+    return name if len(name) <= most else name[: most - 1] + "…"
