@@ -7,7 +7,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from moot.api import aask, as_tool, ask, build, compare, evaluate, load_run, write_report
+    from moot.api import (
+        aask,
+        as_tool,
+        ask,
+        build,
+        compare,
+        evaluate,
+        load_run,
+        train_cmad,
+        write_report,
+    )
     from moot.errors import (
         BudgetError,
         CallError,
@@ -53,6 +63,7 @@ __all__ = [
     "compare",
     "evaluate",
     "load_run",
+    "train_cmad",
     "write_report",
 ]
 _HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop", "runs.comparison")

@@ -17,11 +17,12 @@ from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.running import refuse_review, result_of
 from moot.nodes.resources import Resources
 from moot.records import Result
-from moot.settings import CompareSettings, EvalSettings, Settings
+from moot.settings import CmadSettings, CompareSettings, EvalSettings, Settings
 
 if TYPE_CHECKING:
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
+    from moot.trainers.cmad import CmadTraining
 
 
 def build(method: Any = None, *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
@@ -103,6 +104,13 @@ def compare(data: Any, methods: Any = None, **settings: Any) -> "Comparison":
     from moot.runs import arms
 
     return run_sync(arms.compare(data, CompareSettings.parse(_with(settings, methods=methods))))
+
+
+def train_cmad(data: Any, **settings: Any) -> "CmadTraining":
+    """Train CMAD's strategy generator on its own debates of these questions, into `out`."""
+    from moot.trainers import cmad
+
+    return cmad.train(data, CmadSettings.parse(settings))
 
 
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison":

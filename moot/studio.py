@@ -3,6 +3,7 @@
 import os
 
 from moot.graphs import METHODS, Graph, compile_graph
+from moot.graphs.cmad_examples import build as build_examples
 from moot.models import Caller
 from moot.nodes.resources import Resources
 from moot.settings import Settings
@@ -19,4 +20,7 @@ def _resources(method: str) -> Resources:
 
 
 graphs: dict[str, Graph] = {method: compile_graph(_resources(method)) for method in METHODS}
+graphs["cmad-examples"] = compile_graph(_resources("cmad"), build=build_examples).copy(
+    {"name": "cmad-examples"}
+)
 globals().update({method.replace("-", "_"): graph for method, graph in graphs.items()})

@@ -37,20 +37,27 @@ class Generator:
             self.fingerprint = digest([self.fingerprint, self.library.entries])
 
     def model(self, settings: Settings, first_agent: Model) -> Model | None:
-        """The model that writes strategies. A library works with the first agent's, whatever it is.
+        """The model that writes strategies. A library needs none: it works with any.
 
-        An adapter goes wherever the first agent is, if that is its base model. Otherwise its base
-        model is embedded.
+        An adapter is served wherever its base model is: by the first agent's model, or else by one
+        with a table. Failing both, the base model is embedded.
         """
         if self.kind == "library":
             return None
-        weights = self.base.model.partition(":")[2]
-        if self.kind == "lora" and first_agent.weights == weights:
-            return first_agent.with_adapter(self.files, "generator")
-        source = self.files if self.kind == "full" else weights
-        table = self.base.replace(model=f"local:{source}")
-        model = resolve("generator", settings.replace(models={"generator": table}))
-        return model if self.kind == "full" else model.with_adapter(self.files, "generator")
+        if self.kind == "full":
+            return _embedded(self.base.replace(model=f"local:{self.files}"), settings)
+        weights = self.base.model.removeprefix("local:")
+        served = (f"vllm:{weights}", f"local:{weights}")
+        tables = [name for name, table in settings.models.items() if table.model in served]
+        if first_agent.weights == weights:
+            base = first_agent
+        else:
+            base = resolve(tables[0], settings) if tables else _embedded(self.base, settings)
+        return base.with_adapter(self.files, "generator")
+
+
+def _embedded(table: ModelSettings, settings: Settings) -> Model:
+    return resolve("generator", settings.replace(models={"generator": table}))
 
 
 def describe_generator(

@@ -5,12 +5,12 @@ import warnings
 
 import typer
 
-from moot.cli import runs
+from moot.cli import runs, train
 from moot.cli.ask import ask
 from moot.cli.flags import with_flags
 from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
-from moot.settings import CompareSettings, EvalSettings, Settings
+from moot.settings import CmadSettings, CompareSettings, EvalSettings, Settings
 
 app = typer.Typer(
     help="Multi-agent debate: ask a question, compare methods, and train.",
@@ -23,6 +23,10 @@ app.command()(with_flags(ask, Settings))
 app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
 app.command()(runs.report)
+
+trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_help=True)
+trainers.command()(with_flags(train.cmad, CmadSettings))
+app.add_typer(trainers, name="train")
 
 
 def main() -> None:

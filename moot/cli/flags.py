@@ -46,7 +46,7 @@ def _flag(field: FieldInfo) -> tuple[Any, Any]:
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     description = " ".join((field.description or "").split())
-    if not isinstance(field.default, bool) and field.default not in (None, [], {}):
+    if not (field.is_required() or kind is bool or field.default in (None, [], {})):
         default = field.default[0] if isinstance(field.default, list) else field.default
         description += f"  [default: {default}]"
     if kind is bool:

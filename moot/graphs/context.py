@@ -11,11 +11,11 @@ from moot.settings import MethodSettings
 from moot.settings.base import OneOrMore
 
 
-def context_schema(resources: Resources) -> type[MethodSettings]:
+def context_schema(resources: Resources, part: type[MethodSettings]) -> type[MethodSettings]:
     """The method's settings, defaulting to those that the graph was built with."""
     fields: dict[str, Any] = {}
-    for name, value in resources.settings.for_method().given().items():
-        field = MethodSettings.model_fields[name]
+    for name, value in resources.settings.for_method(part).given().items():
+        field = part.model_fields[name]
         fields[name] = (field.annotation, FieldInfo.merge_field_infos(field, default=value))
     bound: Any = Literal[tuple(resources.models)]  # type: ignore[valid-type]
     fields["model"] = (
@@ -26,12 +26,14 @@ def context_schema(resources: Resources) -> type[MethodSettings]:
             description="The agents' models, from among those that the graph was built with.",
         ),
     )
-    return create_model("Context", __base__=MethodSettings, __doc__="Debate settings.", **fields)
+    return create_model("Context", __base__=part, __doc__="Debate settings.", **fields)
 
 
-def settings_in_force(resources: Resources, context: Any) -> dict[str, Any]:
+def settings_in_force(
+    resources: Resources, part: type[MethodSettings], context: Any
+) -> dict[str, Any]:
     """The settings that were given, at build time or by the request. Others keep their default."""
-    values = resources.settings.for_method().given()
+    values = resources.settings.for_method(part).given()
     values["model"] = [model.name for model in resources.agents]
     if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
         values |= context.given()

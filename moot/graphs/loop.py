@@ -40,11 +40,12 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         pin: Pin = lambda settings: {},
         state: type[Any] = DebateState,
         output: type[Any] = DebateOutput,
+        settings: type[MethodSettings] = MethodSettings,
     ) -> None:
-        context = context_schema(resources)
+        context = context_schema(resources, settings)
         super().__init__(state, context, input_schema=DebateInput, output_schema=output)
         self.resources = resources
-        self.add_node("begin", Node("begin", partial(self._begin, pin)))
+        self.add_node("begin", Node("begin", partial(self._begin, pin, settings)))
         self.add_edge(START, "begin")
 
     def add_step(self, name: str, function: StepFunction) -> None:
@@ -99,9 +100,11 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         self.add_edge("respond", then)
         return self
 
-    def _begin(self, pin: Pin, state: DebateState, config: RunnableConfig) -> Data:
-        values = settings_in_force(self.resources, get_runtime().context)
-        asked = MethodSettings.model_construct(**values)
+    def _begin(
+        self, pin: Pin, part: type[MethodSettings], state: DebateState, config: RunnableConfig
+    ) -> Data:
+        values = settings_in_force(self.resources, part, get_runtime().context)
+        asked = part.model_construct(**values)
         task = read_task(state, asked.answer_type)
         return {**clean_state(), "task": task, "settings": {**values, **pin(asked)}}
 

@@ -36,7 +36,11 @@ def resolve(spec: Any, settings: Settings) -> Model:
     connect = _CONNECTORS.get(provider, _other)
     model = connect(spec, name, table, settings)
     shaping = table.model_dump(exclude={"base_url", "api_key_env", "price"}, exclude_defaults=True)
-    model.identity = digest([spec, model.identity, shaping])
+    if model.identity:  # A folder is known by its content, wherever it lies.
+        del shaping["model"]
+    model.identity = digest(
+        [spec if spec in settings.models else provider, model.identity, shaping]
+    )
     return model
 
 

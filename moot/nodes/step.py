@@ -30,7 +30,8 @@ OPENING_SHARE = 2 / 3
 STRUCTURE_SHARE = 1 / 3
 """The share of what is left that each step holds back for a structured reply."""
 
-StepFunction = Callable[[DebateState, "Step"], Awaitable[Data | None]]
+StepFunction = Callable[[Any, "Step"], Awaitable[Data | None]]
+"""Takes a `DebateState`, or a method's extension of it, and returns an update."""
 
 
 class Step:

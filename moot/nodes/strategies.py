@@ -21,6 +21,7 @@ OPERATION = re.compile(
     re.IGNORECASE,
 )
 RESULT = re.compile(r"= *-?\$?\d[\d,.]*\W*$|\banswer (is|would be|will be)\b", re.IGNORECASE)
+TOPPED_UP = "the list was topped up"
 CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
 
 
@@ -61,9 +62,7 @@ async def propose(step: Step, count: int) -> list[str]:
         step.note("A strategy gave away a result, which was cut from it.")
     usable = list({strategy.casefold(): strategy for strategy in repaired if strategy}.values())
     if len(usable) < count:
-        step.note(
-            f"The generator gave {len(usable)} of {count} strategies; the list was topped up."
-        )
+        step.note(f"The generator gave {len(usable)} of {count} strategies; {TOPPED_UP}.")
     stock = [
         line for line in step.resources.prompts.lines("stock_strategies") if line not in usable
     ]

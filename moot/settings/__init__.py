@@ -11,7 +11,7 @@ from moot.settings.debate import (
     Settings,
 )
 from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
-from moot.settings.training import CmadSettings, TrainingSettings
+from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
 
 __all__ = [
     "DEFAULT_EMBEDDER",
@@ -26,6 +26,7 @@ __all__ = [
     "ModelSettings",
     "Price",
     "RunSettings",
+    "SelectionSettings",
     "Settings",
     "TrainingSettings",
 ]

@@ -60,6 +60,11 @@ class MethodSettings(BaseSettings):
     preset: Literal["moot", "paper"] = "moot"
     """With paper, take each paper's own choice wherever Moot's default differs."""
 
+    def unless_given(self, **paper: Any) -> dict[str, Any]:
+        """A paper's choices, if the preset asks for them, less any that were set by name."""
+        unset = {name: value for name, value in paper.items() if name not in self.model_fields_set}
+        return unset if self.preset == "paper" else {}
+
 
 class Price(Table):
     """The price of a million tokens."""
@@ -144,9 +149,9 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     """cmad, mlc, debate, dmad, agora, cot, self-consistency, step-back, self-reflection,
     self-contrast, or your own as file.py:build."""
 
-    def for_method(self) -> MethodSettings:
+    def for_method(self, part: type[MethodSettings] = MethodSettings) -> MethodSettings:
         """The method's part, with the defaults that depend on other settings filled in."""
-        values = self.given(MethodSettings)
+        values = self.given(part)
         if len(self.model) > self.agents:
             values.setdefault("agents", len(self.model))
-        return MethodSettings.parse(values)
+        return part.parse(values)

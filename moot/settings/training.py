@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from moot.settings.base import CommaSeparated
-from moot.settings.debate import DEFAULT_EMBEDDER
+from moot.settings.debate import DEFAULT_EMBEDDER, MethodSettings
 from moot.settings.runs import RunSettings
 
 
@@ -38,13 +38,9 @@ class TrainingSettings(RunSettings):
     """Fine-tune on a base model that is loaded in 4 bits."""
 
 
-class CmadSettings(TrainingSettings):
-    """Everything that `moot.train_cmad` takes."""
+class SelectionSettings(MethodSettings):
+    """How a CMAD debate becomes training examples: the context of the `cmad-examples` graph."""
 
-    method: Literal["cmad"] = "cmad"
-    """The method whose generator is trained."""
-    learner: Literal["lora", "full", "library"] = "lora"
-    """Train an adapter or all weights; or train none, and keep a library of strategies."""
     correctness_selection: bool = True
     """Keep only the strategies of agents who end on a strict majority's answer."""
     diversity_selection: bool = True
@@ -52,18 +48,23 @@ class CmadSettings(TrainingSettings):
     alignment: bool = True
     """Rewrite each kept strategy to match its agent's last solution."""
     tau: float = Field(1.2, ge=0, le=8)
-    """Diversity threshold within a question, on 2·‖u-v‖². Larger is stricter."""
-    tau_sweep: CommaSeparated[float] = []
-    """Thresholds to train with in turn, with commas. They share the first iteration's debates."""
-    pool_tau: float = Field(0.2, ge=0, le=8)
-    """The looser threshold that drops near-copies across questions. 0 turns it off."""
+    """Diversity threshold within a question, on twice the squared distance. Larger is stricter."""
     embed: Literal["strategies", "solutions"] = "strategies"
     """What diversity is measured on."""
     mask_question: bool = True
     """Leave the question's own words out when measuring diversity."""
+
+
+class CmadSettings(TrainingSettings, SelectionSettings):
+    """Everything that `moot.train_cmad` takes."""
+
+    method: Literal["cmad"] = "cmad"
+    """The method whose generator is trained."""
+    learner: Literal["lora", "full", "library"] = "lora"
+    """Train an adapter or all weights; or train none, and keep a library of strategies."""
+    tau_sweep: CommaSeparated[float] = []
+    """Thresholds to train with in turn, with commas. They share the first iteration's debates."""
+    pool_tau: float = Field(0.2, ge=0, le=8)
+    """The looser threshold that drops near-copies across questions. 0 turns it off."""
     selector: Any = None
     """Your own selection, as file.py:function, instead of correctness and diversity."""
-
-    def with_preset(self) -> "CmadSettings":
-        paper = {"embed": "solutions", "mask_question": False, "pool_tau": 0}
-        return self.parse({**paper, **self.given()}) if self.preset == "paper" else self

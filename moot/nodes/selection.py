@@ -1,0 +1,120 @@
+"""From a finished CMAD debate to the strategies worth training on (Eq. 4, 7 and 8)."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+
+from moot.answers import states_answer
+from moot.errors import InputError, require
+from moot.nodes.state import Data, DebateOutput, DebateState, rounds_of
+from moot.nodes.step import Step
+from moot.nodes.strategies import are_steps, read_list, without_result
+from moot.settings import SelectionSettings
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An agent's strategy, and where it led. `agrees` compares with the vote, never with a gold."""
+
+    agent: int
+    strategy: str
+    solution: str
+    answer: str | None
+    agrees: bool
+
+
+Selector = Callable[[str, list[Candidate]], Iterable[Candidate]]
+"""Takes the question and the candidates, and returns those to keep."""
+
+
+class SelectionOutput(DebateOutput, total=False):
+    examples: list[str]
+    """The strategies to train on."""
+    kept: dict[str, int]
+    """How many strategies were left after each stage, in order."""
+
+
+class SelectionState(DebateState, SelectionOutput, total=False):
+    candidates: list[Data]
+
+
+async def select_correct(selector: Selector | None, state: SelectionState, step: Step) -> Data:
+    strategies, supporters = state["strategies"], state["supporters"]
+    candidates = [
+        Candidate(t.agent, strategies[t.agent - 1], t.text, t.answer, t.agent in supporters)
+        for t in rounds_of(state)[-1]
+        if t.text
+    ]
+    counts = {"proposed": len(strategies)}
+    if selector:
+        chosen = list(await asyncio.to_thread(selector, step.task["question"], candidates))
+        if not all(isinstance(candidate, Candidate) for candidate in chosen):
+            raise InputError("A selector must return some of the candidates that it was given.")
+        return _after("selector", chosen, counts)
+    if _settings(state).correctness_selection:
+        candidates = [each for each in candidates if each.agrees and state["agreement"] > 0.5]
+    return _after("correctness", candidates, counts)
+
+
+async def select_diverse(embedder: str, state: SelectionState, step: Step) -> Data:
+    settings, candidates = _settings(state), _candidates(state)
+    if "selector" in state["kept"]:
+        return {}
+    if settings.diversity_selection and len(candidates) > 1:
+        question = step.task["question"]
+        candidates = await asyncio.to_thread(_diverse, candidates, question, settings, embedder)
+    return _after("diversity", candidates, state["kept"])
+
+
+async def align(state: SelectionState, step: Step) -> Data:
+    """Rewrite each strategy to match its solution, and drop any that states the answer."""
+    question, choices = step.task["question"], step.task["choices"]
+
+    def gives_away(text: str, candidate: Candidate) -> bool:
+        answers = {state["answer"], candidate.answer} - {None}
+        return any(states_answer(text, str(answer), question, choices) for answer in answers)
+
+    examples: list[str] = []
+    for candidate in _candidates(state):
+        versions = [candidate.strategy]
+        if _settings(state).alignment and (rewritten := await _rewrite(step, candidate)):
+            versions.insert(0, rewritten)
+        for text in versions:
+            if text not in examples and not await asyncio.to_thread(gives_away, text, candidate):
+                examples.append(text)
+                break
+    return {"examples": examples, "kept": {**state["kept"], "alignment": len(examples)}}
+
+
+async def _rewrite(step: Step, candidate: Candidate) -> str:
+    variables = {"strategy": candidate.strategy, "solution": candidate.solution}
+    reply = await step.consult("aligner", "align", variables, [candidate.agent])
+    if reply is None or reply.cut_off or len(read_list(reply.text)) > 1:
+        return ""
+    sentence = " ".join(reply.text.split("\n\n")[0].split())
+    return "" if are_steps([sentence]) else without_result(sentence)
+
+
+def _diverse(
+    candidates: list[Candidate], question: str, settings: SelectionSettings, embedder: str
+) -> list[Candidate]:
+    require("train", "faiss", "sentence_transformers")
+    from moot.similarity import diversity
+    from moot.similarity.embedding import embed
+
+    texts = [c.strategy if settings.embed == "strategies" else c.solution for c in candidates]
+    if settings.mask_question:
+        texts = [diversity.without_words_of(question, text) for text in texts]
+    return [candidates[i] for i in diversity.select_diverse(embed(texts, embedder), settings.tau)]
+
+
+def _settings(state: SelectionState) -> SelectionSettings:
+    return SelectionSettings.model_construct(**state["settings"])
+
+
+def _candidates(state: SelectionState) -> list[Candidate]:
+    return [Candidate(**candidate) for candidate in state["candidates"]]
+
+
+def _after(stage: str, candidates: list[Candidate], counts: dict[str, int]) -> Data:
+    return {"candidates": list(map(asdict, candidates)), "kept": {**counts, stage: len(candidates)}}

@@ -1,0 +1,6 @@
+"""Training CMAD's strategy generator, with no labels."""
+
+from moot.trainers.cmad.history import CmadTraining
+from moot.trainers.cmad.loop import train
+
+__all__ = ["CmadTraining", "train"]

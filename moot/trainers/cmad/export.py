@@ -1,0 +1,40 @@
+"""The examples in the fine-tuning formats of OpenAI and of Bedrock's Nova."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from moot.files import write_lines
+from moot.trainers.finetuning import Example
+
+NOVA_RESERVED = re.compile(r"(User|Bot|Assistant|System):", re.IGNORECASE)
+"""A Nova job fails if a text holds one of these, so its colon is replaced."""
+
+
+def export(examples: Sequence[Example], folder: Path) -> None:
+    chats = [[*each.prompt, {"role": "assistant", "content": each.completion}] for each in examples]
+    write_lines(folder / "openai.jsonl", map(_openai, chats))
+    write_lines(folder / "nova.jsonl", map(_nova, chats))
+
+
+def _openai(chat: list[dict[str, Any]]) -> dict[str, Any]:
+    # The prompt's worked examples are context, not lessons.
+    prompt = [turn | ({"weight": 0} if turn["role"] == "assistant" else {}) for turn in chat[:-1]]
+    return {"messages": [*prompt, chat[-1]]}
+
+
+def _nova(chat: list[dict[str, Any]]) -> dict[str, Any]:
+    def blocks(turn: dict[str, Any]) -> list[dict[str, str]]:
+        return [{"text": NOVA_RESERVED.sub(r"\1 -", turn["content"])}]
+
+    system = [block for turn in chat if turn["role"] == "system" for block in blocks(turn)]
+    return {
+        "schemaVersion": "bedrock-conversation-2024",
+        **({"system": system} if system else {}),
+        "messages": [
+            {"role": turn["role"], "content": blocks(turn)}
+            for turn in chat
+            if turn["role"] != "system"
+        ],
+    }

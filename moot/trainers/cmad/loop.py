@@ -1,0 +1,181 @@
+"""Algorithm 1 of the CMAD paper: debate, select, align and fine-tune, L times.
+
+Departures from the paper, with their reasons in docs/cmad.md: only selected strategies are kept,
+near-copies are dropped across questions too, and each iteration fits the base model afresh on all
+examples so far. Gold answers are used for the report alone.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from moot.artifacts.generator import MANIFEST, Generator, describe_generator
+from moot.errors import InputError, TrainingError, require
+from moot.files import new_folder, write_json, write_lines
+from moot.graphs import cmad_examples, compile_graph
+from moot.graphs.running import input_of, result_of
+from moot.models import Model
+from moot.nodes.resources import Resources
+from moot.records import Problem
+from moot.runs.batch import Row
+from moot.runs.folder import claim, locked, record
+from moot.runs.grading import grade
+from moot.settings import CmadSettings
+from moot.trainers.cmad import examples
+from moot.trainers.cmad.export import export
+from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
+from moot.trainers.finetuning import Example, Fit, fine_tune
+from moot.trainers.session import Session, StageOverError, split_problems, training_session
+
+KIND = "train cmad"
+FIT = "fit.json"
+
+
+def train(data: Any, settings: CmadSettings) -> CmadTraining:
+    require("train", "faiss", "sentence_transformers", "trl")
+    if settings.fixed_strategies:
+        raise InputError(
+            "Fixed strategies leave nothing to train. Use `moot eval --fixed-strategies`."
+        )
+    if settings.team:
+        raise InputError("Train the generator without --team. The two can be combined afterwards.")
+    settings = settings.replace(**settings.unless_given(pool_tau=0))
+    training, validation = split_problems(data, settings)
+    if settings.tau_sweep:
+        return _sweep(settings, training, validation)
+    return _train(settings, training, validation)
+
+
+def _train(
+    settings: CmadSettings, training: list[Problem], validation: list[Problem]
+) -> CmadTraining:
+    history = CmadTraining(folder=settings.out, tau=settings.tau)
+    fitted = (settings.out / MANIFEST).exists()
+    with training_session(KIND, settings, training, validation, fitted) as (session, resources):
+        try:
+            _Trainer(session, resources, settings).run(history)
+        except StageOverError as stop:
+            history.next_stage = stop.next_stage
+    return history
+
+
+class _Trainer:
+    def __init__(self, session: Session, resources: Resources, settings: CmadSettings) -> None:
+        self.session, self.resources, self.settings = session, resources, settings
+        self.base: Model = resources.helpers.get("generator") or resources.agents[0]
+        if settings.learner != "library" and not self.base.weights:
+            raise InputError(
+                f"The weights of {self.base.name} cannot be trained. Give --generator a local: or "
+                "vllm: model, or use --learner library, which also exports the examples."
+            )
+
+    def run(self, history: CmadTraining) -> None:
+        settings, prompts, problems = self.settings, self.resources.prompts, self.session.training
+        # A run that has gone further is not wound back by asking for fewer iterations.
+        last = max(settings.iterations, len(list(settings.out.glob("iteration-*/generator"))))
+        resources, pool = self.resources, list[examples.Entry]()
+
+        rows = self._held_out(resources, 0)
+        held_out = examples.entries_of(self.session.validation, rows, 0)
+        history.add(Iteration(number=0, held_out=Observed.of(rows, settings.embedder)))
+        for number in range(1, last + 1):
+            folder = settings.out / f"iteration-{number}"
+            rows = self._debate(resources, problems, folder / "debates", f"Iteration {number}")
+            new = examples.without_near_copies(
+                pool, examples.entries_of(problems, rows, number), settings
+            )
+            pool += new
+            iteration = Iteration(
+                number=number,
+                debates=Observed.of(rows, settings.embedder),
+                kept=examples.kept_by_stage(rows, new),
+            )
+            history.add(iteration)
+            if not pool:
+                raise TrainingError(examples.why_none(iteration.kept, settings))
+            lessons = examples.as_examples(pool, prompts, settings)
+            write_lines(settings.out / "examples.jsonl", (entry.row() for entry in pool))
+            export(lessons, settings.out / "export")
+
+            checks = examples.as_examples(held_out, prompts, settings)
+            iteration.fit = self._fit(folder / "generator", pool, lessons, checks)
+            history.save()
+            resources = self._resources_with(Generator(folder / "generator"))
+            iteration.held_out = Observed.of(self._held_out(resources, number), settings.embedder)
+            history.save()
+
+    def _held_out(self, resources: Resources, number: int) -> list[Row]:
+        folder = self.settings.out / f"iteration-{number}" / "held-out"
+        label = f"Held out, after {number}" if number else "Held out, untrained"
+        return self._debate(resources, self.session.validation, folder, label, alignment=False)
+
+    def _debate(
+        self,
+        resources: Resources,
+        problems: Sequence[Problem],
+        folder: Path,
+        label: str,
+        **context: Any,
+    ) -> list[Row]:
+        graph = compile_graph(resources, build=cmad_examples.build)
+
+        async def work(problem: Problem) -> Row:
+            given = input_of(problem)
+            output = await graph.ainvoke(given, context=context)
+            row = await grade(problem, result_of(output, given, self.settings), resources)
+            return {**row, "examples": output["examples"], "kept": output["kept"]}
+
+        return self.session.collect(folder, problems, work, label)
+
+    def _fit(
+        self,
+        folder: Path,
+        pool: list[examples.Entry],
+        lessons: list[Example],
+        checks: list[Example],
+    ) -> Fit:
+        settings = self.settings
+        seen = {problem.key for problem in self.session.training} | self.resources.trained_on
+        facts = (settings.learner, self.base, seen, settings.embedder)
+        if not folder.exists():
+            self.session.begin("fit")
+            with new_folder(folder) as draft:
+                if settings.learner == "library":
+                    fit = examples.write_library(draft, pool, settings.embedder)
+                else:
+                    full = settings.learner == "full"
+                    fit = fine_tune(self.base, lessons, draft, settings, full=full, held_out=checks)
+                write_json(draft / FIT, fit.model_dump())
+                describe_generator(draft, draft, *facts)
+        describe_generator(settings.out, folder, *facts)
+        return Fit.model_validate_json((folder / FIT).read_bytes())
+
+    def _resources_with(self, generator: Generator) -> Resources:
+        resources = Resources(self.settings, self.session.caller)
+        resources.generator = generator
+        if model := generator.model(self.settings, self.base):
+            resources.helpers["generator"] = resources.bind(model)
+        return resources
+
+
+def _sweep(
+    settings: CmadSettings, training: list[Problem], validation: list[Problem]
+) -> CmadTraining:
+    """A run for each τ. They share one store of calls, and so the first iteration's debates."""
+    sweep = CmadTraining(folder=settings.out, tau=settings.tau)
+    runs = [
+        settings.replace(
+            tau=tau,
+            tau_sweep=[],
+            out=settings.out / f"tau-{tau:g}",
+            cache=settings.cache or settings.out,
+        )
+        for tau in sorted(set(settings.tau_sweep))
+    ]
+    with locked(settings.out):
+        record(settings.out, claim(settings.out, KIND, {"tau_sweep": True}, {}, training))
+        for run in runs:
+            sweep.sweep.append(_train(run, training, validation))
+            sweep.next_stage = sweep.next_stage or sweep.sweep[-1].next_stage
+            sweep.save()
+    return sweep
