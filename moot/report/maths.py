@@ -16,7 +16,7 @@ SPANS = re.compile(
       | \$\$ (?P<dollars> (?:\\.|[^$\\])++ ) \$\$
       | \\\[ (?P<brackets> (?:\\[^][]|[^\\])++ ) \\\]
       | \\\( (?P<parentheses> (?:\\[^()]|[^\\])++ ) \\\)
-      | (?P<environment> \\begin\{(?P<name>align\*?)\} (?:(?!\\begin\{align).)+? \\end\{(?P=name)\} )
+      | (?P<environment> \\begin\{align\*?\} (?:(?!\\begin\{align).)+? \\end\{align\*?\} )
       | (?P<boxed> \\boxed\{ (?:[^{}]|\{ (?:[^{}]|\{[^{}]*+\})*+ \})++ \} )
       # Pandoc's rule for money: no space inside the dollars, and no digit after them.
       | \$ (?P<tight> (?!\s) (?:\\.|[^$\\\n])++ (?<!\s) ) \$ (?!\d)

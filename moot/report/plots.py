@@ -50,11 +50,18 @@ def lines(
 
 
 def scatter(
-    series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
+    series: Sequence[Series],
+    x_label: str,
+    y_label: str,
+    percent: bool = False,
+    caption: str = "",
+    x_from_zero: bool = False,
 ) -> Figure:
     axes = _axes(x_label, y_label, percent)
     for position, one in enumerate(series):
         _draw(axes, one, position, joined=one.reference)
+    if x_from_zero:
+        axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     return _figure(axes, series, percent, caption)
 
 

@@ -1,0 +1,90 @@
+"""The sections on a comparison. One evaluation is a comparison with one arm."""
+
+import re
+from collections.abc import Sequence
+
+from moot.report import debates, plots
+from moot.report.outcomes import shared_outcomes
+from moot.report.page import Block, Caution, Section
+from moot.report.tables import arms_table, tests_table
+from moot.runs.comparison import ALPHA, Arm, Comparison
+
+
+def sections(found: Comparison) -> list[Section]:
+    """Those with nothing to show are left out."""
+    asked = [arm for arm in found.arms if not arm.added]
+    ordered = [*asked, *(arm for arm in found.arms if arm.added)]
+    possible = [_methods(found), _tests(found), _tokens(ordered)]
+    possible += debates.sections(shared_outcomes(ordered))
+    return [_verdict(found), *(section for section in possible if section.blocks)]
+
+
+def _verdict(found: Comparison) -> Section:
+    runs = [run for arm in found.arms for run in arm.runs]
+    warnings = list(found.warnings)
+    if found.n_errors:
+        warnings.append(
+            f"Debates that ended in an error: {found.n_errors:,}. The same command retries them."
+        )
+    if abstentions := sum(run.n_abstentions for run in runs):
+        warnings.append(f"Turns in which an agent abstained, as its call failed: {abstentions:,}.")
+    return Section("Verdict", found.verdict, [*found.findings, *map(Caution, warnings)])
+
+
+def _methods(found: Comparison) -> Section:
+    notes = []
+    if found.n:
+        notes.append(
+            f"Accuracy is over the questions that every method graded, {found.n:,} in all. "
+            "Giving no answer counts as wrong, and errors are left out."
+        )
+    notes.append("Calls and tokens are means for one question.")
+    if any(arm.added for arm in found.arms):
+        notes.append(
+            "self-consistency@N is a vote among N independent replies, with N chosen to spend "
+            "as many tokens as another method."
+        )
+    if any(arm.usage.estimated for arm in found.arms):
+        notes.append("Some tokens were estimated, since a model did not count them.")
+    return Section("Methods", " ".join(notes), [arms_table(found)])
+
+
+def _tests(found: Comparison) -> Section:
+    return Section(
+        "Paired tests",
+        "Each row compares two methods question by question, in points of accuracy. A method is "
+        f"called better or worse only if p stays under {ALPHA} after Holm's correction for the "
+        "number of rows. The intervals are not corrected.",
+        [tests_table(found)] if found.tests else [],
+    )
+
+
+def _tokens(arms: Sequence[Arm]) -> Section:
+    curves: dict[str, list[Arm]] = {}
+    for arm in arms:
+        # Baselines that differ in more than their number of samples have curves of their own.
+        name = re.sub(r"@\d+", "@N", arm.label) if arm.added else arm.label
+        curves.setdefault(name, []).append(arm)
+    series = [_curve(name, members) for name, members in curves.items()]
+    explanation = "Higher and further left is better. The vertical lines are 95% intervals."
+    if any(curve.reference for curve in series):
+        explanation += (
+            " Grey is what the same tokens buy with no debate: a method pays only if it sits "
+            "clearly above that."
+        )
+    blocks: list[Block] = []
+    if any(curve.x for curve in series):
+        labels = ("Tokens for one question", "Accuracy")
+        blocks.append(plots.scatter(series, *labels, percent=True, x_from_zero=True))
+    return Section("Accuracy against tokens", explanation, blocks)
+
+
+def _curve(name: str, arms: Sequence[Arm]) -> plots.Series:
+    points = sorted(
+        (arm.tokens, arm.accuracy, arm.interval)
+        for arm in arms
+        if arm.tokens and arm.accuracy is not None and arm.interval
+    )
+    x, y, intervals = zip(*points, strict=True) if points else ((), (), ())
+    label = name if len(arms) > 1 else arms[0].label
+    return plots.Series(label, x, y, intervals, reference=arms[0].added)

@@ -1,0 +1,24 @@
+"""How results look in Jupyter: no script, and no colour that depends on the theme."""
+
+from typing import TYPE_CHECKING
+
+from moot.records import Result
+from moot.report.page import TEMPLATES, Block, Caution
+
+if TYPE_CHECKING:
+    from moot.runs.comparison import Comparison
+    from moot.runs.results import Evaluation
+
+
+def html(record: "Result | Evaluation | Comparison") -> str:
+    template = TEMPLATES.get_template("notebook.html")
+    if isinstance(record, Result):
+        return template.render(result=record)
+    # Imported here, since a product that only debates has no need of SciPy.
+    from moot.report.tables import arms_table
+    from moot.runs.comparison import Arm, Comparison
+
+    if not isinstance(record, Comparison):
+        record = Comparison.of([Arm(label=record.label, runs=[record])])
+    blocks: list[Block] = [arms_table(record), *record.findings, *map(Caution, record.warnings)]
+    return template.render(result=None, verdict=record.verdict, summary=blocks)

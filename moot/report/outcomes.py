@@ -1,0 +1,66 @@
+"""How each debate went, read from its row: by round, by agreement, and at best."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from moot.nodes.vote import vote
+from moot.records import Turn, by_round
+from moot.runs.comparison import Arm, question_key
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    right: bool | None
+    """None for an error, or a question that was not graded."""
+    votes: tuple[bool, ...] = ()
+    """Whether the vote after each round was right. Empty if the turns were not graded."""
+    anyone_right: bool = False
+    agreement: float | None = None
+    """None unless several agents were asked."""
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Self:
+        right, rounds = row["correct"], by_round(Turn(**turn) for turn in row["turns"])
+        agreement = row["agreement"] if any(len(turns) > 1 for turns in rounds) else None
+        grades = {turn["answer"]: turn.get("correct") for turn in row["turns"]}
+        if right is None or not rounds or None in grades.values():
+            return cls(right, agreement=agreement)
+        history: list[Turn] = []
+        votes = []
+        for ballots in rounds:
+            history += ballots
+            winners, _ = vote(ballots, history)
+            votes.append(bool(winners and grades[winners[0].answer]))
+        votes[-1] = right  # The method's own last vote may be weighted, or cut short by a budget.
+        return cls(right, tuple(votes), any(grades[turn.answer] for turn in history), agreement)
+
+    @property
+    def fixed(self) -> bool:
+        return bool(self.votes) and self.votes[-1] and not self.votes[0]
+
+    @property
+    def spoiled(self) -> bool:
+        return bool(self.votes) and self.votes[0] and not self.votes[-1]
+
+    def right_after(self, round: int) -> bool:
+        """A debate that stopped early keeps its answer."""
+        return self.votes[min(round, len(self.votes)) - 1]
+
+
+def shared_outcomes(arms: Sequence[Arm]) -> dict[str, list[Outcome]]:
+    """Each arm's debates on the questions that every run graded, as the accuracies count them."""
+    graded = [
+        (arm.label, {question_key(row): Outcome.of(row) for row in run.rows() if _graded(row)})
+        for arm in arms
+        for run in arm.runs
+    ]
+    shared = set.intersection(*(set(outcomes) for _, outcomes in graded))
+    found: dict[str, list[Outcome]] = {arm.label: [] for arm in arms}
+    for label, outcomes in graded:
+        found[label] += (outcomes[key] for key in shared)
+    return found
+
+
+def _graded(row: Mapping[str, Any]) -> bool:
+    return row["correct"] is not None

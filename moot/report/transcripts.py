@@ -1,0 +1,95 @@
+"""Every transcript, packed so that a browser unpacks only the few that it shows.
+
+Pieces of HTML go into compressed chunks. An index, which is all that filtering reads, gives each
+piece's place as `[chunk, position]`. templates/transcripts.js is the other half.
+"""
+
+import gzip
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping, Sequence
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from markupsafe import Markup
+
+from moot.records import Result
+from moot.report.outcomes import Outcome
+from moot.report.page import macros
+from moot.runs.comparison import Arm, question_key
+
+CHUNK_CHARS = 250_000
+
+
+def data(arms: Sequence[Arm]) -> Iterator[Markup]:
+    """The index comes first, so that the filters work while the rest of a large page loads."""
+    with TemporaryFile("w+", encoding="ascii") as spool:
+        chunks = _Chunks(spool)
+        yield Markup(_packed("index", _index(arms, chunks)))
+        chunks.flush()
+        spool.seek(0)
+        yield from map(Markup, spool)
+
+
+class _Chunks:
+    def __init__(self, file: IO[str]) -> None:
+        self.file, self.number, self.size = file, 0, 0
+        self.pieces: list[str] = []
+
+    def add(self, html: str) -> tuple[int, int]:
+        if self.size > CHUNK_CHARS:
+            self.flush()
+        self.pieces.append(html)
+        self.size += len(html)
+        return self.number, len(self.pieces) - 1
+
+    def flush(self) -> None:
+        self.file.write(_packed(f"chunk-{self.number}", self.pieces))
+        self.number, self.size, self.pieces = self.number + 1, 0, []
+
+
+def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
+    draw = macros("debate.html")
+    questions: dict[str, dict[str, Any]] = {}
+    for number, arm in enumerate(arms):
+        for seed, run in enumerate(arm.runs):
+            for row in run.rows():
+                if (key := question_key(row)) not in questions:
+                    words = [row["id"], row["question"], *row["choices"], row["gold"] or ""]
+                    questions[key] = {
+                        "index": row["index"],
+                        "text": "\n".join(words),
+                        "place": chunks.add(draw.question(row)),
+                        "debates": [],
+                    }
+                marks = _marks(row)
+                result = Result.model_validate(row)
+                grades = {turn["answer"]: turn.get("correct") for turn in row["turns"]}
+                place = chunks.add(draw.graded(arm.label, marks, row["error"], result, grades))
+                questions[key]["debates"].append((number, seed, marks, result.answer, place))
+    return {
+        "arms": [arm.label for arm in arms],
+        "seeds": max(len(arm.runs) for arm in arms),
+        "questions": sorted(questions.values(), key=lambda question: question["index"]),
+    }
+
+
+def _marks(row: Mapping[str, Any]) -> tuple[str, ...]:
+    """What the filter can ask of a debate."""
+    outcome = Outcome.of(row)
+    unanswered = row["answer"] is None and not row["error"]
+    marks = {
+        "right": outcome.right,
+        "wrong": outcome.right is False and not unanswered,
+        "unanswered": unanswered,
+        "error": row["error"],
+        "fixed": outcome.fixed,
+        "spoiled": outcome.spoiled,
+    }
+    return tuple(mark for mark, holds in marks.items() if holds)
+
+
+def _packed(name: str, value: object) -> str:
+    """Base64 has no character that could close the element."""
+    packed = b64encode(gzip.compress(json.dumps(value).encode(), compresslevel=6, mtime=0))
+    return f'<script type="application/gzip" id="{name}">{packed.decode()}</script>\n'
