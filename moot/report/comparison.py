@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from moot.report import debates, plots
 from moot.report.outcomes import shared_outcomes
-from moot.report.page import Block, Caution, Section
+from moot.report.page import Block, Caution, Section, Table
 from moot.report.tables import arms_table, tests_table
 from moot.runs.comparison import ALPHA, Arm, Comparison
 
@@ -76,7 +76,22 @@ def _tokens(arms: Sequence[Arm]) -> Section:
     if any(curve.x for curve in series):
         labels = ("Tokens for one question", "Accuracy")
         blocks.append(plots.scatter(series, *labels, percent=True, x_from_zero=True))
+        blocks += _returns(arms)
     return Section("Accuracy against tokens", explanation, blocks)
+
+
+def _returns(arms: Sequence[Arm]) -> list[Block]:
+    """What each arm's extra tokens bought over the cheapest arm."""
+    cheapest, *others = sorted((arm for arm in arms if arm.tokens), key=lambda arm: arm.tokens)
+    rows = [
+        [
+            arm.label,
+            f"{arm.tokens / cheapest.tokens:,.1f} times",
+            f"{100 * ((arm.accuracy or 0) - (cheapest.accuracy or 0)):+.1f} points",
+        ]
+        for arm in others
+    ]
+    return [Table([f"Against {cheapest.label}", "Tokens", "Accuracy"], rows)] if rows else []
 
 
 def _curve(name: str, arms: Sequence[Arm]) -> plots.Series:

@@ -46,8 +46,8 @@ def sections(outcomes: Outcomes) -> list[Section]:
         ),
         Section(
             "Any agent right",
-            "How often some agent gave the right answer, in any round. No better way of voting "
-            "on these replies could score more.",
+            "How often some agent gave the right answer, in any round. No way of choosing among "
+            "these replies could score more. With many replies, some are right by luck.",
             _ceilings(traced) if traced else [],
         ),
     ]

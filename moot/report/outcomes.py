@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self
 
 from moot.nodes.vote import vote
@@ -26,6 +27,9 @@ class Outcome:
         grades = {turn["answer"]: turn.get("correct") for turn in row["turns"]}
         if right is None or not rounds or None in grades.values():
             return cls(right, agreement=agreement)
+        if all(turn["group"] is None for turn in row["turns"]):  # As a user's graph may leave them.
+            for turn in chain(*rounds):
+                turn.group = None if turn.answer is None else list(grades).index(turn.answer)
         history: list[Turn] = []
         votes = []
         for ballots in rounds:

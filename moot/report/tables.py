@@ -14,13 +14,13 @@ def arms_table(found: Comparison) -> Table:
         "Method": lambda arm: arm.label,
         "Accuracy": lambda arm: percent(arm.accuracy),
         "95% interval": lambda arm: arm.interval and "{:.0%} to {:.0%}".format(*arm.interval),
-        "On all it graded": lambda arm: _own_accuracy(arm) if uneven else None,
         "Seeds": lambda arm: len(arm.runs) if seeded else None,
         "Calls": lambda arm: f"{arm.calls:,.1f}" if arm.calls else None,
         "Tokens": lambda arm: f"{arm.tokens:,.0f}" if arm.tokens else None,
         "Cost per 1,000": lambda arm: None if arm.cost is None else _amount(1000 * arm.cost),
         "Errors": lambda arm: f"{arm.n_errors:,}",
         "No answer": lambda arm: f"{sum(run.n_unanswered for run in arm.runs):,}",
+        "Right, of all it graded": lambda arm: _own_accuracy(arm) if uneven else None,
     }
     cells = {header: list(map(cell, found.arms)) for header, cell in columns.items()}
     filled = {header: column for header, column in cells.items() if set(column) != {None}}

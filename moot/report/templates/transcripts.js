@@ -52,6 +52,7 @@ async function filter() {
   const { arm, mark, scope, seed, text: typed } = Object.fromEntries(new FormData(form));
   const text = typed.trim().toLowerCase();
   fields.beside.disabled = arm === "";
+  if (scope && text) say("Searching…");
   const found = [];
   for (const question of index.questions) {
     const debates = debatesOf(question, arm, Number(seed)).filter((d) => !mark || d.marks.includes(mark));
@@ -106,7 +107,6 @@ async function show() {
 // Work that a later request has overtaken sees so by its number, and stops.
 function begin() {
   section.ariaBusy = "true";
-  say("Searching…");
   return ++latest;
 }
 

@@ -1,0 +1,171 @@
+"""The numbers on the page, for each kind of run."""
+
+import json
+import re
+import sys
+from types import SimpleNamespace
+
+import pytest
+from langgraph.graph import START, StateGraph
+
+import moot
+from moot.errors import InputError
+from moot.files import write_manifest
+from moot.report.outcomes import Outcome
+from moot.report.page import Section
+from moot.testing import ScriptedModel
+
+
+def test_a_comparison_gives_the_scripted_numbers(compared, report):
+    page = report(compared)
+    found = moot.load_run(compared)
+    baseline = next(arm.baseline for arm in found.arms if arm.baseline)
+
+    assert next(iter(page.sections)) == "Verdict"
+    assert found.verdict in page.sections["Verdict"]
+    assert "ended in an error: 1" in page.sections["Verdict"]
+    methods = page.table("Methods")
+    assert list(methods) == ["cot", "debate", baseline]
+    assert methods["debate"] == {
+        "Accuracy": "42.9%",
+        "95% interval": "16% to 75%",
+        "Calls": "6.0",
+        "Tokens": f"{found.arms[1].tokens:,.0f}",
+        "Errors": "1",
+        "No answer": "1",
+        "Right, of all it graded": "42.9% of 7",
+    }
+    assert methods["cot"]["Right, of all it graded"] == "50.0% of 8"
+    assert page.table("Paired tests")["debate"]["Finding"] == "Too few to tell"
+    assert page.table("Accuracy against tokens")["debate"]["Accuracy"] == "+0.0 points"
+    assert page.table("Accuracy by round") == {"debate": {"Round 1": "28.6%", "Round 2": "42.9%"}}
+    assert page.table("Fixed and spoiled") == {
+        "debate": {
+            "Fixed": "2",
+            "Spoiled": "1",
+            "Net": "+1",
+            "Stayed right": "1",
+            "Stayed wrong": "3",
+        }
+    }
+    agreement = page.table("Accuracy by agreement")
+    assert "cot" not in agreement
+    assert agreement["debate"] == {
+        "Half or fewer": "0% of 2",
+        "A majority": "50% of 2",
+        "All": "67% of 3",
+    }
+    assert page.table("Any agent right")["debate"] == {
+        "Any agent right": "71.4%",
+        "Final answer right": "42.9%",
+        "Found, then lost": "2",
+    }
+
+
+def test_a_debate_that_stopped_early_keeps_its_answer(known, report, tmp_path):
+    moot.evaluate(method="debate", adaptive=True, out=tmp_path, **known)
+    page = report(tmp_path)
+    # The first two agents agree on steady, misled and broken, which therefore stay right.
+    assert page.table("Accuracy by round")["debate"] == {"Round 1": "37.5%", "Round 2": "62.5%"}
+    assert page.table("Fixed and spoiled")["debate"]["Spoiled"] == "0"
+    assert "Paired tests" not in page.sections
+
+
+def test_every_seed_is_counted(known, report, tmp_path):
+    moot.compare(methods="debate", repeats=2, out=tmp_path, **known)
+    page = report(tmp_path)
+    assert page.table("Methods")["debate"]["Seeds"] == "2"
+    assert page.table("Fixed and spoiled")["debate"]["Fixed"] == "4"
+
+
+def test_several_folders_are_compared_with_cost_where_priced(known, report, tmp_path):
+    folders = [tmp_path / "priced", tmp_path / "free"]
+    priced, _ = (moot.evaluate(method="cot", out=folder, **known) for folder in folders)
+    run = json.loads((folders[0] / "run.json").read_text())
+    run["prices"] = {model: {"input": 2, "output": 2} for model in priced.usage.by_model}
+    write_manifest(folders[0] / "run.json", run)
+    page = report(*folders)
+    costs = {label: row["Cost per 1,000"] for label, row in page.table("Methods").items()}
+    assert costs["free: cot"] == "–"
+    expected = 1000 * 2e-6 * priced.usage.total_tokens / 8
+    assert float(costs["priced: cot"]) == pytest.approx(expected, abs=0.005)
+    assert page.table("Paired tests")["free: cot"]["Against"] == "priced: cot"
+
+
+def test_an_unfinished_comparison_shows_what_it_has(known, report, tmp_path):
+    moot.compare(methods="cot,self-consistency", out=tmp_path, **known)
+    (tmp_path / "self-consistency/seed-1/results.jsonl").write_text('{"index": 0, "id": "ste')
+    page = report(tmp_path)
+    assert list(page.sections) == ["Verdict", "Methods", "Transcripts"]
+    assert "unfinished" in page.sections["Verdict"]
+    assert page.table("Methods")["cot"]["Right, of all it graded"] == "50.0% of 8"
+
+
+def test_questions_without_gold_answers_have_no_accuracy(known, report, tmp_path):
+    moot.evaluate(**known | {"data": ["Case steady?"]}, method="debate", out=tmp_path)
+    page = report(tmp_path)
+    assert list(page.sections) == ["Verdict", "Methods", "Transcripts"]
+    assert list(page.table("Methods")["debate"]) == ["Calls", "Tokens", "Errors", "No answer"]
+
+
+def test_open_answers_have_agreement_but_no_graded_rounds(known, report, tmp_path):
+    model = ScriptedModel(lambda call: "[[1, 2], [3]]" if call.template == "group" else "Yes.")
+    moot.evaluate(**known | {"model": model}, method="debate", answer_type="open", out=tmp_path)
+    page = report(tmp_path)
+    assert page.table("Accuracy by agreement")["debate"]["A majority"] == "100% of 8"
+    assert not {"Accuracy by round", "Fixed and spoiled", "Any agent right"} & set(page.sections)
+
+
+def test_a_graph_with_no_turns_has_an_accuracy(known, report, tmp_path):
+    def own(resources):
+        graph = StateGraph(dict).add_node("guess", lambda state: {"answer": "1"})
+        return graph.add_edge(START, "guess")
+
+    moot.evaluate(method=own, out=tmp_path, **known)
+    page = report(tmp_path)
+    assert list(page.sections) == ["Verdict", "Methods", "Transcripts"]
+    assert page.table("Methods")["own"]["Accuracy"] == "100.0%"
+
+
+@pytest.mark.parametrize(
+    ("rounds", "right", "votes"),
+    [
+        (["112", "112"], True, (True, True)),
+        (["122"], True, (True,)),  # A weighted vote overruled the majority.
+        (["221", "123", "111"], True, (False, False, True)),  # The tie goes by earlier support.
+    ],
+)
+def test_votes_on_turns_that_a_graph_did_not_group(rounds, right, votes):
+    turns = [
+        {"round": n, "agent": agent, "answer": answer, "group": None, "correct": answer == "1"}
+        for n, answers in enumerate(rounds, 1)
+        for agent, answer in enumerate(answers, 1)
+    ]
+    assert Outcome.of({"correct": right, "agreement": 1.0, "turns": turns}).votes == votes
+
+
+@pytest.mark.parametrize("method", ["cmad", "mlc"])
+def test_training_folders_bring_their_own_sections(method, compared, report, tmp_path, monkeypatch):
+    def sections(folders):
+        return [Section("Training", f"<{folders[0].name}>")]
+
+    monkeypatch.setitem(sys.modules, f"moot.report.{method}", SimpleNamespace(sections=sections))
+    write_manifest(tmp_path / "trained/run.json", {"kind": f"train {method}"})
+    alone = report(tmp_path / "trained")
+    assert list(alone.sections) == ["Training"]
+    assert "&lt;trained&gt;" in alone.sections["Training"]
+    titles = list(report(tmp_path / "trained", compared).sections)
+    assert [titles[0], *titles[-2:]] == ["Verdict", "Training", "Transcripts"]
+
+
+def test_no_id_is_used_twice(compared, report):
+    ids = re.findall(r' id="([^"]+)"', report(compared).html)
+    assert len(ids) == len(set(ids)) > 20
+
+
+def test_bad_paths_give_a_message(compared, tmp_path):
+    with pytest.raises(InputError, match="not a run's folder"):
+        moot.write_report(tmp_path)
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Cannot write"):
+        moot.write_report(compared, out=tmp_path / "file/report.html")
