@@ -71,6 +71,7 @@ def test_a_debate_that_stopped_early_keeps_its_answer(known, report, tmp_path):
     assert "Paired tests" not in page.sections
 
 
+@pytest.mark.slow
 def test_every_seed_is_counted(known, report, tmp_path):
     moot.compare(methods="debate", repeats=2, out=tmp_path, **known)
     page = report(tmp_path)
