@@ -16,7 +16,7 @@ from moot.nodes.resources import Resources
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 METHODS = (
-    *("cmad", "debate", "dmad", "agora"),
+    *("cmad", "mlc", "debate", "dmad", "agora"),
     *("cot", "self-consistency", "step-back", "self-reflection", "self-contrast"),
 )
 TRAINED_PARTS = {"generator": ("cmad",), "team": ("cmad", "mlc")}

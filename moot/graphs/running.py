@@ -33,7 +33,7 @@ def result_of(output: Mapping[str, Any], given: Mapping[str, Any], settings: Set
         choices = given.get("choices") or ()
         fields["answer"] = extract(fields.get("reply", ""), settings.answer_type, choices)
     try:
-        return Result.model_validate({**fields, "question": given.get("question", "")})
+        return Result.model_validate({**fields, "question": given["question"].strip()})
     except ValidationError as error:
         raise InputError(f"The graph's output is not a debate's result: {error}") from None
 

@@ -10,7 +10,8 @@ from moot.nodes.strategies import with_strategies
 from moot.records import Turn
 
 APPROVAL = re.compile(
-    r"^\W*no mistakes?\b|\bno mistakes?\W*$|^\W*the draft (is correct|has no mistakes?)\W*$",
+    r"^\W*no mistakes?( found)?[.!\n]|\bno mistakes?\W*$"
+    r"|^\W*the draft (is correct|has no mistakes?)\W*$",
     re.IGNORECASE,
 )
 CONTRASTED = 3

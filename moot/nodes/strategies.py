@@ -15,6 +15,7 @@ ITEM = re.compile(
     r"(?: +|$)",
     re.IGNORECASE | re.MULTILINE,
 )
+QUOTED = re.compile(r'[\[,]\s*"([^"\n]+)"(?=\s*[,\]])')
 SEQUEL = re.compile(r"(then|next|finally|lastly|after that|step \d)\b", re.IGNORECASE)
 OPERATION = re.compile(
     r"(first|add|subtract|multiply|divide|calculate|compute|find|identify|determine|read)\b",
@@ -70,9 +71,13 @@ async def propose(step: Step, count: int) -> list[str]:
 
 
 def read_list(text: str) -> list[str]:
-    """The items of a numbered or bulleted list, each on one line. Sub-items stay in their item."""
+    """The items of a numbered, bulleted, quoted or bare list. Sub-items stay in their item."""
     text = text.replace("**", "")
     marks = list(ITEM.finditer(text))
+    if not marks:
+        lines = [line.strip() for line in QUOTED.findall(text) or text.splitlines()]
+        lines = [line for line in lines if line and not line.endswith(":")]
+        return lines if len(lines) > 1 else []
     marks = [mark for mark in marks if mark["label"]] or marks
     marks = [mark for mark in marks if not mark["bullet"]] or marks
     marks = [mark for mark in marks if len(mark["indent"]) <= len(marks[0]["indent"]) + 1]

@@ -1,0 +1,71 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from moot.similarity import diversity
+from moot.similarity.diversity import select_diverse, uniformity, without_words_of
+
+quick = settings(max_examples=50, deadline=None, derandomize=True, database=None)
+
+
+@st.composite
+def unit_vectors(draw):
+    random = np.random.default_rng(draw(st.integers(0, 10_000)))
+    points = random.standard_normal((draw(st.integers(2, 40)), draw(st.integers(2, 6))))
+    return (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float32)
+
+
+def distance(u, v):
+    return 2 * float(((u - v) ** 2).sum())
+
+
+@quick
+@given(unit_vectors(), st.floats(0.01, 7.9), st.integers(1, 50))
+def test_a_vector_is_kept_exactly_if_it_is_apart_from_all_kept_before(vectors, tau, block):
+    picks = select_diverse(vectors, tau, block)
+    assert picks[0] == 0 and picks == sorted(set(picks))
+    for n in range(1, len(vectors)):
+        nearest = min(distance(vectors[n], vectors[pick]) for pick in picks if pick < n)
+        assert (n in picks) == (nearest > tau) or abs(nearest - tau) < 1e-4
+
+
+def test_the_default_threshold_is_a_cosine_of_0_7():
+    def pair(cosine):
+        return np.array([[1, 0], [cosine, math.sqrt(1 - cosine**2)]], np.float32)
+
+    assert [select_diverse(pair(cosine), 1.2) for cosine in (0.69, 0.71)] == [[0, 1], [0]]
+
+
+@quick
+@given(unit_vectors())
+def test_uniformity_is_equation_6_in_any_order_and_blocking(vectors):
+    potentials = [math.exp(-distance(u, v)) for u, v in itertools.combinations(vectors, 2)]
+    expected = pytest.approx(math.log(sum(potentials) / len(potentials)), abs=1e-4)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(diversity, "BLOCK", 7)
+        assert uniformity(vectors[::-1]) == expected
+    assert uniformity(vectors) == expected
+
+
+def test_uniformity_at_its_extremes():
+    east = np.array([[1, 0]], np.float32)
+    assert uniformity(east) is None
+    assert uniformity(np.vstack([east, east])) == 0
+    assert uniformity(np.vstack([east, -east])) == pytest.approx(-8)
+
+
+def test_a_gpu_index_is_used_where_faiss_finds_one(monkeypatch):
+    moved = []
+    monkeypatch.setattr(diversity.faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(
+        diversity.faiss, "index_cpu_to_all_gpus", lambda index, ngpu: moved.append(index) or index
+    )
+    assert select_diverse(np.eye(3, dtype=np.float32), 1.2) == [0, 1, 2] and moved[0].ntotal == 3
+
+
+def test_the_questions_words_are_masked():
+    assert without_words_of("Mina has 5 apples.", "Draw each apple of Mina") == "Draw each of"

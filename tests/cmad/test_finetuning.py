@@ -1,0 +1,103 @@
+"""Real training of the 135M model."""
+
+import shutil
+
+import pytest
+
+import moot
+from moot.models import resolve
+from moot.settings import Settings, TrainingSettings
+from moot.testing import ScriptedModel
+from moot.trainers.finetuning import Example, fine_tune
+from tests.support import TINY, sums
+
+LESSON = "Sing to the moon."
+
+
+@pytest.fixture(scope="module")
+def short_prompts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prompts")
+    (folder / "strategies.jinja").write_text("List {{ count }} ways to answer: {{ question }}")
+    return folder
+
+
+def teach(out, prompts, **settings):
+    """The agents all agree, and the aligner turns every strategy into the lesson."""
+    models = {"model": ScriptedModel(), "generator": TINY, "aligner": ScriptedModel(LESSON)}
+    defaults = {"agents": 1, "pool_tau": 0, "max_tokens": 12, "validation": 2, "batch_size": 1}
+    return moot.train_cmad(sums(8), out=out, prompts=prompts, **models | defaults | settings)
+
+
+def written(prompts, generator, **settings):
+    settings = {
+        "model": ScriptedModel(),
+        "agents": 1,
+        "temperature": 0,
+        "max_tokens": 12,
+        **settings,
+    }
+    return moot.ask(
+        "What is 50 plus 2?", prompts=prompts, generator=generator, **settings
+    ).strategies
+
+
+def examples(*numbers):
+    return [Example([{"role": "user", "content": f"Plan for {n}."}], LESSON) for n in numbers]
+
+
+def fit(folder, lessons, **settings):
+    model, held_out = resolve(TINY, Settings()), settings.pop("held_out", ())
+    return fine_tune(
+        model, lessons, folder, TrainingSettings(out=folder, **settings), held_out=held_out
+    )
+
+
+def test_held_out_loss_falls_and_long_examples_are_counted(tmp_path):
+    lessons = examples(1, 2, 3, 4, "very " * 99)
+    settings = {"learning_rate": 1e-3, "batch_size": 1, "epochs": 1, "max_length": 80}
+    found = fit(tmp_path, lessons, held_out=examples(7, 8), **settings)
+    assert (found.examples, found.too_long, len(found.losses)) == (4, 1, 4)
+    assert found.held_out_loss[1] < 0.7 * found.held_out_loss[0]
+
+
+def test_a_moved_adapter_changes_the_output_embedded_and_loads_on_vllm(
+    tmp_path, short_prompts, server
+):
+    teach(tmp_path / "run", short_prompts, learning_rate=2e-3)
+    moved = shutil.move(tmp_path / "run", tmp_path / "moved")
+    assert written(short_prompts, moved) == [LESSON] != written(short_prompts, TINY)
+    assert not [path for path in moved.rglob("*") if path.suffix in (".bin", ".pt", ".pkl")]
+
+    on_vllm = {"model": TINY.replace("local:", "vllm:"), "base_url": server.url}
+    for _ in range(2):
+        server.adapters.clear()  # As after a restart.
+        written(short_prompts, moved, **on_vllm)
+        assert list(server.adapters.values()) == [str(moved / "iteration-1/generator")]
+    assert [body["model"] in server.adapters for body in server.answered[-3:]] == [
+        True,
+        False,
+        False,
+    ]
+
+
+@pytest.mark.slow
+def test_full_fine_tuning_over_two_iterations(tmp_path, short_prompts):
+    training = teach(tmp_path, short_prompts, learner="full", learning_rate=2e-4, iterations=2)
+    assert [iteration.fit.examples for iteration in training.iterations[1:]] == [6, 12]
+    assert written(short_prompts, tmp_path) == [LESSON]
+
+
+@pytest.mark.slow
+def test_fitting_in_4_bits(tmp_path):
+    settings = {"load_in_4bit": True, "learning_rate": 1e-3, "batch_size": 1, "epochs": 1}
+    before, after = fit(tmp_path, examples(1, 2, 3), held_out=examples(7), **settings).held_out_loss
+    assert after < before and (tmp_path / "adapter_model.safetensors").exists()
+
+
+@pytest.mark.slow
+def test_faults_in_fitting_name_the_fix(tmp_path):
+    with pytest.raises(moot.TrainingError, match="Raise --max-length"):
+        fit(tmp_path, examples(1), max_length=16)
+    with pytest.raises(moot.TrainingError, match="not finite"):
+        fit(tmp_path, examples(1, 2, 3), learning_rate=1e30, batch_size=1)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,48 @@
+import json
+import re
+
+import pytest
+
+import moot
+from moot.testing import ScriptedModel
+
+
+def by_first_word(call):
+    groups = {}
+    for number, word in re.findall(r"Reply (\d):\n(\w+)", call.prompt):
+        groups.setdefault(word, []).append(int(number))
+    return f"My groups: {json.dumps(list(groups.values()))}"
+
+
+def debate(replies, judge, question="What helps?", **settings):
+    models = {"model": ScriptedModel(replies), "judge": judge}
+    return moot.ask(question, method="debate", answer_type="open", **models, **settings)
+
+
+def test_the_judges_groups_are_the_vote_whatever_the_shuffle():
+    judge = ScriptedModel(by_first_word)
+    for number in range(6):
+        result = debate(["Run.", "Sleep well.", "Sleep more."], judge, f"What helps {number}?")
+        assert (result.reply, result.answer, result.agreement) == (
+            "Sleep well.",
+            "Sleep well.",
+            2 / 3,
+        )
+    assert len({re.search(r"Reply 1:\n(.*)", call.prompt)[1] for call in judge.calls}) > 1
+    assert not any("gent" in call.prompt for call in judge.calls)
+
+
+def test_open_answers_stop_early():
+    result = debate(
+        ["Sleep well.", "Sleep more.", "Run."], ScriptedModel(by_first_word), adaptive=True
+    )
+    assert (result.stop_reason, result.usage.calls) == ("quorum", 3)
+
+
+@pytest.mark.parametrize(
+    "verdict", ["They are alike.", "[[1, 2], [2, 3]]", "[[1, [2]], [3]]", OSError()]
+)
+def test_an_unreadable_judge_does_not_lose_the_debate(verdict):
+    result = debate(["Run.", "Sleep.", "Eat."], ScriptedModel(verdict), rounds=1)
+    assert (result.reply, result.agreement, result.tie) == ("Run.", 1 / 3, True)
+    assert "no readable groups" in result.notes[-1]

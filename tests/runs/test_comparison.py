@@ -1,0 +1,94 @@
+import random
+
+import pytest
+
+import moot
+from moot.testing import ScriptedModel
+from tests.support import sums
+
+
+def right_after_debate(call):
+    number = int(call.prompt.split()[3])
+    return f"The answer is {number + 2 if call.round == 2 else -1}."
+
+
+def test_self_consistency_matches_tokens_and_shared_calls_are_charged_to_each(tmp_path):
+    model = ScriptedModel("Some words of reasoning. " * 5 + "The answer is 4.")
+    found = moot.compare(sums(4), "cot,debate", model=model, out=tmp_path)
+    cot, debate, matched = found.arms
+    assert debate.baseline == matched.label == f"self-consistency@{matched.calls:.0f}"
+    assert abs(matched.tokens - debate.tokens) <= cot.tokens / 2
+    assert (cot.calls, debate.calls) == (1, 6) and len(model.calls) == 4 * (matched.calls + 3)
+    assert found.verdict.startswith("Too few questions to tell")
+
+    paid = len(model.calls)
+    again = moot.compare(sums(4), "cot,debate", model=model, out=tmp_path)
+    assert len(model.calls) == paid and again.model_dump() == found.model_dump()
+
+
+def test_a_clear_win_is_called_one():
+    found = moot.compare(sums(10), ["debate"], model=ScriptedModel(right_after_debate))
+    assert found.verdict == "debate beat self-consistency at matching tokens."
+    assert found.tests[0].p_value == pytest.approx(2 / 2**10)
+
+
+def test_a_lone_baseline_still_meets_self_consistency():
+    found = moot.compare(sums(2), "cot", model=ScriptedModel())
+    assert [arm.label for arm in found.arms] == ["cot", "self-consistency"]
+
+
+def test_labelled_arms_repeats_and_prices(server, tmp_path):
+    (tmp_path / "moot.toml").write_text(
+        f"""model = "priced"
+        [models.priced]
+        model = "openai:test"
+        base_url = "{server.url}"
+        price = {{ input = 1000, output = 2000 }}
+        [arms."../two agents"]
+        method = "debate"
+        agents = 2"""
+    )
+    settings = {"config": tmp_path / "moot.toml", "out": tmp_path / "run", "repeats": 2}
+    found = moot.compare(sums(3), ["../two agents", "debate+adaptive"], **settings)
+    assert [(arm.calls, arm.cost) for arm in found.arms[:2]] == [
+        (4, pytest.approx(0.08)),
+        (2, 0.04),
+    ]
+    assert len({body["seed"] for body in server.requests}) == len(server.requests)
+    assert len(found.to_pandas()) == len(found.arms) * 2 * 3
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["moot.toml", "run"]
+
+
+def test_repeats_are_not_counted_as_more_questions():
+    def noisy(call):
+        return f"The answer is {random.Random(call.seed).choice([2, 3, 4])}."
+
+    found = moot.compare(sums(3), "cot,self-consistency", model=ScriptedModel(noisy), repeats=5)
+    assert found.n == 3 and found.tests[0].p_value >= 2 / 2**3
+
+
+def test_a_question_that_one_arm_lost_is_left_out_of_all():
+    def fails_later(call):
+        return OSError() if call.round == 2 and "is 2" in call.prompt[:20] else "The answer is 4."
+
+    found = moot.compare(sums(4), "cot,debate", model=ScriptedModel(fails_later))
+    assert (found.n, found.n_errors, found.arms[0].accuracy) == (3, 1, 0)
+
+
+def test_every_arm_is_checked_before_any_is_paid_for(tmp_path):
+    model = ScriptedModel()
+    with pytest.raises(moot.InputError, match="Did you mean 'debate'"):
+        moot.compare(sums(2), "cot,debat", model=model)
+    assert not model.calls
+    moot.compare(sums(2), "cot", model=model, out=tmp_path)
+    paid = len(model.calls)
+    with pytest.raises(moot.InputError, match="temperature"):
+        moot.compare(sums(2), "cmad,cot", model=model, out=tmp_path, temperature=0)
+    assert len(model.calls) == paid and not (tmp_path / "cmad").exists()
+
+
+def test_separate_evaluations_of_one_method_can_be_compared(tmp_path):
+    for name, answer in (("a", 2), ("b", 99)):
+        moot.evaluate(sums(2), model=ScriptedModel(f"The answer is {answer}."), out=tmp_path / name)
+    found = moot.load_run(tmp_path / "a", tmp_path / "b")
+    assert {arm.label: arm.accuracy for arm in found.arms} == {"a: cmad": 0.5, "b: cmad": 0}

@@ -1,0 +1,93 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from moot.cli.flags import NOT_FLAGS
+from moot.settings import Settings
+from tests.support import MOOT, free_port, sums
+
+
+@pytest.fixture
+def flags(server):
+    return ["--model", "openai:test", "--base-url", server.url]
+
+
+def test_ask_shows_the_debate_and_writes_nothing(cli, flags, tmp_path):
+    outcome = cli("ask", "2 + 2?", *flags)
+    assert outcome.status == 0 and not list(tmp_path.iterdir())
+    assert all(part in outcome.out for part in ("Strategies", "Round 2 · Agent 3", "Answer: 4"))
+
+
+def test_json_is_alone_on_standard_output(cli, flags):
+    outcome = cli("ask", "2 + 2?", *flags, "--json", "--agents", 2, "--rounds", 3)
+    result = json.loads(outcome.out)
+    assert (result["answer"], result["agreement"], len(result["strategies"])) == ("4", 1, 2)
+    assert [(turn["round"], turn["agent"]) for turn in result["turns"]][-1] == (3, 2)
+    assert result["usage"]["by_model"]["openai:test"]["calls"] == 7
+    assert "Round 1" in outcome.err
+
+
+def test_markup_and_escape_codes_print_as_text(cli, flags, server):
+    server.reply = lambda _: "[red]a[/blue] \x1b[2J\x9b The answer is \\boxed{[/x]}"
+    shown = cli("ask", "?", "--method", "cot", *flags).out
+    assert "[red]a[/blue] \\x1b[2J\\x9b" in shown and "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["", "--model", "vllm:x"], 2, "question is empty"),
+        (["?", "--method", "nope"], 2, "Unknown method"),
+        (["?", "--model", "nope:x"], 2, "Unknown provider"),
+        (["?", "--agents", "0"], 2, "agents should be"),
+        (["?", "--agents", "two"], 2, "agents should be"),
+        (["?", "--model", "openai:x"], 2, "OPENAI_API_KEY"),
+        (["?", "--config", "none.toml"], 2, "Cannot read"),
+        (["?", "--model", "vllm:x", "--base-url", f"http://127.0.0.1:{free_port()}"], 1, "reach"),
+    ],
+)
+def test_faults_give_one_line(cli, arguments, status, message):
+    outcome = cli("ask", *arguments)
+    assert outcome.status == status and message in outcome.err and outcome.err.count("\n") == 1
+
+
+def test_a_dash_reads_standard_input(flags, server):
+    command = [*MOOT, "ask", "-", "--method", "cot", "--json", *flags]
+    done = subprocess.run(command, input="\ufeffÉ + 2?\r\n".encode(), capture_output=True)
+    assert json.loads(done.stdout)["question"] == "É + 2?"
+
+
+def test_every_setting_has_a_described_flag(cli):
+    offered = set(re.findall(r"--([a-z0-9-]+)", cli("ask", "--help").out))
+    assert {name.replace("_", "-") for name in set(Settings.model_fields) - NOT_FLAGS} <= offered
+    assert all(field.description for field in Settings.model_fields.values())
+
+
+def modules_after(code):
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_help_loads_no_framework_and_a_hosted_debate_no_torch(server):
+    assert not modules_after("import moot, moot.cli") & {"torch", "langchain_core", "pandas"}
+    debate = f"import moot; moot.ask('?', method='mlc', model='openai:x', base_url='{server.url}')"
+    assert not modules_after(debate) & {"torch", "transformers", "pandas", "sympy"}
+
+
+def test_eval_compare_and_report(cli, flags, tmp_path):
+    (tmp_path / "q.json").write_text(json.dumps(sums(4)))
+    found = json.loads(cli("eval", "q.json", *flags, "--json").out)
+    assert [found[key] for key in ("n", "n_correct", "n_errors", "accuracy")] == [4, 1, 0, 0.25]
+    assert "Too few questions" in cli("compare", "q.json", "--methods", "cot,debate", *flags).out
+    assert cli("report", "runs/q-compare", "runs/q-cmad", "--csv", "all.csv").status == 0
+    assert "self-consistency@6" in (tmp_path / "runs/q-compare/report.html").read_text("utf-8")
+    assert len((tmp_path / "all.csv").read_text("utf-8").splitlines()) == 1 + 4 * 4
+
+
+def test_eval_exits_1_if_a_question_ends_in_an_error(cli, flags, server):
+    server.fault = lambda _: 400
+    outcome = cli("eval", "example", "--limit", 2, *flags, "--json")
+    assert outcome.status == 1 and json.loads(outcome.out)["n_errors"] == 2
