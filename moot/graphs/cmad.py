@@ -1,18 +1,31 @@
 """CMAD (Wu et al.): a generator gives each agent its own strategy, and the agents debate."""
 
+from functools import partial
+
 from moot.graphs.loop import DebateGraph
 from moot.nodes.resources import Resources
+from moot.nodes.roles import Policy, check_request
+from moot.nodes.state import Data, DebateState
+from moot.nodes.step import Step
 from moot.nodes.strategies import propose_strategies, with_opening_strategies
 from moot.settings import MethodSettings
 
 
 def build(resources: Resources) -> DebateGraph:
-    return DebateGraph(resources, pin=paper_history).add_rounds(
-        before=("strategies", propose_strategies), assign=with_opening_strategies
-    )
+    graph, before = DebateGraph(resources, pin=paper_history), ("strategies", _check_and_propose)
+    if not resources.team:
+        return graph.add_rounds(before=before, assign=with_opening_strategies)
+    policy = Policy(resources)  # A trained MLC team adds its roles and adapters.
+    assign = partial(policy.assign, seating=with_opening_strategies)
+    return graph.add_rounds(before=before, assign=assign, pick=policy.pick, weigh=policy.weigh)
 
 
 def paper_history(asked: MethodSettings) -> dict[str, str]:
     """Algorithm 1 summarises each round."""
     by_preset = asked.preset == "paper" and "history" not in asked.model_fields_set
     return {"history": "summary"} if by_preset else {}
+
+
+async def _check_and_propose(state: DebateState, step: Step) -> Data:
+    check_request(step)
+    return await propose_strategies(state, step)

@@ -1,5 +1,6 @@
 """What a graph is bound to when it is built."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
 from moot.artifacts.generator import Generator
+from moot.artifacts.team import Team
 from moot.errors import InputError
 from moot.files import digest
 from moot.models import Caller, Model, resolve
@@ -20,6 +22,9 @@ class Resources:
     """The models, prompts and tools of a graph, and the caller that its calls go through."""
 
     def __init__(self, settings: Settings, caller: Caller | None = None) -> None:
+        self.team = Team(settings.team.expanduser()) if settings.team else None
+        if self.team:
+            settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
         self.prompts = Prompts(settings.prompts)
         self.tools = [_tool(tool) for tool in settings.tools]
@@ -30,6 +35,8 @@ class Resources:
         self.trained_on: set[str] = set()
         """Keys of the questions that they were trained on."""
         self.agents = [self.bind(spec) for spec in settings.model]
+        self.adapted = self._bind_team()
+        """By agent, the name of the model that bears its adapter."""
         self.generator = _trained_generator(settings)
         specs = {name: getattr(settings, name) for name in ("summariser", "judge", "aligner")}
         specs["generator"] = settings.generator
@@ -54,6 +61,28 @@ class Resources:
         self.models[model.name] = model
         return model
 
+    def check_team(self, seated: Sequence[Model], vote: str) -> None:
+        """Refuse agents that the team was not trained with, or a vote that nothing can weigh."""
+        if self.team:
+            self.team.check(seated, vote)
+        elif vote == "weighted":
+            raise InputError(
+                "A weighted vote needs a trained team. Give --team, or use --vote majority."
+            )
+
+    def _bind_team(self) -> dict[int, str]:
+        count = max(self.settings.agents, len(self.agents))
+        seated = [self.agents[n % len(self.agents)] for n in range(count)]
+        self.check_team(seated, self.settings.vote)
+        if not self.team:
+            return {}
+        self.learned["team"] = self.team.fingerprint
+        self.trained_on.update(self.team.manifest.trained_on)
+        return {
+            agent: self.bind(seated[agent - 1].with_adapter(folder, f"agent-{agent}")).name
+            for agent, folder in self.team.adapters.items()
+        }
+
     def fingerprints(self) -> dict[str, Any]:
         """What results depend on besides settings and data, each by its content."""
 
@@ -67,6 +96,11 @@ class Resources:
             "tools": [tool.name for tool in self.tools],
             "output_schema": self.schema and self.schema.json,
             "trained": self.learned,
+            # A team changes these defaults, so an unset one is not what a run's settings record.
+            **{
+                key: getattr(self.settings, key)
+                for key in (self.team.defaults if self.team else ())
+            },
         }
 
 

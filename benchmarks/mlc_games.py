@@ -1,0 +1,159 @@
+"""Scripted agents whose best roles are known, for MLC's tests and its ablation table.
+
+A script reads its role and its peers' replies from the prompt, as a model would have to.
+Right answers agree and wrong ones scatter; nothing else in a reply gives away which it is.
+"""
+
+import itertools
+import random
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import moot
+from moot.nodes.roles import pool
+from moot.prompts import Prompts
+from moot.records import Problem
+from moot.settings.mlc import MlcSettings
+from moot.testing import ScriptedCall, ScriptedModel
+from moot.trainers.mlc import MlcTraining, train
+
+AGENTS, ROUNDS = 3, 2
+ROLES = pool(Prompts())
+TOPICS = (
+    "A train covers {a} miles before {name} gets on, and {b} after. How far does it travel?",
+    "{name} bakes {a} muffins and {b} biscuits for a party. How many treats is that?",
+    "{name} has {a} dollars in the bank and earns {b} more. What is the balance?",
+)
+NAMES = ("Ada", "Bo", "Cyrus", "Dana", "Emil", "Farah", "Gus", "Hana")
+
+
+class Question(NamedTuple):
+    text: str
+    topic: int
+    gold: int
+
+
+class Said(NamedTuple):
+    answer: int
+    insists: bool = False
+
+
+Rule = Callable[[Question, int, int, str | None, Sequence[Said]], Said]
+"""What an agent says, from the question, its number, the sample, its role and the last round."""
+Assignment = Callable[[Question, int, int], str]
+"""A role, from the question, the round and the agent."""
+
+
+@cache
+def questions() -> dict[str, Question]:
+    drawn = list(itertools.product(range(3), NAMES, range(2, 12), range(2, 12)))
+    random.Random(0).shuffle(drawn)
+    listed = (Question(TOPICS[t].format(name=n, a=a, b=b), t, a + b) for t, n, a, b in drawn)
+    return {question.text: question for question in listed}
+
+
+def problems(start: int, count: int) -> list[Problem]:
+    return [
+        Problem(id=str(n), question=question.text, gold=str(question.gold))
+        for n, question in itertools.islice(enumerate(questions().values()), start, start + count)
+    ]
+
+
+@cache
+def attempt(question: Question, chance: float, *place: int) -> int:
+    """An answer that is right with this chance. Every policy meets the same luck."""
+    dice = random.Random(f"{question.text} {place}")
+    return question.gold if dice.random() < chance else question.gold + dice.randint(1, 9)
+
+
+BEST_ROLES = ("calculator", "sceptic", "reader")
+
+
+def talents(
+    question: Question, agent: int, sample: int, role: str | None, heard: Sequence[Said]
+) -> Said:
+    """Each agent has one role that suits it, and builds on its own earlier answer."""
+    suited = role == BEST_ROLES[agent - 1]
+    if not heard:
+        return Said(attempt(question, 0.9 if suited else 0.2, agent, sample, 1))
+    chance = 0.05 + 0.6 * suited + 0.35 * (heard[agent - 1].answer == question.gold)
+    return Said(attempt(question, chance, agent, sample, 2))
+
+
+def experts(
+    question: Question, agent: int, sample: int, role: str | None, heard: Sequence[Said]
+) -> Said:
+    """Each topic has its expert. A follower copies the first peer who insisted, right or wrong."""
+    if heard and role == "follower":
+        insisting = [said for n, said in enumerate(heard, 1) if said.insists and n != agent]
+        return Said((insisting or [heard[agent - 1]])[0].answer)
+    chance = 0.95 if question.topic == agent - 1 else 0.2
+    return Said(attempt(question, chance, agent, sample), insists=role == "advocate")
+
+
+@dataclass(frozen=True)
+class Game:
+    rule: Rule
+    roles: tuple[str, ...]
+    best: Assignment
+
+    def model(self) -> ScriptedModel:
+        def script(call: ScriptedCall) -> str:
+            question = questions()[re.findall(r"Question: (.*)", call.prompt)[0]]
+            role = next((name for name, text in ROLES.items() if text in call.prompt), None)
+            replies = re.findall(r"(I insist\. )?The answer is (\d+)\.", call.prompt)
+            heard = [Said(int(answer), bool(insists)) for insists, answer in replies]
+            said = self.rule(question, call.agent or 1, call.sample or 1, role, heard)
+            return f"{'I insist. ' * said.insists}The answer is {said.answer}."
+
+        return ScriptedModel(script)
+
+    def train(self, out: Path, seed: int = 0, **changes: Any) -> MlcTraining:
+        settings = {"episodes": 100, "iterations": 3, "validation": 30, **changes}
+        data = problems(300 + 400 * (seed % 5), settings["episodes"] * settings["iterations"] + 30)
+        fixed = {"model": self.model(), "roles": self.roles, "progress": False}
+        return train(data, MlcSettings.parse({"out": out, "seed": seed, **fixed, **settings}))
+
+    def earned(self, held_out: Sequence[Problem], **settings: Any) -> float:
+        """The share of agents who end up right, through the graph."""
+        run = moot.evaluate(held_out, method="mlc", model=self.model(), progress=False, **settings)
+        turns = [turn for row in run.rows() for turn in row["turns"]]
+        return fmean(t["correct"] for t in turns if t["round"] == ROUNDS and t["chosen"])
+
+    def worth(self, held_out: Iterable[Problem], assignment: Assignment) -> float:
+        """The same for a known assignment, straight from the rule."""
+        right = []
+        for question in (questions()[problem.question] for problem in held_out):
+            heard: list[Said] = []
+            for n in range(1, ROUNDS + 1):
+                heard = [
+                    self.rule(question, agent, 1, assignment(question, n, agent), heard)
+                    for agent in range(1, AGENTS + 1)
+                ]
+            right += [said.answer == question.gold for said in heard]
+        return fmean(right)
+
+    def best_shared_role(self, held_out: Sequence[Problem]) -> float:
+        return max(self.worth(held_out, lambda *_, role=role: role) for role in self.roles)
+
+    def best_fixed(self, held_out: Sequence[Problem]) -> float:
+        """Of all that give each agent a role in each round, whatever the question."""
+        return max(
+            self.worth(held_out, lambda _, n, agent, cast=cast: cast[(n - 1) * AGENTS + agent - 1])
+            for cast in itertools.product(self.roles, repeat=AGENTS * ROUNDS)
+        )
+
+
+GAMES = {
+    "talents": Game(talents, tuple(ROLES), lambda question, n, agent: BEST_ROLES[agent - 1]),
+    "experts": Game(
+        experts,
+        ("listener", "advocate", "follower"),
+        lambda question, n, agent: "advocate" if question.topic == agent - 1 else "follower",
+    ),
+}

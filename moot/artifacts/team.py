@@ -1,0 +1,117 @@
+"""A trained MLC team: its controller, its role prompts, and an adapter for each agent."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, ValidationError
+
+from moot.errors import InputError, require
+from moot.files import digest, read_manifest, weights_digest, write_manifest
+from moot.models import Model
+
+if TYPE_CHECKING:
+    from moot.networks.controller import Controller
+
+MANIFEST = "team.json"
+CONTROLLER = "controller.safetensors"
+
+
+class Member(BaseModel):
+    model: str
+    """Its name without a provider, so that local:X and vllm:X are one model."""
+    adapter: str | None = None
+    """The folder of its LoRA adapter."""
+
+
+class TeamManifest(BaseModel):
+    files: str = "."
+    """The folder of the controller and the adapters, from the manifest's own."""
+    members: list[Member]
+    roles: dict[str, str]
+    rounds: int
+    candidates: int
+    embedder: str
+    graded: bool
+    """Whether it has seen which replies were right, as a weighted vote needs."""
+    trained_on: list[str]
+
+    def write(self, folder: Path) -> None:
+        write_manifest(folder / MANIFEST, self.model_dump())
+
+
+class Team:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MANIFEST).is_file():
+            raise InputError(
+                f"{folder} holds no trained team. Give the folder of a finished `moot train mlc`."
+            )
+        try:
+            self.manifest = manifest = TeamManifest(**read_manifest(folder / MANIFEST))
+        except ValidationError:
+            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        self.folder, self.files = folder, folder / manifest.files
+        self.adapters = {
+            agent: self.files / member.adapter
+            for agent, member in enumerate(manifest.members, 1)
+            if member.adapter
+        }
+        parts = [self.files, *self.adapters.values()]
+        for part in parts:
+            if not any(part.glob("*.safetensors")):
+                raise InputError(f"{part} holds no safetensors file. Copy the whole folder.")
+        self.fingerprint = digest(
+            [manifest.model_dump(exclude={"files"}), *map(weights_digest, parts)]
+        )
+        self.defaults = {
+            "agents": len(manifest.members),
+            "rounds": manifest.rounds,
+            "candidates": manifest.candidates,
+        }
+        """Unless told otherwise, a team debates as it was trained to."""
+
+    def check(self, seated: Sequence[Model], vote: str) -> None:
+        """Refuse agents other than the team's own, or a vote that it has not learned."""
+        trained = [member.model for member in self.manifest.members]
+        if len(seated) != len(trained):
+            raise InputError(
+                f"The team in {self.folder} has {len(trained)} agents, not {len(seated)}. "
+                "Leave `agents` unset, or train a team of that size."
+            )
+        for agent, (model, wanted) in enumerate(zip(seated, trained, strict=True), 1):
+            if bare_name(model) != wanted:
+                listed = trained if len(set(trained)) > 1 else trained[:1]
+                raise InputError(
+                    f"Agent {agent} of the team in {self.folder} was trained on {wanted}, not "
+                    f"{bare_name(model)}. Set --model to {', then '.join(listed)}, with a provider."
+                )
+        if vote == "weighted" and not self.manifest.graded:
+            raise InputError(
+                f"The team in {self.folder} never saw which replies were right, so it cannot "
+                "weigh a vote. Use --vote majority, or train it with gold answers."
+            )
+
+    @cached_property
+    def controller(self) -> "Controller":
+        require("train", "torch", "sentence_transformers")
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+
+        from moot.networks.controller import Controller
+
+        try:
+            weights = load_file(self.files / CONTROLLER)
+            sizes = len(self.manifest.members), len(self.manifest.roles)
+            controller = Controller(*sizes, embedding=len(weights["questions.centre"]))
+            controller.load_state_dict(weights)
+        except (OSError, SafetensorError, KeyError, RuntimeError):
+            raise InputError(
+                f"{self.files / CONTROLLER} is damaged, or is not this team's. Copy it again."
+            ) from None
+        return controller.requires_grad_(False)
+
+
+def bare_name(model: Model) -> str:
+    spec = model.settings.model
+    return model.weights or (spec if model.borrowed else spec.partition(":")[2])

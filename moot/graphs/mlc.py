@@ -1,0 +1,13 @@
+"""MLC: each round, an agent's network picks its role, and then one of its sampled replies."""
+
+from moot.graphs.loop import DebateGraph
+from moot.nodes.resources import Resources
+from moot.nodes.roles import Policy
+
+
+def build(resources: Resources, policy: Policy | None = None) -> DebateGraph:
+    """The trainer passes a policy that explores."""
+    policy = policy or Policy(resources)
+    return DebateGraph(resources).add_rounds(
+        before=("team", policy.begin), assign=policy.assign, pick=policy.pick, weigh=policy.weigh
+    )

@@ -1,0 +1,143 @@
+"""A team's networks: from debates so far to the value of each role and each reply."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from moot.networks.agent import RoleAgent
+from moot.networks.latent import Gaussian
+
+PROJECTED = 16
+"""With whole embeddings, a few dozen episodes are simply memorised."""
+BLUR = 0.5
+"""Noise on projected texts in training, so that no one text can be recognised."""
+CLOCK = 2
+MARKS = 5
+REPLY = PROJECTED + MARKS
+ACTION = PROJECTED + REPLY
+OBSERVATION = PROJECTED + CLOCK + ACTION + REPLY
+
+
+class Debates(NamedTuple):
+    """All that the networks see. What has not been said is zero. There is no gold answer."""
+
+    question: Tensor
+    """[debate, embedding]"""
+    clock: Tensor
+    """[debate, round, CLOCK]: whether the round is the first, and whether the last."""
+    role: Tensor
+    """[debate, round, agent]: an index into the pool."""
+    chosen: Tensor
+    """[debate, round, agent]: an index into the candidates."""
+    sampled: Tensor
+    """[debate, round, agent, candidate]: False for padding."""
+    replies: Tensor
+    """[debate, round, agent, candidate, embedding]"""
+    marks: Tensor
+    """[debate, round, agent, candidate, MARKS]: whether it parsed, and who shares its answer."""
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class Values(NamedTuple):
+    """Each is [debate, round, agent, ...], but for the state, which the agents share."""
+
+    roles: Tensor
+    replies: Tensor
+    confidence: Tensor
+    latent: Gaussian
+    z: Tensor
+    observation: Tensor
+    history: Tensor
+    action: Tensor
+    state: Tensor
+
+
+class Projection(nn.Module):
+    """The first principal components of some embeddings. It is fitted once, and then frozen."""
+
+    centre: Tensor
+    axes: Tensor
+
+    def __init__(self, embedding: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(embedding))
+        self.register_buffer("axes", torch.zeros(embedding, PROJECTED))
+
+    def fit(self, embeddings: Tensor) -> None:
+        self.centre = embeddings.mean(0)
+        _, lengths, axes = torch.linalg.svd(embeddings - self.centre, full_matrices=False)
+        spread = lengths[:PROJECTED] / len(embeddings) ** 0.5
+        # One scale for all the axes, so that the minor ones stay minor.
+        axes = axes[:PROJECTED].T * (spread > 1e-4) / spread[0].clamp(min=1e-4)
+        self.axes = pad(axes, (0, PROJECTED - axes.shape[1])).contiguous()
+
+    def forward(self, embeddings: Tensor, random: torch.Generator | None = None) -> Tensor:
+        points = (embeddings - self.centre) @ self.axes
+        return points + BLUR * torch.randn(points.shape, generator=random) if random else points
+
+
+class Controller(nn.Module):
+    roles: Tensor
+
+    def __init__(self, agents: int, roles: int, embedding: int) -> None:
+        super().__init__()
+        self.agents: Sequence[RoleAgent] = nn.ModuleList(  # type: ignore[assignment]
+            RoleAgent(OBSERVATION, PROJECTED, REPLY) for _ in range(agents)
+        )
+        self.questions, self.replies = Projection(embedding), Projection(embedding)
+        self.register_buffer("roles", torch.zeros(roles, PROJECTED))
+        self.state_size = PROJECTED + CLOCK + agents * ACTION
+
+    def fit_projections(self, debates: Debates, role_prompts: Tensor) -> None:
+        self.questions.fit(debates.question)
+        self.replies.fit(debates.replies[debates.sampled])
+        pool = Projection(role_prompts.shape[-1])
+        pool.fit(role_prompts)
+        self.roles = pool(role_prompts)
+
+    def forward(self, debates: Debates, random: torch.Generator | None = None) -> Values:
+        """With `random`, as in training, latents are sampled. Without, they are their means."""
+        role = self.roles[debates.role]
+        replies = torch.cat([self.replies(debates.replies, random), debates.marks], -1)
+        replies = replies * debates.sampled.unsqueeze(-1)
+        reply = replies.take_along_dim(debates.chosen[..., None, None], -2).squeeze(-2)
+        action = torch.cat([role, reply], -1) * debates.sampled.any(-1, keepdim=True)
+        observation, state = self._perceive(debates, action, random)
+
+        def evaluate(agent: RoleAgent, seen: Tensor, role: Tensor, said: Tensor) -> list[Tensor]:
+            history, latent = agent.remember(seen), agent.latent(seen)
+            z = latent.sample(random) if random else latent.mean
+            v = agent.value_roles(history, z, self.roles)
+            q = agent.value_replies(history, z, role, said)
+            return [v, q, agent.confidence(role, said), *latent, z, history]
+
+        each = map(evaluate, self.agents, observation.unbind(2), role.unbind(2), replies.unbind(2))
+        v, q, confidence, mean, variance, z, history = (
+            torch.stack(parts, 2) for parts in zip(*each, strict=True)
+        )
+        latent = Gaussian(mean, variance)
+        return Values(v, q, confidence, latent, z, observation, history, action, state)
+
+    def _perceive(
+        self, debates: Debates, action: Tensor, random: torch.Generator | None
+    ) -> tuple[Tensor, Tensor]:
+        """Each agent's observation, and the state: the question, the clock and the round before."""
+        rounds, agents = action.shape[1:3]
+        question = self.questions(debates.question, random).unsqueeze(1).expand(-1, rounds, -1)
+        shared = torch.cat([question, debates.clock], -1)
+        before = torch.cat([torch.zeros_like(action[:, :1]), action[:, :-1]], 1)
+        heard = before[..., -REPLY:]
+        peers = (heard.sum(2, keepdim=True) - heard) / max(1, agents - 1)
+        observation = torch.cat([shared.unsqueeze(2).expand(-1, -1, agents, -1), before, peers], -1)
+        return observation, torch.cat([shared, before.flatten(2)], -1)
+
+
+def taken(values: Tensor, choice: Tensor) -> Tensor:
+    """The value of each choice, from values [..., option] and indices [...]."""
+    return values.gather(-1, choice.unsqueeze(-1)).squeeze(-1)

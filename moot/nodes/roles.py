@@ -1,0 +1,127 @@
+"""MLC's decisions in a debate: each agent's role, its reply, and the weight of its vote."""
+
+import asyncio
+import random
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from moot.errors import InputError
+from moot.files import digest
+from moot.nodes.resources import Resources
+from moot.nodes.rounds import Assign, first_answer, plain_seats
+from moot.nodes.state import Data, DebateState, Seat
+from moot.nodes.step import Step
+from moot.nodes.vote import equal_weights
+from moot.prompts import Prompts
+from moot.records import Turn
+
+if TYPE_CHECKING:
+    from moot.networks.controller import Values
+
+STANCES = 3
+"""The pool begins with the paper's stances."""
+UNTRAINED = (
+    "This MLC team is untrained, so each agent keeps one fixed stance. Train one with "
+    "`moot train mlc`, and give its folder as --team."
+)
+
+
+class Policy:
+    """Greedy in a trained team's values. With no team, each agent keeps one of the stances.
+
+    Training passes the pool of `roles`, and `epsilon`, the chance that a choice is random.
+    """
+
+    def __init__(
+        self, resources: Resources, roles: dict[str, str] | None = None, epsilon: float = 0.0
+    ) -> None:
+        self.team, self.epsilon = resources.team, epsilon
+        self.roles = self.team.manifest.roles if self.team else roles or pool(resources.prompts)
+        self.controller = self.team.controller if self.team else None
+
+    async def begin(self, state: DebateState, step: Step) -> None:
+        check_request(step)
+        if not self.team and not self.epsilon and step.attempt == 1:
+            step.note(UNTRAINED)
+
+    async def assign(
+        self, state: DebateState, step: Step, seating: Assign = plain_seats
+    ) -> list[Seat]:
+        """Give each seat of `seating` its role, and its agent's adapter."""
+        names, seats = list(self.roles), await seating(state, step)
+        if self.team:
+            values = await self._values(state, step, step.attempt)
+            best = values.roles[0, step.round - 1].argmax(-1).tolist()
+        else:
+            best = [n % min(STANCES, len(names)) for n in range(len(seats))]
+
+        def cast(seat: Seat) -> Seat:
+            dice = self._exploring(step, seat.agent, "role")
+            role = dice.choice(names) if dice else names[best[seat.agent - 1]]
+            return replace(
+                seat,
+                model=step.resources.adapted.get(seat.agent, seat.model),
+                role=role,
+                role_prompt=self.roles[role],
+                candidates=step.settings.candidates,
+            )
+
+        return [cast(seat) for seat in seats]
+
+    async def pick(self, state: DebateState, step: Step, candidates: list[Turn]) -> Turn:
+        agent = candidates[0].agent
+        if dice := self._exploring(step, agent, "reply"):
+            return dice.choice(candidates)
+        if not self.team:
+            return await first_answer(state, step, candidates)
+        values = await self._values(state, step, step.attempt)
+        worth: list[float] = values.replies[0, step.round - 1, agent - 1].tolist()
+        return max(candidates, key=lambda turn: worth[turn.sample - 1])
+
+    async def weigh(self, state: DebateState, step: Step, ballots: list[Turn]) -> list[float]:
+        if step.settings.vote == "majority":
+            return await equal_weights(state, step, ballots)
+        chance = (await self._values(state, step, ballots[0].attempt)).confidence[0].sigmoid()
+        return [float(chance[turn.round - 1, turn.agent - 1, turn.sample - 1]) for turn in ballots]
+
+    async def _values(self, state: DebateState, step: Step, attempt: int) -> "Values":
+        """The state holds no tensors, so the networks read the debate again from its start."""
+
+        def evaluate() -> "Values":
+            from moot.nodes.observation import observe
+
+            assert self.team and self.controller
+            turns = [Turn(**turn) for turn in state["turns"] if turn["attempt"] == attempt]
+            embedder = self.team.manifest.embedder
+            return self.controller.forward(
+                observe(step.task, turns, step.settings, list(self.roles), embedder)
+            )
+
+        return await asyncio.to_thread(evaluate)
+
+    def _exploring(self, step: Step, agent: int, choice: str) -> random.Random | None:
+        """Dice, if this choice is to be random. They depend on its place, never on call order."""
+        place: list[object] = [step.settings.seed, step.task["question"], step.round, agent, choice]
+        dice = random.Random(digest(place))
+        return dice if dice.random() < self.epsilon else None
+
+
+def check_request(step: Step) -> None:
+    """A request's context may have changed the agents, their models or the vote."""
+    resources = step.resources
+    resources.check_team(
+        [resources.models[seat.model] for seat in step.seats()], step.settings.vote
+    )
+
+
+def pool(prompts: Prompts) -> dict[str, str]:
+    """Each role's prompt, by name."""
+    roles: Data = {}
+    for line in prompts.lines("roles"):
+        name, _, prompt = (part.strip() for part in line.partition(":"))
+        if not name or not prompt or name in roles:
+            raise InputError(
+                f'Write each line of roles.jinja as "name: prompt", with a name of its own: {line}'
+            )
+        roles[name] = prompt
+    return roles

@@ -1,0 +1,58 @@
+"""Settings of MLC's trainer."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from moot.settings.base import CommaSeparated
+from moot.settings.training import TrainingSettings
+
+
+class MlcSettings(TrainingSettings):
+    """Everything that `moot.train_mlc` takes."""
+
+    method: Literal["mlc"] = "mlc"
+    """The method whose team is trained."""
+    iterations: int = Field(3, ge=1, le=1000)
+    """Times to debate, fit and validate. Raise it to train a finished run further."""
+    episodes: int | None = Field(None, ge=1)
+    """Training questions to debate in each iteration, taken in turn. By default all of them."""
+    reward: Any = "correct"
+    """correct, cosine, consensus (which needs no answers), or your own as file.py:function."""
+    roles: CommaSeparated[str] = []
+    """Names of the roles to choose among, with commas. By default all in roles.jinja."""
+    epsilon: float = Field(0.3, ge=0, le=1)
+    """Chance that a choice is random, after the first iteration, in which all are."""
+    adapters: bool = True
+    """Fine-tune a LoRA adapter for each local: or vllm: agent."""
+    adapter_examples: int = Field(256, ge=1)
+    """Most replies to train one adapter on. Those of the highest advantage are taken."""
+    role_prompts: bool = True
+    """Tell the agents their roles. Off is an ablation."""
+    mixer: Literal["qmix", "sum", "none"] = "qmix"
+    """How agents' values make the team's. With none, an ablation, each learns on its own."""
+    differentiation: bool = True
+    """Push the agents' latents apart. Off is an ablation."""
+    updates_per_episode: float = Field(3, gt=0)
+    """Updates of the controller for each new episode. They make no model calls."""
+    replay_batch: int = Field(32, ge=1)
+    """Episodes in one update."""
+    controller_learning_rate: float = Field(2e-3, gt=0)
+    """Of the controller and the mixer."""
+    gamma: float = Field(0.99, ge=0, le=1)
+    """Discount from one round to the next."""
+    mi_weight: float = Field(1e-4, ge=0)
+    """Weight of the information that a latent shares with its agent's action."""
+    kl_weight: float = Field(1e-4, ge=0)
+    """Weight of a latent's divergence from the prior that the agents share."""
+    dissimilarity_weight: float = Field(1e-3, ge=0)
+    """Weight of the dissimilarity between agents' latents."""
+    entropy_weight: float = Field(1e-4, ge=0)
+    """Weight of the latents' entropy."""
+    alpha: float = Field(1, ge=0)
+    """In the dissimilarity, the weight of the divergence between two latents."""
+    beta: float = Field(1, ge=0)
+    """In the dissimilarity, the weight of the information that two latents share."""
+
+    def with_preset(self) -> "MlcSettings":
+        return self.parse({"reward": "cosine", **self.given()}) if self.preset == "paper" else self

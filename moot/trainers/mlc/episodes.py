@@ -1,0 +1,76 @@
+"""Episodes: played by the graph, stored as rows, and replayed as tensors."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from moot.graphs import compile_graph, mlc
+from moot.graphs.running import input_of, result_of
+from moot.networks.controller import Debates
+from moot.nodes.intake import read_task
+from moot.nodes.observation import observe, place
+from moot.nodes.resources import Resources
+from moot.nodes.roles import Policy
+from moot.nodes.state import Data
+from moot.records import Problem, Turn
+from moot.runs.batch import Row, Work
+from moot.runs.grading import grade
+from moot.settings.mlc import MlcSettings
+from moot.trainers.mlc.rewards import Reward
+
+
+def player(resources: Resources, policy: Policy, reward: Reward) -> Work:
+    """What debates one problem with the `mlc` graph, and rewards the team."""
+    graph = compile_graph(resources, build=lambda _: mlc.build(resources, policy))
+
+    async def play(problem: Problem) -> Row:
+        given = input_of(problem)
+        result = result_of(await graph.ainvoke(given), given, resources.settings)
+        row = await grade(problem, result, resources)
+        return row | {"rewards": await asyncio.to_thread(reward, problem, result, row)}
+
+    return play
+
+
+class Batch(NamedTuple):
+    debates: Debates
+    reward: Tensor
+    """[debate, round]"""
+    right: Tensor
+    """[debate, round, agent, candidate]: 1, 0, or NaN where that is not known."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Batch"]) -> "Batch":
+        debates, rewards, right = zip(*parts, strict=True)
+        return cls(Debates.join(debates), torch.cat(rewards), torch.cat(right))
+
+    def take(self, indices: Tensor) -> "Batch":
+        debates = Debates(*(part[indices] for part in self.debates))
+        return Batch(debates, self.reward[indices], self.right[indices])
+
+
+@dataclass
+class Episode:
+    task: Data
+    row: Row
+    turns: list[Turn]
+    tensors: Batch
+
+    @classmethod
+    def read(
+        cls, problem: Problem, row: Row, roles: Sequence[str], settings: MlcSettings
+    ) -> "Episode":
+        task = read_task(input_of(problem), settings.answer_type)
+        turns = [Turn(**turn) for turn in row["turns"]]
+        debate = observe(task, turns, settings, roles, settings.embedder)
+        reward = torch.zeros(1, settings.rounds)
+        reward[0, : len(row["rewards"])] = torch.tensor(row["rewards"])
+        right = torch.full(debate.sampled.shape, torch.nan)
+        for turn, graded in zip(turns, row["turns"], strict=True):
+            if "correct" in graded and settings.reward != "consensus":
+                right[place(turn)] = graded["correct"]
+        return cls(task, row, turns, Batch(debate, reward, right))

@@ -1,0 +1,94 @@
+"""What a training run did, as it is stored in history.json and returned."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from pydantic import BaseModel
+
+from moot.records import Usage
+from moot.runs.batch import Row
+from moot.trainers.finetuning import Fit
+
+
+class Play(BaseModel):
+    """How a set of debates went."""
+
+    debates: int
+    reward: float
+    accuracy: float | None
+    roles: list[list[dict[str, int]]]
+    """By round and agent, how often each role was taken."""
+    usage: Usage
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], rounds: int, agents: int) -> Self:
+        roles: list[list[Counter[str]]] = [
+            [Counter() for _ in range(agents)] for _ in range(rounds)
+        ]
+        for turn in (turn for row in rows for turn in row["turns"] if turn["chosen"]):
+            roles[turn["round"] - 1][turn["agent"] - 1][turn["role"]] += 1
+        grades = [row["correct"] for row in rows if row["correct"] is not None]
+        return cls(
+            debates=len(rows),
+            reward=fmean(sum(row["rewards"]) for row in rows),
+            accuracy=fmean(grades) if grades else None,
+            roles=[[dict(counts) for counts in by_agent] for by_agent in roles],
+            usage=Usage.total(Usage(**row["usage"]) for row in rows),
+        )
+
+
+class Learning(BaseModel):
+    """How the controller's fit went."""
+
+    losses: list[dict[str, float]]
+    """Each term, as its mean over the few updates up to `update`."""
+    latents: list[list[list[float]]]
+    """Each agent's latent at the start of the latest debates: [debate, agent, feature]."""
+    right_if_positive: float | None
+    """Of the replayed replies of positive advantage, the share that are right."""
+    right_otherwise: float | None
+
+
+class Iteration(BaseModel):
+    number: int
+    training: Play
+    learning: Learning | None = None
+    adapters: dict[int, Fit] = {}
+    validation: Play | None = None
+
+
+class MlcTraining(BaseModel):
+    folder: Path
+    history: list[Iteration] = []
+    kept: int | None = None
+    """The iteration whose team the folder serves."""
+    next_stage: str | None = None
+    """Set if `stage` stopped the run: the stage to run next."""
+
+    def summary(self) -> str:
+        lines = [_line(iteration) for iteration in self.history]
+        plays = [play for it in self.history for play in (it.training, it.validation) if play]
+        debates, calls = sum(p.debates for p in plays), sum(p.usage.calls for p in plays)
+        lines.append(f"{debates:,} debates, {calls:,} calls.")
+        if self.kept:
+            validated = self.history[self.kept - 1].validation
+            why = "the best on validation" if validated else "the latest, not validated"
+            lines.append(
+                f"Kept the team of iteration {self.kept}, {why}. "
+                f"Use it with --method mlc --team {self.folder}"
+            )
+        if self.next_stage:
+            lines.append(f"Next: the same command with --stage {self.next_stage}.")
+        return "\n".join(lines)
+
+
+def _line(iteration: Iteration) -> str:
+    parts = [f"reward {iteration.training.reward:.3f} while exploring"]
+    if held_out := iteration.validation:
+        parts.append(f"{held_out.reward:.3f} on {held_out.debates} validation questions")
+    if fits := iteration.adapters.values():
+        parts.append(f"adapters on {' + '.join(str(fit.examples) for fit in fits)} replies")
+    return f"Iteration {iteration.number}: {', '.join(parts)}."

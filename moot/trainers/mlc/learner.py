@@ -1,0 +1,147 @@
+"""Q-learning for the controller: the TD loss, plus the differentiation loss (MLC, Eq. 6)."""
+
+import copy
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from moot.errors import TrainingError
+from moot.networks.agent import HISTORY
+from moot.networks.controller import ACTION, OBSERVATION, Controller, Values, taken
+from moot.networks.latent import Differentiation, Gaussian
+from moot.networks.mixer import Mixer
+from moot.settings.mlc import MlcSettings
+from moot.trainers.mlc.episodes import Batch
+
+TARGET_PERIOD = 20
+GRADIENT_CLIP = 10.0
+WEIGHT_DECAY = 0.1
+
+
+class Learner(nn.Module):
+    updates: Tensor
+
+    def __init__(self, settings: MlcSettings, first: Batch, role_prompts: Tensor) -> None:
+        """The projections are fitted to the `first` episodes and the embedded role prompts."""
+        super().__init__()
+        self.settings = settings
+        self.random = torch.Generator().manual_seed(settings.seed % 2**63)
+        with torch.random.fork_rng(devices=[]):
+            torch.set_rng_state(self.random.get_state())
+            self.controller = Controller(settings.agents, *role_prompts.shape)
+            self.mixer = Mixer(settings.agents, self.controller.state_size)
+            self.differentiation = Differentiation(
+                OBSERVATION, HISTORY + ACTION, settings.alpha, settings.beta
+            )
+        self.controller.fit_projections(first.debates, role_prompts)
+        self.trained = list(self.parameters())
+        self.optimiser = torch.optim.AdamW(
+            self.trained, settings.controller_learning_rate, weight_decay=WEIGHT_DECAY, fused=True
+        )
+        self.target_controller = copy.deepcopy(self.controller).requires_grad_(False)
+        self.target_mixer = copy.deepcopy(self.mixer).requires_grad_(False)
+        self.register_buffer("updates", torch.tensor(0))
+
+    def update(self, replay: Batch) -> dict[str, float]:
+        """One step on episodes drawn from the replay. Returns each term of the loss."""
+        drawn = torch.randint(
+            len(replay.reward), (self.settings.replay_batch,), generator=self.random
+        )
+        batch = replay.take(drawn)
+        values = self.controller(batch.debates, self.random)
+        terms = {**self.value_losses(batch, values), **self.differentiation_terms(batch, values)}
+        loss = terms["td"] + terms["role_value"] + terms["confidence"] + terms["differentiation"]
+
+        self.optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        norm = nn.utils.clip_grad_norm_(self.trained, GRADIENT_CLIP, foreach=True)
+        if not torch.isfinite(loss + norm):
+            raise TrainingError(
+                f"The controller's loss is not finite at update {self.updates + 1}. The last good "
+                "team is kept. Scale the reward down or lower --controller-learning-rate, in a "
+                f"new --out; --cache {self.settings.cache or self.settings.out} reuses the calls."
+            )
+        self.optimiser.step()
+        self.updates += 1
+        if self.updates % TARGET_PERIOD == 0:
+            self.target_controller.load_state_dict(self.controller.state_dict())
+            self.target_mixer.load_state_dict(self.mixer.state_dict())
+        return {name: term.item() for name, term in terms.items()}
+
+    def value_losses(self, batch: Batch, values: Values) -> dict[str, Tensor]:
+        debates, spoke = batch.debates, batch.debates.sampled.any(-1)
+        q, v = taken(values.replies, debates.chosen), taken(values.roles, debates.role)
+        team, counted = self._mix(self.mixer, q, values.state, spoke)
+        with torch.no_grad():
+            # Double Q: the online networks pick the next roles, and the targets value them.
+            targets = self.target_controller(debates)
+            best = taken(targets.roles, values.roles.argmax(-1))
+            onward = self._mix(self.target_mixer, best, targets.state, spoke)[0] * counted
+            onward = torch.cat([onward[:, 1:], torch.zeros_like(onward[:, :1])], 1)
+            target = batch.reward.unsqueeze(-1) + self.settings.gamma * onward
+        known = ~batch.right.isnan()
+        surprise = binary_cross_entropy_with_logits(
+            values.confidence[known], batch.right[known], reduction="sum"
+        )
+        return {
+            "td": (team - target)[counted].square().mean(),
+            "role_value": (v - q.detach())[spoke].square().mean(),
+            "confidence": surprise / known.sum().clamp(min=1),
+        }
+
+    def differentiation_terms(self, batch: Batch, values: Values) -> dict[str, Tensor]:
+        """Eq. 4's terms, which are logged even when they are ablated, and the loss of them."""
+        settings, played = self.settings, batch.debates.sampled.flatten(2).any(-1)
+        latent = Gaussian(*(part[played] for part in values.latent))
+        behaviour = torch.cat([values.history.detach(), values.action], -1)[played]
+        terms: dict[str, Tensor] = self.differentiation(
+            latent, values.z[played], values.observation[played], behaviour
+        )
+        objective = (
+            settings.mi_weight * terms["mi"]
+            - settings.kl_weight * terms["kl"]
+            + settings.dissimilarity_weight * terms["dissimilarity"]
+            + settings.entropy_weight * terms["entropy"]
+        )
+        return {
+            **terms,
+            "differentiation": -objective if settings.differentiation else torch.zeros(()),
+            "latent_distance": _mean_distance(latent.mean.detach()),
+        }
+
+    def _mix(self, mixer: Mixer, q: Tensor, state: Tensor, spoke: Tensor) -> tuple[Tensor, Tensor]:
+        """The values that must explain the reward, and which of them are not padding."""
+        if self.settings.mixer == "none":
+            return q, spoke
+        team = mixer(q * spoke, state) if self.settings.mixer == "qmix" else (q * spoke).sum(-1)
+        return team.unsqueeze(-1), spoke.any(-1, keepdim=True)
+
+    def save(self, file: Path) -> None:
+        """All that the next update depends on: the networks, the optimiser and the dice."""
+        moments = {
+            f"optimiser.{index}.{name}": moment
+            for index, state in self.optimiser.state_dict()["state"].items()
+            for name, moment in state.items()
+        }
+        save_file({**self.state_dict(), **moments, "random": self.random.get_state()}, file)
+
+    def load(self, file: Path) -> None:
+        tensors = load_file(file)
+        self.random.set_state(tensors.pop("random"))
+        moments: dict[int, Any] = defaultdict(dict)
+        for key in [key for key in tensors if key.startswith("optimiser.")]:
+            _, index, name = key.split(".")
+            moments[int(index)][name] = tensors.pop(key)
+        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": moments})
+        self.load_state_dict(tensors)
+
+
+def _mean_distance(means: Tensor) -> Tensor:
+    """Between two agents' latents [step, agent, feature], at the same step."""
+    agents = means.shape[1]
+    return torch.cdist(means, means).mean(0).sum() / max(1, agents * (agents - 1))

@@ -1,0 +1,180 @@
+"""MLC's training loop: debate, fit the controller and the adapters, validate, keep the best.
+
+Each piece of work is skipped if its files are there, which is how a run resumes.
+docs/mlc.md lists where this departs from the paper.
+"""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from moot.artifacts.team import MANIFEST, Member, Team, TeamManifest, bare_name
+from moot.errors import unknown
+from moot.files import digest, new_folder, read_text, write_manifest, write_text
+from moot.nodes.resources import Resources
+from moot.nodes.roles import STANCES, Policy, pool
+from moot.prompts import Prompts
+from moot.records import Problem
+from moot.runs.batch import Row
+from moot.settings.mlc import MlcSettings
+from moot.trainers.finetuning import Fit, fine_tune
+from moot.trainers.mlc.adapters import example, score, select
+from moot.trainers.mlc.episodes import Episode, player
+from moot.trainers.mlc.fitting import fit_controller
+from moot.trainers.mlc.history import Iteration, Learning, MlcTraining, Play
+from moot.trainers.mlc.rewards import Reward, find_reward
+from moot.trainers.session import Session, StageOverError, split_problems, training_session
+
+NO_ROLE = {"none": ""}
+
+
+def train(data: Any, settings: MlcSettings) -> MlcTraining:
+    # A config file may name the team that this run is to make, and its vote.
+    settings = settings.with_preset().replace(
+        agents=settings.for_method().agents, team=None, vote="majority"
+    )
+    training, validation = split_problems(data, settings)
+    reward, roles = find_reward(settings, training + validation), _roles(settings)
+    fitted = any(settings.out.glob("iteration-*/agent-*"))
+    with training_session("train mlc", settings, training, validation, fitted) as (session, base):
+        trainer = Trainer(settings, session, base, roles, reward)
+        try:
+            trainer.run()
+        except StageOverError as over:
+            trainer.outcome.next_stage = over.next_stage
+    return trainer.outcome
+
+
+class Trainer:
+    def __init__(
+        self,
+        settings: MlcSettings,
+        session: Session,
+        base: Resources,
+        roles: dict[str, str],
+        reward: Reward,
+    ) -> None:
+        self.settings, self.session, self.roles, self.reward = settings, session, roles, reward
+        self.prompts = base.prompts
+        self.models = list(itertools.islice(itertools.cycle(base.agents), settings.agents))
+        self.outcome = MlcTraining(folder=settings.out)
+        self.played: list[tuple[Problem, Row]] = []
+        self._episodes: list[Episode] = []
+
+    def run(self) -> None:
+        settings, training, validation = (
+            self.settings,
+            self.session.training,
+            self.session.validation,
+        )
+        count = min(settings.episodes or len(training), len(training))
+        self._announce(settings.iterations * (count + len(validation)))
+        questions, previous = itertools.cycle(training), None
+        for number in range(1, settings.iterations + 1):
+            folder = settings.out / f"iteration-{number}"
+
+            problems = list(itertools.islice(questions, count))
+            epsilon = settings.epsilon if previous else 1.0
+            seed = int(digest([settings.seed, number])[:8], 16)  # Fresh replies and fresh dice.
+            rows = self._debate(folder / "episodes", problems, previous, epsilon, seed)
+            self.played += zip(problems, rows, strict=True)
+            iteration = Iteration(number=number, training=self._tally(rows))
+            self.outcome.history.append(iteration)
+            self._record()
+
+            if not (folder / MANIFEST).exists():
+                self.session.begin("fit")
+                self._fit(folder, previous, round(count * settings.updates_per_episode))
+            iteration.learning, iteration.adapters = _read_fits(folder)
+            self._record()
+
+            if validation:
+                rows = self._debate(folder / "validation", validation, folder, 0.0, settings.seed)
+                iteration.validation = self._tally(rows)
+                self._record()
+            previous = folder
+
+    def _debate(
+        self, folder: Path, problems: list[Problem], team: Path | None, epsilon: float, seed: int
+    ) -> list[Row]:
+        resources = Resources(self.settings.replace(team=team, seed=seed), self.session.caller)
+        play = player(resources, Policy(resources, self.roles, epsilon), self.reward)
+        return self.session.collect(folder, problems, play, f"{folder.parent.name} {folder.name}")
+
+    def _fit(self, folder: Path, previous: Path | None, updates: int) -> None:
+        """Make `folder` a team: the controller first, since its values select the examples."""
+        settings, episodes = self.settings, self._replay()
+        controller = fit_controller(folder, previous, episodes, self.roles, updates, settings)
+        replies, members = score(controller, episodes), []
+        for agent, model in enumerate(self.models, 1):
+            adapter = folder / f"agent-{agent}"
+            best = select(replies, agent, settings.adapter_examples)
+            if settings.adapters and model.weights and best and not adapter.exists():
+                examples = [example(reply, self.roles, self.prompts) for reply in best]
+                with new_folder(adapter) as draft:
+                    fit = fine_tune(model, examples, draft, settings)
+                    write_text(draft / "fit.json", fit.model_dump_json())
+            members.append(
+                Member(model=bare_name(model), adapter=adapter.name if adapter.exists() else None)
+            )
+        TeamManifest(
+            members=members,
+            roles=self.roles,
+            rounds=settings.rounds,
+            candidates=settings.candidates,
+            embedder=settings.embedder,
+            graded=any(not episode.tensors.right.isnan().all() for episode in episodes),
+            # Validation picks the team, so its questions are no fair test of it either.
+            trained_on=sorted({p.key for p in self.session.training + self.session.validation}),
+        ).write(folder)
+
+    def _replay(self) -> list[Episode]:
+        """Every episode so far. Each is embedded once, and only when there is fitting to do."""
+        self._episodes += [
+            Episode.read(problem, row, list(self.roles), self.settings)
+            for problem, row in self.played[len(self._episodes) :]
+        ]
+        return self._episodes
+
+    def _record(self) -> None:
+        """Write the history, and point the run's folder at the best team: of equals, the latest."""
+        outcome, out = self.outcome, self.settings.out
+        if fitted := [iteration for iteration in outcome.history if iteration.learning]:
+            best = max(fitted, key=_merit)
+            outcome.kept, files = best.number, f"iteration-{best.number}"
+            Team(out / files).manifest.model_copy(update={"files": files}).write(out)
+        write_manifest(out / "history.json", outcome.model_dump(include={"history", "kept"}))
+
+    def _tally(self, rows: list[Row]) -> Play:
+        return Play.of(rows, self.settings.rounds, self.settings.agents)
+
+    def _announce(self, debates: int) -> None:
+        settings = self.settings
+        replies = settings.agents * settings.rounds * settings.candidates
+        console = Console(stderr=True, quiet=not settings.progress, highlight=False)
+        console.print(f"The whole run is {debates:,} debates of {replies} replies each.")
+
+
+def _merit(iteration: Iteration) -> tuple[float, int]:
+    reward = iteration.validation.reward if iteration.validation else float("-inf")
+    return reward, iteration.number
+
+
+def _read_fits(folder: Path) -> tuple[Learning, dict[int, Fit]]:
+    adapters = {
+        agent: Fit.model_validate_json(read_text(adapter / "fit.json"))
+        for agent, adapter in Team(folder).adapters.items()
+    }
+    return Learning.model_validate_json(read_text(folder / "learner" / "fit.json")), adapters
+
+
+def _roles(settings: MlcSettings) -> dict[str, str]:
+    if not settings.role_prompts:
+        return NO_ROLE
+    roles = pool(Prompts(settings.prompts))
+    for name in set(settings.roles) - set(roles):
+        raise unknown("role", name, roles)
+    names = settings.roles or list(roles)[: STANCES if settings.preset == "paper" else None]
+    return {name: roles[name] for name in names}
