@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         evaluate,
         load_run,
         train_cmad,
+        train_mlc,
         write_report,
     )
     from moot.errors import (
@@ -64,6 +65,7 @@ __all__ = [
     "evaluate",
     "load_run",
     "train_cmad",
+    "train_mlc",
     "write_report",
 ]
 _HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop", "runs.comparison")

@@ -13,16 +13,18 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.types import Checkpointer
 
 from moot.bridge import run_sync
+from moot.errors import require
 from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.running import refuse_review, result_of
 from moot.nodes.resources import Resources
 from moot.records import Result
-from moot.settings import CmadSettings, CompareSettings, EvalSettings, Settings
+from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
 
 if TYPE_CHECKING:
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
     from moot.trainers.cmad import CmadTraining
+    from moot.trainers.mlc import MlcTraining
 
 
 def build(method: Any = None, *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
@@ -108,9 +110,18 @@ def compare(data: Any, methods: Any = None, **settings: Any) -> "Comparison":
 
 def train_cmad(data: Any, **settings: Any) -> "CmadTraining":
     """Train CMAD's strategy generator on its own debates of these questions, into `out`."""
+    require("train", "faiss", "sentence_transformers", "trl")
     from moot.trainers import cmad
 
     return cmad.train(data, CmadSettings.parse(settings))
+
+
+def train_mlc(data: Any, **settings: Any) -> "MlcTraining":
+    """Train a team's roles, and its agents' adapters, on these questions, into `out`."""
+    require("train", "torch", "sentence_transformers")
+    from moot.trainers import mlc
+
+    return mlc.train(data, MlcSettings.parse(settings))
 
 
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison":

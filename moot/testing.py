@@ -15,7 +15,7 @@ from pydantic import Field
 
 from moot.bridge import run_sync
 from moot.graphs.plugins import describe_function
-from moot.models.model import current_labels
+from moot.models.model import call_metadata
 
 __all__ = ["ScriptedCall", "ScriptedModel"]
 
@@ -78,7 +78,9 @@ class ScriptedModel(BaseChatModel):
     async def _agenerate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        labels = current_labels.get()
+        labels = {
+            key: call_metadata.get().get(key) for key in ("template", "agent", "round", "sample")
+        }
         call = ScriptedCall(messages, self.seed, tools=options.get("tools", []), **labels)
         self.calls.append(call)
         await asyncio.sleep(self.delay)
@@ -101,9 +103,9 @@ class ScriptedModel(BaseChatModel):
     ) -> AsyncIterator[ChatGenerationChunk]:
         message = (await self._agenerate(messages, **options)).generations[0].message
         for word in _words(message.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
         rest = message.model_dump(include={"usage_metadata", "response_metadata", "tool_calls"})
-        yield ChatGenerationChunk(message=AIMessageChunk("", **rest))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", **rest))
 
     def _reply_to(self, call: ScriptedCall) -> Any:
         if callable(self.script):

@@ -10,7 +10,7 @@ from moot.cli.ask import ask
 from moot.cli.flags import with_flags
 from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
-from moot.settings import CmadSettings, CompareSettings, EvalSettings, Settings
+from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
 
 app = typer.Typer(
     help="Multi-agent debate: ask a question, compare methods, and train.",
@@ -26,6 +26,7 @@ app.command()(runs.report)
 
 trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_help=True)
 trainers.command()(with_flags(train.cmad, CmadSettings))
+trainers.command()(with_flags(train.mlc, MlcSettings))
 app.add_typer(trainers, name="train")
 
 

@@ -14,6 +14,13 @@ def cmad(data: Data, as_json: Json = False, **flags: Any) -> None:
     _show(moot.train_cmad(data, **flags), as_json)
 
 
+def mlc(data: Data, as_json: Json = False, **flags: Any) -> None:
+    """Train a team's roles by multi-agent reinforcement learning."""
+    import moot
+
+    _show(moot.train_mlc(data, **flags), as_json)
+
+
 def _show(training: Any, as_json: bool) -> None:
     if as_json:
         print(training.model_dump_json())

@@ -17,7 +17,7 @@ def context_schema(resources: Resources, part: type[MethodSettings]) -> type[Met
     for name, value in resources.settings.for_method(part).given().items():
         field = part.model_fields[name]
         fields[name] = (field.annotation, FieldInfo.merge_field_infos(field, default=value))
-    bound: Any = Literal[tuple(resources.models)]  # type: ignore[valid-type]
+    bound: Any = Literal[tuple(resources.models)]
     fields["model"] = (
         OneOrMore[bound],
         Field(

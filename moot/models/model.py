@@ -24,8 +24,8 @@ FINISH_KEYS = ("finish_reason", "stopReason", "stop_reason", "done_reason")
 
 TokenSink = Callable[[str], None]
 
-current_labels: ContextVar[Mapping[str, Any]] = ContextVar("labels", default=MappingProxyType({}))
-"""The template, round, agent and sample of the call in progress. Scripted models read it."""
+call_metadata: ContextVar[Mapping[str, Any]] = ContextVar("metadata", default=MappingProxyType({}))
+"""The metadata of the call in progress, for scripted models: LangChain hides it from a stream."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +108,7 @@ class Model:
     async def generate(
         self, request: Request, config: RunnableConfig, on_token: TokenSink | None = None
     ) -> Reply:
+        call_metadata.set(config.get("metadata", {}))
         chat: Any = self.chat
         if sampling := self.sampling(request):
             chat = chat.model_copy(update=sampling)

@@ -78,11 +78,11 @@ def _bedrock(label: str, name: str, table: ModelSettings, settings: Settings) ->
         retries={"total_max_attempts": 1},
         read_timeout=settings.timeout or 600,
     )
-    options: dict[str, Any] = {"base_url": table.base_url} if table.base_url else {}
+    options: dict[str, Any] = {"model": name, "base_url": table.base_url}
     if key := api_key(table):
         options["api_key"] = key
     try:
-        chat = ChatBedrockConverse(model=name, config=config, **options)
+        chat = ChatBedrockConverse(config=config, **options)
     except ValueError as error:
         raise ModelSetupError(
             f"Cannot set up {label}. Set AWS_REGION and your AWS credentials. {_cause(error)}"

@@ -37,14 +37,12 @@ async def assign(seating: Assign, state: DebateState, step: Step) -> Data:
     seats = [seat for seat in await seating(state, step) if seat.agent not in spoken]
     opening = step.settings.adaptive and step.round == 1 and not spoken
     called = seats[: step.settings.quorum] if opening else seats
-    wanted = sorted(
-        (
-            {"seat": asdict(seat), "sample": n + 1}
-            for seat in called
-            for n in range(seat.candidates)
-        ),
-        key=lambda speaker: speaker["sample"],
-    )
+    wanted = [
+        {"seat": asdict(seat), "sample": sample}
+        for sample in range(1, max(seat.candidates for seat in called) + 1)
+        for seat in called
+        if sample <= seat.candidates
+    ]
     affordable, limit = _affordable(state, step, called[0])
     return {
         "seats": wanted[: int(min(affordable, len(wanted)))],

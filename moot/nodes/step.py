@@ -16,7 +16,6 @@ from moot.answers import without_thinking
 from moot.errors import CallError, ContextOverflowError
 from moot.files import digest
 from moot.models import Model, Reply, Request, estimate_prompt
-from moot.models.model import current_labels
 from moot.nodes.budget import Allowance, OverBudgetError
 from moot.nodes.resources import Resources
 from moot.nodes.state import Data, DebateState, Seat
@@ -191,10 +190,6 @@ class Step:
         config = merge_configs(
             self.config, {"tags": [] if streamed else [TAG_NOSTREAM], "metadata": labels}
         )
-        outer = current_labels.set(labels)
-        try:
-            async with allowance.in_time():
-                sink = on_token if streamed else None
-                return await self.resources.caller.call(model, request, config, sink)
-        finally:
-            current_labels.reset(outer)
+        async with allowance.in_time():
+            sink = on_token if streamed else None
+            return await self.resources.caller.call(model, request, config, sink)

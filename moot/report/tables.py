@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from moot.report.page import Table, percent
-from moot.runs.comparison import ALPHA, MARGIN, Arm, Comparison, PairedTest
+from moot.runs.comparison import Arm, Comparison
 
 
 def arms_table(found: Comparison) -> Table:
@@ -32,7 +32,7 @@ def tests_table(found: Comparison) -> Table:
         [
             test.arm,
             test.against,
-            _finding(test),
+            test.outcome.capitalize(),
             f"{100 * test.difference:+.1f}",
             "{:+.1f} to {:+.1f}".format(*(100 * bound for bound in test.interval)),
             _p_value(test.p_value),
@@ -48,12 +48,6 @@ def _own_accuracy(arm: Arm) -> str | None:
     graded = sum(run.n_graded for run in arm.runs)
     right = sum(run.n_correct for run in arm.runs)
     return f"{right / graded:.1%} of {graded:,}" if graded else None
-
-
-def _finding(test: PairedTest) -> str:
-    if test.p_corrected < ALPHA:
-        return "Better" if test.difference > 0 else "Worse"
-    return "Level" if max(map(abs, test.interval)) <= MARGIN else "Too few to tell"
 
 
 def _amount(cost: float) -> str:

@@ -78,18 +78,20 @@ class _Comparer:
         planned = {
             label: self._add(label, self._settings(changes)) for label, changes in arms.items()
         }
-        for evaluator in itertools.chain(*planned.values()):
-            evaluator.record()
-        self._record()
-        finished = {label: await _run(label, runs) for label, runs in planned.items()}
         methods = {label: runs[0].settings.method for label, runs in planned.items()}
         unmatched = [label for label in arms if methods[label] not in ("cot", BASELINE)]
         if not unmatched and BASELINE not in methods.values():
-            await _run(BASELINE, self._add(BASELINE, self._settings({"method": BASELINE})))
+            planned[BASELINE] = self._add(BASELINE, self._settings({"method": BASELINE}))
+        for evaluator in itertools.chain(*planned.values()):
+            evaluator.record()
         for label in unmatched:
-            if finished[label].tokens:
-                await self._match(finished[label], arms[label])
+            self.listed[label]["unmatched"] = True
         self._record()
+
+        finished = {label: await _run(label, runs) for label, runs in planned.items()}
+        for label in unmatched:
+            if finished[label].calls or not finished[label].n_errors:
+                await self._match(finished[label], arms[label])
 
     async def _match(self, arm: Arm, changes: Changes) -> None:
         shaping = {key: changes[key] for key in SHAPING if key in changes}
@@ -110,7 +112,7 @@ class _Comparer:
         label = f"{BASELINE}@{samples}" + (f" ({arm.label})" if shaping else "")
         if label not in self.listed:
             await _run(label, self._add(label, sampling(samples), added=True))
-        self.listed[arm.label]["baseline"] = label
+        self.listed[arm.label] |= {"baseline": label, "unmatched": False}
         self._record()
 
     def _settings(self, changes: Changes) -> EvalSettings:
@@ -127,7 +129,7 @@ class _Comparer:
         name = label if re.fullmatch(r"[a-z0-9][a-z0-9@+_-]{0,60}", label) else digest(label)[:12]
         seeds = range(settings.seed, settings.seed + self.settings.repeats)
         paths = [f"{name}/seed-{n}" for n in range(1, len(seeds) + 1)]
-        self.listed[label] = {"label": label, "runs": paths, "added": added, "baseline": None}
+        self.listed[label] = {"label": label, "runs": paths, "added": added}
         return [
             Evaluator(
                 self.problems, self.folder / path, settings.replace(seed=seed), self.caller, label

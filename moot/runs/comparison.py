@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel
 
@@ -30,8 +30,10 @@ class Arm(BaseModel):
     """One for each seed."""
     baseline: str | None = None
     """The self-consistency arm whose tokens match this one's."""
+    unmatched: bool = False
+    """Whether that arm has yet to be run."""
     added: bool = False
-    """Whether this is such an arm, which the comparison added."""
+    """Whether this is a matched self-consistency arm, which the comparison added."""
     accuracy: float | None = None
     interval: tuple[float, float] | None = None
     n_errors: int = 0
@@ -66,15 +68,17 @@ class PairedTest(BaseModel):
     p_corrected: float = 1.0
 
     @property
+    def outcome(self) -> Literal["better", "worse", "level", "too few questions to tell"]:
+        if self.p_corrected < ALPHA:
+            return "better" if self.difference > 0 else "worse"
+        return "level" if max(map(abs, self.interval)) <= MARGIN else "too few questions to tell"
+
+    @property
     def finding(self) -> str:
         low, high = (f"{100 * bound:+.0f}" for bound in self.interval)
         gap = f"{100 * self.difference:+.1f} points, 95% interval {low} to {high}"
-        if self.p_corrected < ALPHA:
-            word = "better" if self.difference > 0 else "worse"
-            return f"{word} than {self.against} ({gap})"
-        if max(map(abs, self.interval)) <= MARGIN:
-            return f"level with {self.against} ({gap})"
-        return f"too few questions to tell it from {self.against} ({gap})"
+        link = {"better": "than", "worse": "than", "level": "with"}.get(self.outcome, "it from")
+        return f"{self.outcome} {link} {self.against} ({gap})"
 
 
 class Comparison(Exportable):
@@ -113,8 +117,8 @@ class Comparison(Exportable):
         runs = [run for arm in arms for run in arm.runs]
         warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
         if left_out := len(set().union(*wins.values())) - len(shared):
-            warnings.append(f"Questions left out, since not every arm graded them: {left_out}.")
-        if any(run.n < run.questions for run in runs):
+            warnings.append(f"Questions left out, since not every method graded them: {left_out}.")
+        if any(run.n < run.questions for run in runs) or any(arm.unmatched for arm in arms):
             warnings.append("The run is unfinished. The same command resumes it.")
         baselines = {arm.label: arm.baseline for arm in arms}
         matched = [test for test in tests if test.against == baselines[test.arm]]
@@ -187,7 +191,7 @@ def _verdict(
     arms: Sequence[Arm], matched: Sequence[PairedTest], tests: Sequence[PairedTest], n: int
 ) -> str:
     if not n:
-        return "No question was graded for every method, so there is no accuracy to compare."
+        return "No question was graded" + (" for every method." if arms[1:] else ".")
     if not tests:
         return f"{arms[0].label} was right on {arms[0].accuracy:.0%} of {n} questions."
     clear = [test for test in matched or tests if test.p_corrected < ALPHA]
@@ -200,6 +204,6 @@ def _verdict(
     if clear:
         return " ".join(f"{test.arm} is {test.finding}." for test in clear)
     subject = "any method and self-consistency at matching tokens" if matched else "these methods"
-    if all(max(map(abs, test.interval)) <= MARGIN for test in matched or tests):
+    if all(test.outcome == "level" for test in matched or tests):
         return f"There is at most {100 * MARGIN:.0f} points between {subject}."
     return f"Too few questions to tell: {n} show no clear difference between {subject}."

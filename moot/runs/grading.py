@@ -61,6 +61,6 @@ async def _by_judge(problem: Problem, result: Result, resources: Resources) -> b
     request = Request(
         messages, 0, temperature, judge.settings.max_tokens or resources.settings.max_tokens
     )
-    reply = await resources.caller.call(judge, request, {})
+    reply = await resources.caller.call(judge, request, {"metadata": {"template": "grade"}})
     verdict = re.match(r"\W*(yes|no)\b", without_thinking(reply.text), re.IGNORECASE)
     return verdict[1].lower() == "yes" if verdict else None

@@ -10,6 +10,7 @@ from moot.settings.debate import (
     Price,
     Settings,
 )
+from moot.settings.mlc import MlcSettings
 from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
 from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
 
@@ -23,6 +24,7 @@ __all__ = [
     "EvalSettings",
     "ExecutionSettings",
     "MethodSettings",
+    "MlcSettings",
     "ModelSettings",
     "Price",
     "RunSettings",

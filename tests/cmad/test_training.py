@@ -171,3 +171,13 @@ def test_a_generator_with_no_weights_is_refused_before_any_call(train):
 def test_open_questions_train_too(train):
     settings = {"answer_type": "open", "judge": ScriptedModel("[[1, 2, 3]]")}
     assert train(["What helps?"], **settings).iterations[1].kept["correctness"] == 3
+
+
+def test_the_report_shows_each_stage_and_threshold(train):
+    from moot.report.cmad import sections
+
+    folder = train(sums(5), tau_sweep=[0, 8], pool_tau=0, validation=1).folder
+    found = {section.title: section.blocks for section in sections([folder])}
+    assert found["CMAD training"][0].rows[1] == ["τ = 8", 1, 12, 8, 4, 4, 4, 4, 0]
+    assert len(found["By τ"]) == 2 and found["Was the vote right?"][0].rows[0][4] == 4
+    assert "Strategies before and after" in moot.write_report(folder).read_text("utf-8")

@@ -69,10 +69,10 @@ class EmbeddedChat(BaseChatModel):
         future.add_done_callback(lambda _: put(None))
         try:
             while (piece := await pieces.get()) is not None:
-                yield ChatGenerationChunk(message=AIMessageChunk(piece))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
         finally:
             future.cancel()
-        yield ChatGenerationChunk(message=AIMessageChunk("", **_metadata(future.result())))
+        yield ChatGenerationChunk(message=AIMessageChunk(content="", **_metadata(future.result())))
 
 
 @dataclass

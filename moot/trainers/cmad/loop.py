@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.artifacts.generator import MANIFEST, Generator, describe_generator
-from moot.errors import InputError, TrainingError, require
+from moot.errors import InputError, TrainingError
 from moot.files import new_folder, write_json, write_lines
 from moot.graphs import cmad_examples, compile_graph
 from moot.graphs.running import input_of, result_of
@@ -32,7 +32,6 @@ FIT = "fit.json"
 
 
 def train(data: Any, settings: CmadSettings) -> CmadTraining:
-    require("train", "faiss", "sentence_transformers", "trl")
     if settings.fixed_strategies:
         raise InputError(
             "Fixed strategies leave nothing to train. Use `moot eval --fixed-strategies`."
