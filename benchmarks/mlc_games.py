@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import moot
 from moot.nodes.roles import pool
 from moot.prompts import Prompts
-from moot.records import Problem
+from moot.records import Problem, Result
 from moot.settings.mlc import MlcSettings
 from moot.testing import ScriptedCall, ScriptedModel
 from moot.trainers.mlc import MlcTraining, train
@@ -71,6 +71,10 @@ def attempt(question: Question, chance: float, *place: int) -> int:
     return question.gold if dice.random() < chance else question.gold + dice.randint(1, 9)
 
 
+def role_in(prompt: str) -> str | None:
+    return next((name for name, text in ROLES.items() if text in prompt), None)
+
+
 BEST_ROLES = ("calculator", "sceptic", "reader")
 
 
@@ -105,17 +109,19 @@ class Game:
     def model(self) -> ScriptedModel:
         def script(call: ScriptedCall) -> str:
             question = questions()[re.findall(r"Question: (.*)", call.prompt)[0]]
-            role = next((name for name, text in ROLES.items() if text in call.prompt), None)
             replies = re.findall(r"(I insist\. )?The answer is (\d+)\.", call.prompt)
             heard = [Said(int(answer), bool(insists)) for insists, answer in replies]
-            said = self.rule(question, call.agent or 1, call.sample or 1, role, heard)
+            said = self.rule(
+                question, call.agent or 1, call.sample or 1, role_in(call.prompt), heard
+            )
             return f"{'I insist. ' * said.insists}The answer is {said.answer}."
 
         return ScriptedModel(script)
 
     def train(self, out: Path, seed: int = 0, **changes: Any) -> MlcTraining:
-        settings = {"episodes": 100, "iterations": 3, "validation": 30, **changes}
-        data = problems(300 + 400 * (seed % 5), settings["episodes"] * settings["iterations"] + 30)
+        settings = {"episodes": 60, "iterations": 4, "validation": 0, **changes}
+        count = settings["episodes"] * settings["iterations"] + settings["validation"]
+        data = problems(300 + 400 * (seed % 5), count)
         fixed = {"model": self.model(), "roles": self.roles, "progress": False}
         return train(data, MlcSettings.parse({"out": out, "seed": seed, **fixed, **settings}))
 
@@ -157,3 +163,23 @@ GAMES = {
         lambda question, n, agent: "advocate" if question.topic == agent - 1 else "follower",
     ),
 }
+
+
+PAYOFFS = {"listener": ((7, 7), (7, 7)), "advocate": ((0, 1), (1, 8))}
+MOVES = list(PAYOFFS)
+
+
+def payoff(problem: Problem, result: Result) -> float:
+    """QMIX's two-step game. Agent 1's first move picks the matrix that both then play."""
+    (opening, _), (row, column) = ([turn.role for turn in turns] for turns in result.rounds())
+    return PAYOFFS[opening][MOVES.index(row)][MOVES.index(column)]
+
+
+def two_step_game(out: Path, mixer: str, seed: int = 0) -> float:
+    """The payoff of greedy play, after exploring uniformly. A move is one of two roles."""
+    model = ScriptedModel(lambda call: f"I play the {role_in(call.prompt)}.")
+    settings = {"model": model, "agents": 2, "roles": MOVES, "reward": payoff, "progress": False}
+    settings |= {"iterations": 1, "validation": 0, "updates": 400, "mixer": mixer, "seed": seed}
+    data = problems(0, 96)  # The questions play no part.
+    train(data, MlcSettings.parse({"out": out, **settings}))
+    return payoff(data[0], moot.ask(data[0].question, method="mlc", model=model, team=out))

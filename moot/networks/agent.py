@@ -1,57 +1,45 @@
-"""One agent's role-aware network (MLC, Eq. 1). Agents share no weights."""
+"""The agents' role-aware networks (MLC, Eq. 1). No weight is shared between two agents."""
 
 import torch
 from torch import Tensor, nn
 
-from moot.networks.latent import LATENT, GaussianNetwork
+from moot.networks.latent import LATENT
+from moot.networks.layers import AgentGRU, two_layers
 
 IDENTITY = 8
 HISTORY = 32
 
 
-class RoleHead(nn.Module):
-    """A number for a situation and a role, linear in the embedding of the role's prompt."""
-
-    def __init__(self, situation: int, role: int, width: int = 32) -> None:
+class RoleAgents(nn.Module):
+    def __init__(self, agents: int, observation: int, role: int, reply: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(situation, width), nn.ReLU(), nn.Linear(width, 1 + role)
-        )
+        self.identity = nn.Parameter(torch.randn(agents, IDENTITY))
+        """The paper's role embeddings."""
+        self.gru = AgentGRU(agents, observation + IDENTITY, HISTORY)
+        self.latent = two_layers(agents, observation, 2 * LATENT)
+        self.role_head = two_layers(agents, HISTORY + LATENT, 1 + role)
+        self.reply_head = two_layers(agents, HISTORY + LATENT + reply, 1 + role)
+        self.confidence_head = two_layers(agents, reply, 1 + role)
 
-    def forward(self, situation: Tensor, role: Tensor) -> Tensor:
-        outputs: Tensor = self.layers(situation)
-        return outputs[..., 0] + (outputs[..., 1:] * role).sum(-1)
-
-
-class RoleAgent(nn.Module):
-    def __init__(self, observation: int, role: int, reply: int) -> None:
-        super().__init__()
-        self.identity = nn.Parameter(torch.randn(IDENTITY))
-        """The paper's role embedding."""
-        self.gru = nn.GRU(observation + IDENTITY, HISTORY, batch_first=True)
-        self.latent = GaussianNetwork(observation)
-        self.role_head = RoleHead(HISTORY + LATENT, role)
-        self.reply_head = RoleHead(HISTORY + LATENT + reply, role)
-        self.confidence_head = RoleHead(reply, role)
-
-    def remember(self, observations: Tensor) -> Tensor:
-        """The history at each round, from observations [debate, round, feature]."""
-        identity = self.identity.expand(*observations.shape[:2], -1)
-        history: Tensor = self.gru(torch.cat([observations, identity], -1))[0]
+    def remember(self, observation: Tensor) -> Tensor:
+        identity = self.identity.expand(*observation.shape[:-1], -1)
+        history: Tensor = self.gru(torch.cat([observation, identity], -1))
         return history
 
-    def value_roles(self, history: Tensor, z: Tensor, roles: Tensor) -> Tensor:
+    def value_roles(self, history: Tensor, z: Tensor, pool: Tensor) -> Tensor:
         """V(history, role), for each role of the pool."""
-        values: Tensor = self.role_head(torch.cat([history, z], -1).unsqueeze(-2), roles)
-        return values
+        return _under(pool, self.role_head(torch.cat([history, z], -1)).unsqueeze(-2))
 
     def value_replies(self, history: Tensor, z: Tensor, role: Tensor, replies: Tensor) -> Tensor:
         """Q(history, role, reply), for each candidate reply."""
         situation = torch.cat([history, z], -1).unsqueeze(-2).expand(*replies.shape[:-1], -1)
-        values: Tensor = self.reply_head(torch.cat([situation, replies], -1), role.unsqueeze(-2))
-        return values
+        return _under(role.unsqueeze(-2), self.reply_head(torch.cat([situation, replies], -1)))
 
     def confidence(self, role: Tensor, replies: Tensor) -> Tensor:
         """The log-odds that each candidate is right. Unlike Q, it compares between agents."""
-        odds: Tensor = self.confidence_head(replies, role.unsqueeze(-2))
-        return odds
+        return _under(role.unsqueeze(-2), self.confidence_head(replies))
+
+
+def _under(role: Tensor, head: Tensor) -> Tensor:
+    """A head gives a base value, and a slope on the embedding of the role's prompt."""
+    return head[..., 0] + (head[..., 1:] * role).sum(-1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from moot.networks.agent import RoleAgent
+from moot.networks.agent import RoleAgents
 from moot.networks.latent import Gaussian
 
 PROJECTED = 16
@@ -87,9 +87,7 @@ class Controller(nn.Module):
 
     def __init__(self, agents: int, roles: int, embedding: int) -> None:
         super().__init__()
-        self.agents: Sequence[RoleAgent] = nn.ModuleList(  # type: ignore[assignment]
-            RoleAgent(OBSERVATION, PROJECTED, REPLY) for _ in range(agents)
-        )
+        self.agents = RoleAgents(agents, OBSERVATION, PROJECTED, REPLY)
         self.questions, self.replies = Projection(embedding), Projection(embedding)
         self.register_buffer("roles", torch.zeros(roles, PROJECTED))
         self.state_size = PROJECTED + CLOCK + agents * ACTION
@@ -109,19 +107,12 @@ class Controller(nn.Module):
         reply = replies.take_along_dim(debates.chosen[..., None, None], -2).squeeze(-2)
         action = torch.cat([role, reply], -1) * debates.sampled.any(-1, keepdim=True)
         observation, state = self._perceive(debates, action, random)
-
-        def evaluate(agent: RoleAgent, seen: Tensor, role: Tensor, said: Tensor) -> list[Tensor]:
-            history, latent = agent.remember(seen), agent.latent(seen)
-            z = latent.sample(random) if random else latent.mean
-            v = agent.value_roles(history, z, self.roles)
-            q = agent.value_replies(history, z, role, said)
-            return [v, q, agent.confidence(role, said), *latent, z, history]
-
-        each = map(evaluate, self.agents, observation.unbind(2), role.unbind(2), replies.unbind(2))
-        v, q, confidence, mean, variance, z, history = (
-            torch.stack(parts, 2) for parts in zip(*each, strict=True)
-        )
-        latent = Gaussian(mean, variance)
+        history = self.agents.remember(observation)
+        latent = Gaussian.of(self.agents.latent(observation))
+        z = latent.sample(random) if random else latent.mean
+        v = self.agents.value_roles(history, z, self.roles)
+        q = self.agents.value_replies(history, z, role, replies)
+        confidence = self.agents.confidence(role, replies)
         return Values(v, q, confidence, latent, z, observation, history, action, state)
 
     def _perceive(

@@ -19,6 +19,12 @@ class Gaussian(NamedTuple):
     mean: Tensor
     variance: Tensor
 
+    @classmethod
+    def of(cls, outputs: Tensor) -> "Gaussian":
+        """From a network's outputs. Between a floor and 1, the variance bounds the entropy."""
+        mean, spread = outputs.chunk(2, -1)
+        return cls(mean, VARIANCE_FLOOR + (1 - VARIANCE_FLOOR) * torch.sigmoid(spread - 2))
+
     def sample(self, random: torch.Generator) -> Tensor:
         return self.mean + self.variance.sqrt() * torch.randn(self.mean.shape, generator=random)
 
@@ -31,27 +37,15 @@ class Gaussian(NamedTuple):
         return (ratio + shift - 1 - ratio.log()).sum(-1) / 2
 
 
-class GaussianNetwork(nn.Module):
-    """Two layers. The variance lies between a floor and 1, which bounds the entropy."""
-
-    def __init__(self, inputs: int, width: int = 16) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(inputs, width), nn.Tanh(), nn.Linear(width, 2 * LATENT)
-        )
-
-    def forward(self, inputs: Tensor) -> Gaussian:
-        mean, spread = self.layers(inputs).chunk(2, -1)
-        return Gaussian(mean, VARIANCE_FLOOR + (1 - VARIANCE_FLOOR) * torch.sigmoid(spread - 2))
-
-
 class Differentiation(nn.Module):
     """The four terms of Eq. 4, unweighted. The objective wants all but `kl` large."""
 
     def __init__(self, observation: int, behaviour: int, alpha: float, beta: float) -> None:
         super().__init__()
-        self.prior = GaussianNetwork(observation)
-        self.posterior = GaussianNetwork(behaviour)
+        self.prior, self.posterior = (
+            nn.Sequential(nn.Linear(inputs, 32), nn.ELU(), nn.Linear(32, 2 * LATENT))
+            for inputs in (observation, behaviour)
+        )
         self.alpha, self.beta = alpha, beta
 
     def forward(
@@ -64,8 +58,8 @@ class Differentiation(nn.Module):
         dependence = mutual_information(z[:, i], z[:, j])
         return {
             # H(z|o) + E[log q(z|history, action)], the variational bound, in closed form.
-            "mi": -latent.kl(self.posterior(behaviour)).mean(0).sum(),
-            "kl": latent.kl(self.prior(observation)).mean(0).sum(),
+            "mi": -latent.kl(Gaussian.of(self.posterior(behaviour))).mean(0).sum(),
+            "kl": latent.kl(Gaussian.of(self.prior(observation))).mean(0).sum(),
             "dissimilarity": (self.alpha * distance - self.beta * dependence).sum(),
             "entropy": latent.entropy().mean(0).sum(),
         }

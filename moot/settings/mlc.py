@@ -21,7 +21,7 @@ class MlcSettings(TrainingSettings):
     """correct, cosine, consensus (which needs no answers), or your own as file.py:function."""
     roles: CommaSeparated[str] = []
     """Names of the roles to choose among, with commas. By default all in roles.jinja."""
-    epsilon: float = Field(0.3, ge=0, le=1)
+    epsilon: float = Field(0.5, ge=0, le=1)
     """Chance that a choice is random, after the first iteration, in which all are."""
     adapters: bool = True
     """Fine-tune a LoRA adapter for each local: or vllm: agent."""
@@ -33,11 +33,12 @@ class MlcSettings(TrainingSettings):
     """How agents' values make the team's. With none, an ablation, each learns on its own."""
     differentiation: bool = True
     """Push the agents' latents apart. Off is an ablation."""
-    updates_per_episode: float = Field(3, gt=0)
-    """Updates of the controller for each new episode. They make no model calls."""
-    replay_batch: int = Field(32, ge=1)
+    updates: int | None = Field(None, ge=1)
+    """Updates of the controller in each iteration, which make no model calls. By default 100,
+    or one for each new episode if that is more."""
+    replay_batch: int = Field(64, ge=1)
     """Episodes in one update."""
-    controller_learning_rate: float = Field(2e-3, gt=0)
+    controller_learning_rate: float = Field(5e-3, gt=0)
     """Of the controller and the mixer."""
     gamma: float = Field(0.99, ge=0, le=1)
     """Discount from one round to the next."""

@@ -30,28 +30,31 @@ def fit_controller(
     updates: int,
     settings: MlcSettings,
 ) -> Controller:
-    """Save the controller in `folder`, with what the next iteration needs to go on from it."""
+    """Save the controller in `folder`, with what the next iteration needs to go on from it.
+
+    The team acts with the target networks, since an average of recent weights is the steadier.
+    """
     replay = Batch.join([episode.tensors for episode in episodes])
     prompts = torch.stack([embedding(prompt, settings.embedder) for prompt in roles.values()])
     learner = Learner(settings, replay, prompts)
     if (folder / STATE).exists():  # Stopped while fitting the adapters.
         learner.load(folder / STATE)
-        return learner.controller
+        return learner.target_controller
     if previous:
         learner.load(previous / STATE)
 
     losses = []
-    for steps in torch.arange(max(1, updates)).chunk(LOGGED_POINTS):
+    for steps in torch.arange(updates).chunk(LOGGED_POINTS):
         terms = [learner.update(replay) for _ in steps]
         means = {name: fmean(step[name] for step in terms) for name in terms[0]}
         losses.append({"update": int(learner.updates), **means})
 
     with new_folder(folder / STATE.parent) as draft:
-        save_file(learner.controller.state_dict(), folder / CONTROLLER)
+        save_file(learner.target_controller.state_dict(), folder / CONTROLLER)
         learner.save(draft / STATE.name)
-        learning = _learning(learner.controller, episodes, losses)
+        learning = _learning(learner.target_controller, episodes, losses)
         write_text(draft / "fit.json", learning.model_dump_json())
-    return learner.controller
+    return learner.target_controller
 
 
 def _learning(

@@ -18,9 +18,10 @@ from moot.networks.mixer import Mixer
 from moot.settings.mlc import MlcSettings
 from moot.trainers.mlc.episodes import Batch
 
-TARGET_PERIOD = 20
+TARGET_STEP = 0.05
 GRADIENT_CLIP = 10.0
-WEIGHT_DECAY = 0.1
+WEIGHT_DECAY = 1.0
+"""Strong, and not on biases: a role's value depends on the situation only given evidence."""
 
 
 class Learner(nn.Module):
@@ -40,11 +41,22 @@ class Learner(nn.Module):
             )
         self.controller.fit_projections(first.debates, role_prompts)
         self.trained = list(self.parameters())
+        weights = [part for name, part in self.named_parameters() if name.endswith("weight")]
+        rest = [part for name, part in self.named_parameters() if not name.endswith("weight")]
         self.optimiser = torch.optim.AdamW(
-            self.trained, settings.controller_learning_rate, weight_decay=WEIGHT_DECAY, fused=True
+            [
+                {"params": weights, "weight_decay": WEIGHT_DECAY},
+                {"params": rest, "weight_decay": 0},
+            ],
+            settings.controller_learning_rate,
+            fused=True,
         )
         self.target_controller = copy.deepcopy(self.controller).requires_grad_(False)
         self.target_mixer = copy.deepcopy(self.mixer).requires_grad_(False)
+        self.followers = [
+            *zip(self.target_controller.parameters(), self.controller.parameters(), strict=True),
+            *zip(self.target_mixer.parameters(), self.mixer.parameters(), strict=True),
+        ]
         self.register_buffer("updates", torch.tensor(0))
 
     def update(self, replay: Batch) -> dict[str, float]:
@@ -68,9 +80,8 @@ class Learner(nn.Module):
             )
         self.optimiser.step()
         self.updates += 1
-        if self.updates % TARGET_PERIOD == 0:
-            self.target_controller.load_state_dict(self.controller.state_dict())
-            self.target_mixer.load_state_dict(self.mixer.state_dict())
+        for target, online in self.followers:
+            target.lerp_(online.detach(), TARGET_STEP)
         return {name: term.item() for name, term in terms.items()}
 
     def value_losses(self, batch: Batch, values: Values) -> dict[str, Tensor]:

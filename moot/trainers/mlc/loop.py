@@ -27,6 +27,7 @@ from moot.trainers.mlc.history import Iteration, Learning, MlcTraining, Play
 from moot.trainers.mlc.rewards import Reward, find_reward
 from moot.trainers.session import Session, StageOverError, split_problems, training_session
 
+FEWEST_UPDATES = 100
 NO_ROLE = {"none": ""}
 
 
@@ -86,7 +87,7 @@ class Trainer:
 
             if not (folder / MANIFEST).exists():
                 self.session.begin("fit")
-                self._fit(folder, previous, round(count * settings.updates_per_episode))
+                self._fit(folder, previous, settings.updates or max(FEWEST_UPDATES, count))
             iteration.learning, iteration.adapters = _read_fits(folder)
             self._record()
 
