@@ -14,6 +14,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from pydantic import Field
+
 import moot
 from moot.nodes.roles import pool
 from moot.prompts import Prompts
@@ -30,6 +32,11 @@ TOPICS = (
     "{name} has {a} dollars in the bank and earns {b} more. What is the balance?",
 )
 NAMES = ("Ada", "Bo", "Cyrus", "Dana", "Emil", "Farah", "Gus", "Hana")
+
+
+class Player(ScriptedModel):
+    # LangChain takes a model's repr on every call, which would list all the calls so far.
+    calls: list[Any] = Field(default_factory=list, repr=False)
 
 
 class Question(NamedTuple):
@@ -62,6 +69,9 @@ def problems(start: int, count: int) -> list[Problem]:
         Problem(id=str(n), question=question.text, gold=str(question.gold))
         for n, question in itertools.islice(enumerate(questions().values()), start, start + count)
     ]
+
+
+HELD_OUT = problems(0, 60)
 
 
 @cache
@@ -116,7 +126,7 @@ class Game:
             )
             return f"{'I insist. ' * said.insists}The answer is {said.answer}."
 
-        return ScriptedModel(script)
+        return Player(script)
 
     def train(self, out: Path, seed: int = 0, **changes: Any) -> MlcTraining:
         settings = {"episodes": 60, "iterations": 4, "validation": 0, **changes}
@@ -149,6 +159,8 @@ class Game:
 
     def best_fixed(self, held_out: Sequence[Problem]) -> float:
         """Of all that give each agent a role in each round, whatever the question."""
+        if self.rule is talents:  # Its best is fixed already, and 6 roles make 46,656 of them.
+            return self.worth(held_out, self.best)
         return max(
             self.worth(held_out, lambda _, n, agent, cast=cast: cast[(n - 1) * AGENTS + agent - 1])
             for cast in itertools.product(self.roles, repeat=AGENTS * ROUNDS)
@@ -177,7 +189,7 @@ def payoff(problem: Problem, result: Result) -> float:
 
 def two_step_game(out: Path, mixer: str, seed: int = 0) -> float:
     """The payoff of greedy play, after exploring uniformly. A move is one of two roles."""
-    model = ScriptedModel(lambda call: f"I play the {role_in(call.prompt)}.")
+    model = Player(lambda call: f"I play the {role_in(call.prompt)}.")
     settings = {"model": model, "agents": 2, "roles": MOVES, "reward": payoff, "progress": False}
     settings |= {"iterations": 1, "validation": 0, "updates": 400, "mixer": mixer, "seed": seed}
     data = problems(0, 96)  # The questions play no part.

@@ -1,0 +1,139 @@
+"""Each agent's adapter: what it is trained on, what it learns, and how it is served."""
+
+import shutil
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import save_file
+
+import moot
+from benchmarks.mlc_games import problems
+from moot.artifacts.team import Team
+from moot.errors import InputError
+from moot.models.embedded.jobs import Weights
+from moot.models.embedded.loading import load
+from moot.nodes.resources import Resources
+from moot.records import Turn
+from moot.settings import Settings
+from moot.testing import ScriptedModel
+from moot.trainers.finetuning import Fit, fine_tune
+from moot.trainers.mlc import loop
+from moot.trainers.mlc.adapters import Scored, select
+from tests.support import TINY
+
+WEIGHTS = TINY.removeprefix("local:")
+OPENINGS = ("Counting on my fingers", "By the abacus", "From an old almanac", "Roughly speaking")
+
+
+@pytest.fixture
+def served(server):
+    """A stand-in for vLLM, whose every reply is different."""
+    server.reply = lambda body: (
+        f"{OPENINGS[body['seed'] % 4]}, the answer is {body['seed'] % 1000}."
+    )
+    return {"model": f"vllm:{WEIGHTS}", "base_url": server.url}
+
+
+def fits_with(monkeypatch, function):
+    """Fine-tune with this function, and list the examples that each call is given."""
+    given = []
+
+    def spy(base, examples, folder, settings):
+        given.append(examples)
+        return function(base, examples, folder, settings)
+
+    monkeypatch.setattr(loop, "fine_tune", spy)
+    return given
+
+
+def pretend(base, examples, folder, settings):
+    weights = {"weight": torch.tensor(list(repr(examples).encode()))}
+    save_file(weights, folder / "adapter_model.safetensors")
+    return Fit(examples=len(examples), too_long=0, losses=[1.0])
+
+
+def test_selection_takes_an_agents_best_whole_replies():
+    def reply(advantage, **fields):
+        return Scored(advantage, Turn(**{"round": 1, "agent": 1, "text": "Yes.", **fields}), None)
+
+    unusable = [reply(9, agent=2), reply(9, cut_off=True), reply(9, text=""), reply(-1), reply(0)]
+    replies = [*unusable, reply(1), reply(3, chosen=False), reply(2)]
+    assert [reply.advantage for reply in select(replies, 1, 9)] == [3, 2, 1]
+    assert [reply.advantage for reply in select(replies, 1, 2)] == [3, 2]
+
+
+@pytest.mark.parametrize("history", ["whole", "summary"])
+def test_an_example_is_exactly_what_was_sent_and_said(tiny, server, served, monkeypatch, history):
+    given = fits_with(monkeypatch, pretend)
+    data = [problem.model_copy(update={"instructions": "Be brief."}) for problem in problems(0, 4)]
+    tiny(data=data, **served, history=history, rounds=3, candidates=2, updates=30)
+    exchanges = [(body["messages"], server.reply(body)) for body in server.requests]
+    examples = [example for examples in given for example in examples]
+    assert any("Any attempt may be wrong" in example.prompt[-1]["content"] for example in examples)
+    assert all((example.prompt, example.completion) in exchanges for example in examples)
+
+
+def test_only_agents_that_can_be_trained_get_adapters(tiny, server, served, monkeypatch):
+    fits_with(monkeypatch, pretend)
+    mixed = {**served, "model": [ScriptedModel(), served["model"]], "agents": 2}
+    assert not Team(tiny("off", **mixed, adapters=False).folder).adapters
+    run = tiny(data=problems(0, 6), **mixed, updates=30, adapter_examples=1)
+    assert {agent: fit.examples for agent, fit in run.history[0].adapters.items()} == {2: 1}
+    for method in ("mlc", "cmad"):
+        result = moot.ask("Why?", method=method, team=run.folder, **mixed)
+        assert [turn.model for turn in result.turns] == ["scripted", "agent-2"] * 2
+    with pytest.raises(InputError, match="cannot load a trained adapter"):
+        moot.build(
+            "mlc", team=run.folder, **mixed | {"model": [ScriptedModel(), f"openai:{WEIGHTS}"]}
+        )
+
+
+def test_a_finished_adapter_is_not_trained_again(tiny, served, monkeypatch):
+    def second_dies(*arguments):
+        if len(given) == 2:
+            raise KeyboardInterrupt
+        return pretend(*arguments)
+
+    given = fits_with(monkeypatch, second_dies)
+    options = {"data": problems(0, 6), "updates": 30, "agents": 2, **served}
+    with pytest.raises(KeyboardInterrupt):
+        tiny(**options)
+    assert list(Team(tiny(**options).folder).adapters) == [1, 2]
+    assert len(given) == 3 and given[0] != given[1] == given[2]
+
+
+def test_real_adapters_learn_their_own_replies_and_are_served_anywhere(
+    tiny, server, served, monkeypatch, tmp_path
+):
+    given = fits_with(monkeypatch, fine_tune)
+    options = {"agents": 2, "rounds": 1, "updates": 30, "adapter_examples": 1, "epochs": 3}
+    run = tiny(data=problems(0, 8), **served, **options, learning_rate=1e-3)
+    team = shutil.copytree(run.folder, tmp_path / "moved")
+
+    base, tokenizer = load(Weights(WEIGHTS, "float32"))
+    model = PeftModel.from_pretrained(base, Team(team).adapters[1], "first")
+    model.load_adapter(Team(team).adapters[2], "second")
+
+    @torch.no_grad()
+    def loss(example, adapter):
+        reply = [{"role": "assistant", "content": example.completion}]
+        tokens = tokenizer.apply_chat_template(example.prompt + reply, return_dict=False)
+        asked = tokenizer.apply_chat_template(
+            example.prompt, add_generation_prompt=True, return_dict=False
+        )
+        labels = torch.tensor([[-100] * len(asked) + tokens[len(asked) :]])
+        return model(torch.tensor([tokens]), labels=labels, adapter_names=[adapter]).loss
+
+    names = ["first", "second"]
+    for (example,), own, other in zip(given, names, names[::-1], strict=True):
+        assert loss(example, own) < min(loss(example, "__base__"), loss(example, other)) - 0.1
+
+    on_vllm = moot.ask("What is 2 + 2?", method="mlc", team=run.folder, **served)
+    embedded = moot.ask("What is 2 + 2?", method="mlc", team=team, model=TINY, max_tokens=2)
+    assert len(server.adapters) == 2
+    assert [(turn.role, turn.model, turn.error) for turn in embedded.turns] == [
+        (turn.role, f"agent-{turn.agent}", None) for turn in on_vllm.turns
+    ]
+    models = Resources(Settings(model=TINY, team=team)).models.values()
+    assert len(models) == 3 and len({model.chat.weights for model in models}) == 1
