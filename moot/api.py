@@ -118,7 +118,6 @@ def train_cmad(data: Any, **settings: Any) -> "CmadTraining":
 
 def train_mlc(data: Any, **settings: Any) -> "MlcTraining":
     """Train a team's roles, and its agents' adapters, on these questions, into `out`."""
-    require("train", "torch", "sentence_transformers")
     from moot.trainers import mlc
 
     return mlc.train(data, MlcSettings.parse(settings))

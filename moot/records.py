@@ -129,6 +129,8 @@ class Result(BaseModel):
     asides: list[Aside] = []
     notes: list[str] = []
     """Whatever did not go to plan, in plain words."""
+    failed_calls: int = 0
+    """Calls that the debate went on without, after their retries."""
     usage: Usage = Usage()
     structured: dict[str, Any] | None = None
     """The reply in the shape of `output_schema`."""

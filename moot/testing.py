@@ -14,8 +14,8 @@ from langchain_core.runnables import Runnable
 from pydantic import Field
 
 from moot.bridge import run_sync
-from moot.graphs.plugins import describe_function
 from moot.models.model import call_metadata
+from moot.plugins import describe_function
 
 __all__ = ["ScriptedCall", "ScriptedModel"]
 

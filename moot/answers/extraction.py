@@ -20,16 +20,24 @@ _MARKER = re.compile(
         | (?P<label>\ ?[:=]|(?<=final\ answer)$|(?<=final\ answer\*\*)$) )""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_PEER = re.compile(
+    r"\b(attempt|agent|reply|response|solution)s? #?\d\b(?![.,/]\d)(?:(?:,| and|, and) \d\b)*",
+    re.IGNORECASE,
+)
+"""A peer's number, which is no answer."""
 _NOT_THE_AUTHORS = re.compile(
     r"(?:\b(?:their|your|his|her|whose|other|previous|earlier|initial|original|wrong|incorrect)|'s"
     r"|\b(?:if|whether|suppose|check|verify) (?:the|this|our|my)"
-    r"|\b(?:agent|reply|solution) \w{1,2} \w+ (?:that )?the)"
+    r"|\b(?:agent|attempt|reply|solution)(?: [A-J])? (?:\w+ )?"
+    r"(?:says|said|claim\w+|state[sd]|thinks|argue[sd]|conclude[sd]"
+    r"|suggest\w+|believes|found) (?:that )?the)"
     r" (?:final )?$",
     re.IGNORECASE,
 )
 _NOT_AN_ANSWER = re.compile(
     r"""(?:(?:in)?correct(?:ly)?|wrong|valid|reasonable|consistent|accurate|verified|confirmed
     |unchanged|unknown|unclear|unsure|based|given|obtained|found|calculated|derived|supported
+    |another\ attempt
     |rounded|expressed|provided|as\ follows|the\ (?:same|following)
     |(?-i:not)\ (?!enough|possible)\w+|sorry|hmm+|ok(?:ay)?|i\ (?:am|do|can)\w*|i'm)\b | right$
     | (?:(?:insert|your|the|final|short)\W)*(?:answer|number|letter|value|result)(?:\Where)?$
@@ -37,7 +45,7 @@ _NOT_AN_ANSWER = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"[<\[][^<>\[\]]*\b(?:answer|number|letter|value|result)\b", re.I)
-_OPENING = re.compile(r"(?:[\s:*_]|\.{3}(?= ?\S)|…(?= ?\S))*(?:- (?=\D))?")
+_OPENING = re.compile(r"(?:[\s:*_]|\.{3}(?= ?\S)|…(?= ?\S))*(?:- (?=\D)|(?:correct|right): )?")
 _CLOSING = re.compile(r'</answer>|"\s?}|",\s*"')  # A tag's, or a JSON string's.
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
 _NEW_QUESTION = re.compile(
@@ -84,7 +92,8 @@ def extract(
     if answer_type == "open":
         return None
     kind: AnswerType = "choice" if choices else answer_type
-    *earlier, last = _split_at_new_questions(without_thinking(reply).replace("\r\n", "\n"))
+    text = _PEER.sub("another attempt", without_thinking(reply).replace("\r\n", "\n"))
+    *earlier, last = _split_at_new_questions(text)
     for part in earlier[:_MAX_TRIED]:
         if answer := _marked(part, kind, choices):
             return answer

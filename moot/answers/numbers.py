@@ -11,7 +11,8 @@ _SMALL = (
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: n for n, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), start=2)}
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_PARTS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _NUMBER_WORD = "|".join([*_WORDS, *_SCALES])
 SPELLED = re.compile(
     rf"\b(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=d) and )(?:{_NUMBER_WORD})\b)*", re.IGNORECASE
@@ -43,6 +44,13 @@ _NOT_A_UNIT = re.compile(
     re.IGNORECASE,
 )
 _LATEX_FRACTION = re.compile(r"\\frac ?(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
+_WORDY_FRACTION = re.compile(
+    rf"""(?:(?P<whole>\d+|{"|".join(_WORDS)})\ and\ )?
+    (?: (?(whole)(?P<figures>\d+/\d+)|(?!))
+      | (?P<top>an?|\d+|{"|".join(_WORDS)})[\ -](?P<part>{"|".join(_PARTS)})s?\b
+        (?!\ of|[\ -]grade) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _SEPARATOR = re.compile(r",? (?:and|or) |; ?|, |,(?!\d{3}\b)")
 
 
@@ -80,6 +88,7 @@ def parse_number(text: str) -> Number | None:
         return Number(Fraction(int(text)), text)
     text = _LATEX_FRACTION.sub(r" \1\2/\3\4", text).replace("  ", " ").strip()
     text = re.sub(r"^(-?)\(([-\d./]+)\)$", r"\1\2", text)
+    text = _in_figures(text)
     spelled = SPELLED.match(text)
     if spelled:
         text = f"{_spelled_value(spelled[0])}{text[spelled.end() :]}"
@@ -106,6 +115,21 @@ def parse_numbers(text: str) -> list[Number]:
         return [number]
     numbers = [parse_number(part) for part in _SEPARATOR.split(text)]
     return [number for number in numbers if number] if all(numbers) else []
+
+
+def _in_figures(text: str) -> str:
+    """Rewrite "two and a half", "1 and 1/4" and "three fifths", whose tails are no unit."""
+    if not (words := _WORDY_FRACTION.match(text)):
+        return text
+    whole, top = (_count(words[name] or "") for name in ("whole", "top"))
+    fraction = words["figures"] or f"{top or 1}/{_PARTS[words['part'].lower()]}"
+    if words["part"] and words["part"].lower() == "quarter" and words["top"].isdecimal():
+        return text  # "3 quarters" are more often coins.
+    return f"{whole} {fraction}".strip() + text[words.end() :]
+
+
+def _count(text: str) -> str:
+    return text if text.isdecimal() else str(_spelled_value(text) or "")
 
 
 def _spelled_value(words: str) -> int:

@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(with_flags(ask, Settings))
+app.command(epilog="Put -- before a question that begins with a dash.")(with_flags(ask, Settings))
 app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
 app.command()(runs.report)

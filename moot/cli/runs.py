@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from moot.cli.flags import Json
-from moot.cli.terminal import err, out, plain
+from moot.cli.terminal import err, out, plain, warn
 from moot.settings import CompareSettings, EvalSettings
 
 if TYPE_CHECKING:
     from rich.table import Table
 
     from moot.runs.comparison import Comparison
+    from moot.runs.results import Evaluation
 
 Data = Annotated[str, typer.Argument(help="A benchmark's name, `example`, or a file of questions.")]
 Csv = Annotated[Path | None, typer.Option(help="Also write a row for each question to this file.")]
@@ -26,8 +27,6 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
     settings = EvalSettings.parse(flags)
     folder = settings.out or default_folder(data, str(settings.method))
     found = moot.evaluate(data, **{**settings.given(), "out": folder})
-    if csv:
-        found.to_csv(csv)
     if as_json:
         print(found.model_dump_json())
     else:
@@ -40,9 +39,7 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
             f"For transcripts and plots: moot report {folder}",
         ]
         out.print(plain("\n".join(lines)), soft_wrap=True)
-    if found.n_abstentions:
-        err.print(f"Agents abstained {found.n_abstentions} times, because their calls failed.")
-    _exit_if_errors([found])
+    _finish([found], found, csv)
 
 
 def compare(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -> None:
@@ -52,16 +49,14 @@ def compare(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) ->
     settings = CompareSettings.parse(flags)
     folder = settings.out or default_folder(data, "compare")
     found = moot.compare(data, **{**settings.given(), "out": folder})
-    if csv:
-        found.to_csv(csv)
     if as_json:
         print(found.model_dump_json())
     else:
         out.print(_table(found))
         out.print(plain(found.verdict, "bold"))
-        out.print(plain("\n".join([*found.findings, *found.warnings])))
+        out.print(plain("\n".join(found.findings)))
         out.print(plain(f"For transcripts and plots: moot report {folder}"), soft_wrap=True)
-    _exit_if_errors([run for arm in found.arms for run in arm.runs])
+    _finish([run for arm in found.arms for run in arm.runs], found, csv)
 
 
 def report(
@@ -84,7 +79,11 @@ def default_folder(data: str, purpose: str) -> Path:
     return Path("runs", re.sub(r"[^\w.-]+", "-", f"{Path(data).stem}-{Path(purpose).name}"))
 
 
-def _exit_if_errors(runs: list[Any]) -> None:
+def _finish(runs: list["Evaluation"], found: "Evaluation | Comparison", csv: Path | None) -> None:
+    for warning in found.warnings:
+        warn(warning)
+    if csv:
+        found.to_csv(csv)
     if count := sum(run.n_errors for run in runs):
         first = next(row["error"] for run in runs for row in run.rows() if row["error"])
         message = f"Debates that ended in an error: {count}. The same command retries them. {first}"

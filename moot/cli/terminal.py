@@ -1,6 +1,7 @@
 """Printing users' and models' text as text."""
 
 import re
+from functools import cache
 
 from rich.console import Console
 from rich.text import Text
@@ -21,5 +22,7 @@ def fail(message: str) -> None:
     err.print(Text("Error: ", "bold red") + plain(message), soft_wrap=True)
 
 
+@cache
 def warn(message: str) -> None:
+    """Each warning is shown once."""
     err.print(Text("Warning: ", "bold yellow") + plain(message), soft_wrap=True)

@@ -16,8 +16,8 @@ from moot.errors import InputError
 Grid = Sequence[Sequence[Any]]
 
 _HEADER_WITHIN = 30
-_DECIMAL_COMMA = re.compile(r"-?\d+,\d+%?")
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+%?")
+_EITHER = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 
 
 def read_delimited(path: Path, text: str, columns: Mapping[str, str]) -> list[Row]:
@@ -121,13 +121,14 @@ def _with_decimal_point(row: Row, columns: Mapping[str, str]) -> Row:
     golds = [column_key(columns["gold"])] if "gold" in columns else FIELDS["gold"]
     cells = dict(row.cells)
     for name, value in row.cells.items():
-        if column_key(name) in golds and _DECIMAL_COMMA.fullmatch(gold := (value or "").strip()):
-            cells[name] = gold.replace(",", ".")
-            if _THOUSANDS.fullmatch(gold):
-                raise row.error(
-                    f"the gold {gold} could be {cells[name]} or {gold.replace(',', '')}. "
-                    "Write whichever is meant."
-                )
+        gold = (value or "").strip() if column_key(name) in golds else ""
+        if _EITHER.fullmatch(gold):
+            raise row.error(
+                f"the gold {gold} could be {gold.replace(',', '.')} or "
+                f"{re.sub('[,.]', '', gold)}. Write whichever is meant, adding a 0 to a decimal."
+            )
+        if _DECIMAL_COMMA.fullmatch(gold):
+            cells[name] = gold.replace(".", "").replace(",", ".")
     return Row(row.place, cells)
 
 

@@ -10,8 +10,8 @@ from langgraph.types import Checkpointer
 
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
-from moot.graphs.plugins import load_function
 from moot.nodes.resources import Resources
+from moot.plugins import load_function
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 

@@ -31,13 +31,18 @@ class Ceiling:
     seconds: float | None = None
     started: float = field(default_factory=time.monotonic)
 
-    def reached(self, paid: Tokens, in_flight: int) -> str | None:
-        if self.calls is not None and paid.calls + in_flight >= self.calls:
-            return f"{self.calls} calls"
-        if self.tokens is not None and paid.total_tokens >= self.tokens:
-            return f"{self.tokens} tokens"
-        if self.seconds is not None and time.monotonic() - self.started >= self.seconds:
-            return f"{self.seconds:g} seconds"
+    def reached(self, paid: Tokens, in_flight: int) -> BudgetError | None:
+        """The error that stops the run, if it may not start another call."""
+        spent = {
+            "calls": paid.calls + in_flight,
+            "tokens": paid.total_tokens,
+            "seconds": time.monotonic() - self.started,
+        }
+        for unit, amount in spent.items():
+            if (most := getattr(self, unit)) is not None and amount >= most:
+                return BudgetError(
+                    f"Stopped at the run's ceiling of {most:,} {unit}. The same command resumes it."
+                )
         return None
 
 
@@ -99,9 +104,7 @@ class Caller:
     async def _stay_under_ceiling(self) -> None:
         while reached := self.ceiling.reached(self.paid, len(self._in_flight)):
             if not self._in_flight:
-                raise BudgetError(
-                    f"Stopped at the run's ceiling of {reached}. The same command resumes it."
-                )
+                raise reached
             await asyncio.sleep(0.05)  # Calls that are paid for may finish and be stored.
 
     def _backoff(self, model: Model, fault: Fault, retry: int) -> float:

@@ -23,6 +23,13 @@ TOO_LONG = re.compile(
     r"|maximum model length",
     re.IGNORECASE,
 )
+BAD_KEY = re.compile(r"(invalid|incorrect) api.key|api.key (is )?(not valid|invalid)", re.I)
+BAD_MODEL = re.compile(
+    r"(invalid|unknown|not a valid) model|model( identifier| name)? (is invalid|not found)"
+    r"|model\b.{0,80} does not exist|inference profile",
+    re.IGNORECASE,
+)
+MODERATED = re.compile(r"moderation|flagged|content.(policy|filter)|guardrail", re.IGNORECASE)
 UNSUPPORTED = re.compile(r"unsupported|not support|unrecognized|unknown|not permitted", re.I)
 PARAMETERS = re.compile(r"\b(temperature|top_p|seed|max_tokens|max_completion_tokens)\b")
 NO_CONNECTION = re.compile(r"ConnectError|ConnectTimeout|ConnectionRefused|EndpointConnection")
@@ -54,9 +61,11 @@ def diagnose(error: Exception, model: Model) -> Fault:
     def setup(fix: str) -> Fault:
         return Fault(ModelSetupError(f"{where} refused the call. {fix} It said: {detail[:400]}"))
 
-    if status in (401, 403) or re.search("NoCredentials|Authentication", kinds):
+    forbidden = status == 403 and not model.has_answered and not MODERATED.search(detail)
+    bad_key = status == 401 or (status == 400 and BAD_KEY.search(detail))
+    if forbidden or bad_key or re.search("NoCredentials|Authentication|ExpiredToken", kinds):
         return setup("Check its key or credentials.")
-    if status == 404 or re.search("model identifier is invalid|inference profile", detail):
+    if status == 404 or (status in (400, 422) and BAD_MODEL.search(detail)):
         return setup("Check the model's name, and the address: most end in /v1.")
     if status == 402 or "insufficient_quota" in detail:
         return setup("Check the account's billing.")

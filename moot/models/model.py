@@ -98,7 +98,7 @@ class Model:
             "top_p": self.settings.top_p,
             **dict.fromkeys(CAP_FIELDS, request.max_tokens),
         }
-        fields = getattr(type(self.chat), "model_fields", ())
+        fields = getattr(type(innermost(self.chat)), "model_fields", ())
         return {
             name: value
             for name, value in wanted.items()
@@ -111,7 +111,7 @@ class Model:
         call_metadata.set(config.get("metadata", {}))
         chat: Any = self.chat
         if sampling := self.sampling(request):
-            chat = chat.model_copy(update=sampling)
+            chat = _tuned(chat, sampling)
         if request.tools:
             chat = self._with_tools(chat, request.tools)
         if on_token is None:
@@ -130,6 +130,24 @@ class Model:
             raise InputError(
                 f"{self.name} cannot call tools. Use a model that can, or leave `tools` out."
             ) from None
+
+
+def innermost(chat: Any) -> Any:
+    """The model inside wrappers such as those of `bind`, `with_retry` and `with_fallbacks`."""
+    field = _wrapped_field(chat)
+    return innermost(getattr(chat, field)) if field else chat
+
+
+def _wrapped_field(chat: Any) -> str | None:
+    fields = getattr(type(chat), "model_fields", ())
+    return next((field for field in ("bound", "runnable") if field in fields), None)
+
+
+def _tuned(chat: Any, sampling: dict[str, Any]) -> Any:
+    field = _wrapped_field(chat)
+    return chat.model_copy(
+        update={field: _tuned(getattr(chat, field), sampling)} if field else sampling
+    )
 
 
 def estimate_tokens(*texts: str) -> int:

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from langchain_core.runnables import Runnable
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.runnables import Runnable, RunnableLambda
+from pydantic import BaseModel
 
 from moot.errors import InputError, ModelSetupError, require, unknown
 from moot.files import digest
-from moot.models.model import Model
+from moot.models.model import CAP_FIELDS, Model, innermost
+from moot.plugins import describe_function
 from moot.settings import ModelSettings, Settings
 
 PROVIDERS = ("local", "openai", "vllm", "bedrock")
@@ -33,6 +36,12 @@ def resolve(spec: Any, settings: Settings) -> Model:
     if provider in ("openai", "vllm") and not table.base_url:
         shared = {"base_url": settings.base_url, "api_key_env": settings.api_key_env}
         table = table.replace(**{**shared, **table.given()})
+    misdirected = settings.base_url and not table.base_url and not _is_served_anywhere(settings)
+    if misdirected and provider != "local":
+        raise InputError(
+            f"base_url is for openai: and vllm: models. Give {spec} its address in a "
+            "[models.NAME] table."
+        )
     connect = _CONNECTORS.get(provider, _other)
     model = connect(spec, name, table, settings)
     shaping = table.model_dump(exclude={"base_url", "api_key_env", "price"}, exclude_defaults=True)
@@ -42,6 +51,12 @@ def resolve(spec: Any, settings: Settings) -> Model:
         [spec if spec in settings.models else provider, model.identity, shaping]
     )
     return model
+
+
+def _is_served_anywhere(settings: Settings) -> bool:
+    helpers = (settings.generator, settings.summariser, settings.judge, settings.aligner)
+    specs = (*settings.model, *helpers, *(table.model for table in settings.models.values()))
+    return any(isinstance(spec, str) and spec.startswith(("openai:", "vllm:")) for spec in specs)
 
 
 def api_key(table: ModelSettings, default_variable: str = "") -> str | None:
@@ -109,12 +124,27 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
 
 
 def _borrow(chat: Runnable[Any, Any]) -> Model:
-    names = (getattr(chat, field, None) for field in ("name", "model_name", "model", "model_id"))
-    name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
-    parameters = [getattr(chat, "_identifying_params", {}), getattr(chat, "kwargs", {})]
-    described = json.dumps(parameters, sort_keys=True, default=lambda value: type(value).__name__)
-    identity = digest([type(chat).__name__, name, described])
+    inner = innermost(chat)
+    names = (getattr(inner, field, None) for field in ("name", "model_name", "model", "model_id"))
+    name = next((name for name in names if name and isinstance(name, str)), type(inner).__name__)
+    identity = digest([name, _describe(chat)])
     return Model(name, chat, identity, ModelSettings(model=name), borrowed=True)
+
+
+def _describe(part: Any) -> str:
+    """What tells one of a user's models from another, through any wrappers and chains."""
+    if isinstance(part, BaseLanguageModel):
+        fields = {name: getattr(part, name, None) for name in ("temperature", *CAP_FIELDS)}
+        inside = {**fields, **part._identifying_params}
+    elif isinstance(part, RunnableLambda):
+        return describe_function(getattr(part, "func", None) or part.afunc)
+    elif isinstance(part, Runnable) and isinstance(part, BaseModel):
+        inside = dict(part)
+    else:
+        inside = {}
+    return type(part).__name__ + json.dumps(
+        inside, sort_keys=True, default=_describe, skipkeys=True
+    )
 
 
 def _cause(error: Exception) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -88,8 +89,7 @@ def connect(label: str, name: str, table: ModelSettings, key: str | None) -> Mod
         raise InputError(
             f"{label} needs a key. Export OPENAI_API_KEY, or give --base-url for your own server."
         )
-    if address and not address.startswith(("http://", "https://")):
-        raise InputError(f"base_url must begin with http:// or https://, as in {VLLM_ADDRESS}.")
+    shown = address and _without_password(address)
     chat = ChatOpenAI(
         model=name,
         base_url=address,
@@ -101,8 +101,13 @@ def connect(label: str, name: str, table: ModelSettings, key: str | None) -> Mod
         # The default client is shared with the host program, whose event loop is not ours.
         http_async_client=openai.DefaultAsyncHttpxClient(),
     )
-    if address:
-        parts = urlsplit(address)
-        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
     kind = VLLMModel if is_vllm else ServedModel
-    return kind(label, chat, "", table, address=address, secret=key)
+    return kind(label, chat, "", table, address=shown, secret=key)
+
+
+def _without_password(address: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(address)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    raise InputError(f"base_url must be an http:// or https:// address, such as {VLLM_ADDRESS}.")

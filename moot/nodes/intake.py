@@ -63,6 +63,7 @@ def clean_state() -> Data:
         "review": None,
         "supporters": [],
         **{key: Overwrite([]) for key in ("turns", "asides", "notes")},
+        "failed_calls": Overwrite(0),
         "usage": Overwrite(Usage().model_dump()),
         "started": time.time(),
         "attempt": 1,

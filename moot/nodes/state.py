@@ -48,6 +48,7 @@ class DebateOutput(TypedDict, total=False):
     turns: Annotated[list[Data], merge_turns]
     asides: Annotated[list[Data], operator.add]
     notes: Annotated[list[str], operator.add]
+    failed_calls: Annotated[int, operator.add]
     usage: Annotated[Data, add_usage]
     structured: Data | None
     review: str | None

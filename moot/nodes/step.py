@@ -53,8 +53,13 @@ class Step:
             self.allowance = self.allowance.holding_back(STRUCTURE_SHARE)
         self._opening = not state["turns"]
         self._usage: list[Usage] = []
+        self._failed = 0
         self._notes: list[str] = []
         self._asides: list[Data] = []
+
+    @property
+    def unspent(self) -> Allowance:
+        return self.allowance.less(Usage.total(self._usage))
 
     def model(self, helper: str) -> Model:
         """The generator, summariser, judge or aligner: by default, the first agent's model."""
@@ -95,12 +100,15 @@ class Step:
         """
         model = model or self.model("agent")
         messages = [HumanMessage(prompt)] if isinstance(prompt, str) else prompt
-        allowance = self.allowance.less(Usage.total(self._usage))
+        allowance = self.unspent
         try:
             request = self._request(model, messages, sample, tools, allowance)
             reply = await self._send(model, request, labels or {}, allowance)
         except OverBudgetError as error:
             self.stopped = error.reason
+            raise
+        except CallError as error:
+            self._failed += not isinstance(error, ContextOverflowError)
             raise
         spent = reply.tokens
         self._usage.append(
@@ -151,7 +159,12 @@ class Step:
     def update(self) -> Data:
         """What this step has added to the state."""
         usage = Usage.total(self._usage).model_dump() if self._usage else None
-        added = {"usage": usage, "notes": self._notes, "asides": self._asides}
+        added = {
+            "usage": usage,
+            "notes": self._notes,
+            "asides": self._asides,
+            "failed_calls": self._failed,
+        }
         return {key: value for key, value in added.items() if value}
 
     def _request(

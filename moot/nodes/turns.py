@@ -67,7 +67,8 @@ async def _converse(step: Step, turn: Turn, template: str, variables: Data) -> R
     labels = turn.model_dump(include={"agent", "sample"})
     exchange: list[BaseMessage] = []
     for used in range(step.settings.tool_steps + 1):
-        if used == step.settings.tool_steps:
+        must_answer = used == step.settings.tool_steps or step.unspent.calls < 2
+        if must_answer and step.resources.tools:
             exchange.append(HumanMessage(step.resources.prompts.text("tools_spent", **step.task)))
         reply = await step.ask(
             template,
@@ -80,7 +81,7 @@ async def _converse(step: Step, turn: Turn, template: str, variables: Data) -> R
         )
         if not reply.tool_calls:
             break
-        if used == step.settings.tool_steps:
+        if must_answer:
             step.note(f"Agent {turn.agent} reached its limit of {used} tool steps.")
             break
         exchange.append(AIMessage(reply.text, tool_calls=reply.tool_calls))

@@ -20,14 +20,11 @@ def sections(found: Comparison) -> list[Section]:
 
 
 def _verdict(found: Comparison) -> Section:
-    runs = [run for arm in found.arms for run in arm.runs]
     warnings = list(found.warnings)
     if found.n_errors:
         warnings.append(
             f"Debates that ended in an error: {found.n_errors:,}. The same command retries them."
         )
-    if abstentions := sum(run.n_abstentions for run in runs):
-        warnings.append(f"Turns in which an agent abstained, as its call failed: {abstentions:,}.")
     return Section("Verdict", found.verdict, [*found.findings, *map(Caution, warnings)])
 
 

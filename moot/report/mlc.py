@@ -45,7 +45,7 @@ def sections(folders: Sequence[Path]) -> list[Section]:
             Section(
                 f"Losses{name}",
                 "The first four are minimised. The rest are the differentiation's terms, "
-                "unweighted: training raises all but the KL.",
+                "unweighted: the objective wants all but the KL large.",
                 [_curve(losses, term, label) for term, label in TERMS.items()],
             ),
             Section(

@@ -16,7 +16,7 @@ from moot.records import Problem
 from moot.runs.batch import folder_for, writing
 from moot.runs.comparison import Arm, Comparison
 from moot.runs.evaluation import Evaluator, load_problems
-from moot.runs.folder import claim, record
+from moot.runs.folder import claim, holds_work, read_run, record
 from moot.settings import CompareSettings, EvalSettings, ExecutionSettings, Settings
 
 DEFAULT_METHODS = ("cot", "debate", "cmad")
@@ -48,7 +48,10 @@ async def compare(data: Any, settings: CompareSettings) -> Comparison:
 def _arms(settings: CompareSettings) -> dict[str, Changes]:
     """Each arm's label, with the settings that it changes."""
     arms = {}
-    for label in settings.methods or settings.arms or DEFAULT_METHODS:
+    named = [settings.method] if "method" in settings.model_fields_set else DEFAULT_METHODS
+    for label in settings.methods or settings.arms or named:
+        if not isinstance(label, str):
+            raise InputError('Give a function its label: arms={"mine": {"method": build}}.')
         name = label if label in settings.arms else label.removesuffix("+adaptive")
         changes: Changes = {"method": name}
         if name in settings.arms:
@@ -72,6 +75,8 @@ class _Comparer:
         # The arms guard their own settings, so a later command may add arms or seeds.
         sample = settings.model_dump(include={"split", "limit", "data_seed", "seed"})
         self.manifest = claim(folder, "compare", sample, {}, problems)
+        earlier = read_run(folder) if holds_work(folder) else {}
+        self.earlier = earlier["arms"] if earlier.get("questions") == len(problems) else []
 
     async def run(self, arms: dict[str, Changes]) -> None:
         # Every arm is checked before the first is paid for.
@@ -126,6 +131,8 @@ class _Comparer:
         return EvalSettings.parse(values | changes)
 
     def _add(self, label: str, settings: EvalSettings, added: bool = False) -> list[Evaluator]:
+        if not isinstance(label, str):
+            raise InputError('Give a function its label: arms={"mine": {"method": build}}.')
         name = label if re.fullmatch(r"[a-z0-9][a-z0-9@+_-]{0,60}", label) else digest(label)[:12]
         seeds = range(settings.seed, settings.seed + self.settings.repeats)
         paths = [f"{name}/seed-{n}" for n in range(1, len(seeds) + 1)]
@@ -138,7 +145,11 @@ class _Comparer:
         ]
 
     def _record(self) -> None:
-        record(self.folder, self.manifest, arms=list(self.listed.values()))
+        """List this command's arms with those of earlier commands, and the baselines in use."""
+        arms = ({arm["label"]: arm for arm in self.earlier} | self.listed).values()
+        in_use = {arm.get("baseline") for arm in arms}
+        listed = [arm for arm in arms if not arm["added"] or arm["label"] in in_use]
+        record(self.folder, self.manifest, arms=sorted(listed, key=lambda arm: arm["added"]))
 
 
 async def _run(label: str, evaluators: Sequence[Evaluator]) -> Arm:

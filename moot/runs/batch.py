@@ -51,12 +51,12 @@ def folder_for(settings: RunSettings) -> tuple[Path, TemporaryDirectory[str] | N
 async def work_through(
     problems: Sequence[Problem], work: Work, folder: Path, settings: RunSettings, label: str
 ) -> Tally:
-    """Add a row to the folder's results.jsonl for each problem that has none, or has an error."""
+    """Add a row to the folder's results.jsonl for each problem that has none, or had a fault."""
     log, tally, done = folder / "results.jsonl", Tally(), set()
 
     def finished_rows() -> Iterator[Row]:
         for row in read_lines(log):
-            if not row["error"] and row["id"] not in done:
+            if not (row["error"] or row.get("failed_calls")) and row["id"] not in done:
                 done.add(row["id"])
                 tally.count(row)
                 yield row

@@ -10,11 +10,11 @@ from typing import Any
 from moot.data import load
 from moot.errors import InputError
 from moot.graphs import compile_graph, find_method, method_name
-from moot.graphs.plugins import load_function
 from moot.graphs.running import input_of, refuse_review, result_of
 from moot.models import Caller
 from moot.nodes.intake import read_task
 from moot.nodes.resources import Resources
+from moot.plugins import load_function
 from moot.records import Problem
 from moot.runs.batch import Row, folder_for, work_through, writing
 from moot.runs.folder import claim, record, recorded
@@ -69,7 +69,13 @@ class Evaluator:
                 f"{label} was trained on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
             )
-            warnings.warn(cautions[0], stacklevel=1)
+        if not settings.grader and all(problem.gold is None for problem in problems):
+            cautions.append(
+                "No question has a gold answer, so none will be graded. If the answers are in a "
+                "column other than gold or answer, name it: --columns gold=NAME."
+            )
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=1)
         manifest = claim(folder, "eval", recorded(settings), resources.fingerprints(), problems)
         known = {name: price.model_dump() for name, price in prices.items() if price}
         self.record = partial(

@@ -11,11 +11,12 @@ from filelock import FileLock, Timeout
 
 from moot.errors import InputError
 from moot.files import digest, read_lines, read_manifest, write_manifest
-from moot.graphs.plugins import describe_function
+from moot.plugins import describe_function
 from moot.records import Problem
 from moot.settings import UNFINGERPRINTED, RunSettings
 
 MANIFEST = "run.json"
+SAMPLING = ("split", "limit", "data_seed")
 PACKAGES = ("moot", "langgraph", "langchain-core", "math-verify", "torch", "transformers", "trl")
 
 
@@ -58,6 +59,8 @@ def claim(
             old["settings"]["limit"] = settings["limit"]
             old["fingerprints"]["data"] = fingerprints["data"]
         old["settings"] |= {name: manifest["settings"][name] for name in free}
+        if any(old["settings"].get(key) != settings.get(key) for key in SAMPLING):
+            old["fingerprints"]["data"] = fingerprints["data"]  # Another sample, of the same data.
         changes = list(_changes({key: old[key] for key in manifest}, manifest))
         if old["kind"] != kind:
             changes = [f"`moot {old['kind']}` made it"]
@@ -101,7 +104,7 @@ def recorded(settings: RunSettings) -> dict[str, Any]:
 
 
 def _grew(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    return bool(old.get("limit")) and (new["limit"] is None or new["limit"] > old["limit"])
+    return 0 < (old["limit"] or 0) < (new["limit"] or 0)
 
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:

@@ -30,8 +30,8 @@ class Tally(BaseModel):
     n_errors: int = 0
     n_unanswered: int = 0
     """Questions whose debate gave no answer. They are graded as wrong."""
-    n_abstentions: int = 0
-    """Turns whose call failed, in debates that went on without them."""
+    n_degraded: int = 0
+    """Debates that went on without a call that failed. They are graded, and retried on resume."""
     usage: Usage = Usage()
 
     @computed_field  # type: ignore[prop-decorator]
@@ -47,7 +47,7 @@ class Tally(BaseModel):
         self.n_graded += row["correct"] is not None
         self.n_correct += bool(row["correct"])
         self.n_unanswered += row["answer"] is None
-        self.n_abstentions += sum(bool(turn["error"]) for turn in row["turns"])
+        self.n_degraded += bool(row.get("failed_calls"))
         self.usage = Usage.total([self.usage, Usage(**row["usage"])])
 
 
@@ -60,6 +60,7 @@ class Exportable(BaseModel):
 
     def to_csv(self, path: str | Path) -> None:
         """Write `to_pandas()`. Text that a spreadsheet would run gets a leading apostrophe."""
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         self.to_pandas().map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
 
     def _repr_html_(self) -> str:
@@ -83,6 +84,12 @@ class Evaluation(Tally, Exportable):
         found = cls(folder=folder, **{key: run[key] for key in ("label", "questions", "warnings")})
         for row in found.rows():
             found.count(row)
+        if found.n_degraded:
+            found.warnings.append(
+                f"{found.label}: {found.n_degraded} of {found.n} debates went on without a call "
+                "that failed, so an agent abstained or a step was skipped. The same command "
+                "retries them."
+            )
         prices, spent = run["prices"], found.usage.by_model
         if spent and all(model in prices for model in spent):
             found.cost = sum(

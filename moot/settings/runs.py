@@ -30,6 +30,12 @@ class RunSettings(Settings):
     """Stop, ready to resume, after paying for this many tokens."""
     run_budget_seconds: float | None = Field(None, gt=0)
     """Stop, ready to resume, after this many seconds."""
+    ray: str | None = None
+    """Address of a Ray cluster to run the debates on, or auto."""
+    ray_workers: int | None = Field(None, ge=1)
+    """Ray workers to start. By default one for each node."""
+    ray_gpus: float = Field(0, ge=0)
+    """GPUs to reserve for each Ray worker, for local: models."""
     progress: bool = True
     """Show progress on standard error."""
 
@@ -56,6 +62,7 @@ UNFINGERPRINTED = frozenset(
     {
         *("concurrency", "timeout", "retries", "cache", "out", "progress", "stream_tokens"),
         *("run_budget_calls", "run_budget_tokens", "run_budget_seconds", "stage"),
+        *("ray", "ray_workers", "ray_gpus", "processes"),
         # These say where things are. What is found there is fingerprinted by content.
         *("base_url", "api_key_env", "data_dir", "columns", "models", "prompts", "team"),
         *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),

@@ -36,6 +36,8 @@ class TrainingSettings(RunSettings):
     """Rank of an adapter. vLLM's --max-lora-rank must allow it."""
     load_in_4bit: bool = False
     """Fine-tune on a base model that is loaded in 4 bits."""
+    processes: int = Field(1, ge=1, le=64)
+    """Processes to fine-tune on, through Accelerate: one for each GPU. They share each batch."""
 
 
 class SelectionSettings(MethodSettings):

@@ -17,10 +17,9 @@ from moot.runs.batch import Row, Work, work_through, writing
 from moot.runs.evaluation import load_problems
 from moot.runs.folder import claim, record, recorded
 from moot.settings.training import TrainingSettings
+from moot.trainers.finetuning import FITTING
 
 HELD_OUT_SHARE = 0.2
-FITTING = ("epochs", "learning_rate", "batch_size", "max_length", "lora_rank", "load_in_4bit")
-"""Settings that may change until something has been fitted, say after running out of memory."""
 
 
 class StageOverError(Exception):
@@ -96,7 +95,7 @@ def training_session(
         values = recorded(settings)
         del values["iterations"]
         problems = training + validation
-        free = () if fitted else FITTING
+        free = () if fitted else FITTING  # They may change, say after running out of memory.
         manifest = claim(settings.out, kind, values, resources.fingerprints(), problems, free)
         record(settings.out, manifest)
         yield Session(settings, caller, training, validation), resources

@@ -224,3 +224,26 @@ def test_any_reply_gives_none_or_an_answer_that_can_vote(fragments):
 def test_an_integer_survives_its_formatting(number, style):
     assert extract(f"The answer is {style.format(number)}.") == str(number)
     assert not equivalent(style.format(number), str(number + 1))
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("The answer is 14. Attempt 3 claims the answer is 12, but it forgot the tax.", "14"),
+        ("The answer is 14. The second attempt says the answer is 12, which is wrong.", "14"),
+        ("Attempt 2 shows that the answer is 14.", "14"),
+        ("Attempts 1 and 3 are wrong, so the answer is 14.", "14"),
+        ("The correct answer is Attempt 2, which gives 14.", "14"),
+        ("Attempt 2 is correct.", None),
+        ("I agree with Attempts 1 and 3.", None),
+        ("The answer is correct: 14.", "14"),
+        ("The answer is two and a half hours.", "5/2"),
+        ("The answer is 1 and 1/4.", "5/4"),
+        ("The answer is three quarters.", "3/4"),
+        ("The answer is 3 quarters.", "3"),
+        ("The answer is 2 dozen.", "24"),
+        ("The answer is 2 and 3.", "2, 3"),
+    ],
+)
+def test_neither_a_peers_number_nor_part_of_a_fraction_is_the_answer(reply, answer):
+    assert extract(reply) == answer

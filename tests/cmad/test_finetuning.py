@@ -101,3 +101,14 @@ def test_faults_in_fitting_name_the_fix(tmp_path):
     with pytest.raises(moot.TrainingError, match="not finite"):
         fit(tmp_path, examples(1, 2, 3), learning_rate=1e30, batch_size=1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_two_processes_share_each_batch_and_learn_what_one_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    settings = {"learning_rate": 1e-3, "batch_size": 4, "epochs": 3, "held_out": examples(7, 8)}
+    one, two = (
+        fit(tmp_path / str(n), examples(1, 2, 3, 4), processes=n, **settings) for n in (1, 2)
+    )
+    assert two.losses == pytest.approx(one.losses, rel=0.05) and two.losses[-1] < two.losses[0]
+    assert (tmp_path / "2" / "adapter_model.safetensors").exists()

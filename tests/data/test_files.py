@@ -190,3 +190,12 @@ def test_a_folder_of_problems(save, tmp_path):
     save("algebra/3.json", json.dumps({"problem": "Q?", "solution": r"$\boxed{\frac{1}{2}}$."}))
     [problem] = load(tmp_path)
     assert (problem.id, problem.gold) == ("algebra/3.json", r"\frac{1}{2}")
+
+
+def test_a_semicolon_file_may_group_thousands_with_points(tmp_path):
+    path = tmp_path / "quiz.csv"
+    path.write_text("question;gold\nHow much?;1.250,50\n")
+    assert load(path)[0].gold == "1250.50"
+    path.write_text("question;gold\nHow much?;1.250\n")
+    with pytest.raises(InputError, match=r"could be 1\.250 or 1250"):
+        load(path)

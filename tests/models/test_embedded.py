@@ -35,7 +35,9 @@ async def test_a_reply_depends_on_its_seed_and_not_on_its_batch():
     alone = await moot.aask("Name a fruit.", method="cot", **settings)
     batched, _ = await asyncio.gather(
         moot.aask("Name a fruit.", method="self-consistency", **settings),
-        moot.aask("Tell me, at length, about the sea and all that is in it.", **settings),
+        moot.aask(
+            "Tell me, at length, about the sea and all that is in it.", method="cot", **settings
+        ),
     )
     assert batched.turns[0].text == alone.turns[0].text
     assert len({turn.text for turn in batched.turns}) > 1

@@ -190,3 +190,35 @@ def test_concurrency_falls_under_429_and_recovers(server, hosted):
     server.peak = 0
     graph.invoke({"question": "?"}, context={"samples": 200})
     assert server.peak == 16
+
+
+WRAPPERS = {
+    "retry": lambda chat: chat.with_retry(),
+    "bind": lambda chat: chat.bind(stop=["END"]),
+    "fallbacks": lambda chat: chat.with_fallbacks([chat]),
+    "chain": lambda chat: chat | (lambda message: message),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_wrapped_objects_are_told_apart_and_given_sampling(server, tmp_path, wrapper):
+    server.reply = lambda body: f"The answer is {body['model']}."
+    for name in ("1", "2", "2"):
+        chat = WRAPPERS[wrapper](ChatOpenAI(model=name, base_url=server.url, api_key="k"))
+        result = moot.ask("?", method="cot", model=chat, cache=tmp_path, temperature=0.1)
+        assert result.answer == name
+    expected = None if wrapper == "chain" else 0.1
+    assert [body.get("temperature") for body in server.requests] == [expected] * 2
+
+
+@pytest.mark.parametrize("message", ["m is not a valid model ID", "API key not valid."])
+def test_a_400_for_the_key_or_the_name_is_a_setup_error(server, hosted, message):
+    server.fault = lambda _: (400, message, {})
+    with pytest.raises(moot.ModelSetupError):
+        moot.ask("?", **hosted)
+
+
+def test_a_403_for_one_question_is_not(server, hosted):
+    server.fault = lambda _: (403, "Your input was flagged.", {})
+    with pytest.raises(moot.DebateError):
+        moot.ask("?", **hosted)

@@ -13,7 +13,7 @@ import moot
 from tests.support import ROOT, TINY
 from tests.support.server import solve
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "recipes/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -62,7 +62,7 @@ def test_a_method_of_ones_own(hosted):
 def test_the_python_in_a_page_runs(page, any_model):
     names = {"__name__": "page"}
     for block in BLOCK.findall(page.read_text("utf-8")):
-        exec(compile(block, str(page), "exec"), names)
+        exec(compile(block, f"<{page.name}>", "exec"), names)
     assert "moot" in names
 
 

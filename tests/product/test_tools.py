@@ -71,3 +71,10 @@ async def test_a_debate_is_a_tool():
     assert tool.invoke({"question": "?"}) == "The answer is 42.\n\nAgreement: 100%"
     call = {"type": "tool_call", "name": "debate", "args": {"question": "?"}, "id": "1"}
     assert (await tool.ainvoke(call)).artifact["usage"]["calls"] == 6
+
+
+def test_an_agent_with_one_call_left_is_told_to_answer():
+    request = AIMessage("", tool_calls=[{"name": "divide", "args": {"a": 1, "b": 1}, "id": "1"}])
+    model = ScriptedModel(lambda call: "The answer is 4." if "no more" in call.prompt else request)
+    result = moot.ask("?", method="debate", model=model, tools=[divide], budget_calls=3)
+    assert (result.answer, result.usage.calls) == ("4", 3)

@@ -36,7 +36,7 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
         "Right, of all it graded": "42.9% of 7",
     }
     assert methods["cot"]["Right, of all it graded"] == "50.0% of 8"
-    assert page.table("Paired tests")["debate"]["Finding"] == "Too few to tell"
+    assert page.table("Paired tests")["debate"]["Finding"] == "Too few questions to tell"
     assert page.table("Accuracy against tokens")["debate"]["Accuracy"] == "+0.0 points"
     assert page.table("Accuracy by round") == {"debate": {"Round 1": "28.6%", "Round 2": "42.9%"}}
     assert page.table("Fixed and spoiled") == {
@@ -102,6 +102,7 @@ def test_an_unfinished_comparison_shows_what_it_has(known, report, tmp_path):
     assert page.table("Methods")["cot"]["Right, of all it graded"] == "50.0% of 8"
 
 
+@pytest.mark.filterwarnings("ignore:No question has a gold")
 def test_questions_without_gold_answers_have_no_accuracy(known, report, tmp_path):
     moot.evaluate(**known | {"data": ["Case steady?"]}, method="debate", out=tmp_path)
     page = report(tmp_path)

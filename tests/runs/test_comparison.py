@@ -92,3 +92,10 @@ def test_separate_evaluations_of_one_method_can_be_compared(tmp_path):
         moot.evaluate(sums(2), model=ScriptedModel(f"The answer is {answer}."), out=tmp_path / name)
     found = moot.load_run(tmp_path / "a", tmp_path / "b")
     assert {arm.label: arm.accuracy for arm in found.arms} == {"a: cmad": 0.5, "b: cmad": 0}
+
+
+def test_a_later_command_adds_its_methods(tmp_path):
+    moot.compare(sums(2), "cot,debate", model=ScriptedModel(), out=tmp_path)
+    found = moot.compare(sums(2), method="dmad", model=ScriptedModel(), out=tmp_path)
+    assert [arm.label for arm in found.arms if not arm.added] == ["cot", "debate", "dmad"]
+    assert len(found.findings) == 2

@@ -160,7 +160,7 @@ def test_every_question_completes_when_15_percent_of_calls_fail(server, hosted):
     chance = random.Random(0)
     server.fault = lambda _: chance.random() < 0.15 and chance.choice([429, 500, 503, "drop"])
     found = moot.evaluate(sums(40), **hosted)
-    assert (found.n, found.n_errors, found.n_abstentions, found.usage.calls) == (40, 0, 0, 280)
+    assert (found.n, found.n_errors, found.n_degraded, found.usage.calls) == (40, 0, 0, 280)
     assert len(server.requests) > 300
 
 
@@ -213,3 +213,24 @@ def test_a_users_function_grades():
 
     found = moot.evaluate(sums(3), method="cot", model=ScriptedModel(), grader=grader)
     assert (found.n_correct, found.n_graded, found.n_errors) == (1, 2, 1)
+
+
+@pytest.mark.parametrize("failing", [{"template": "strategies"}, {"agent": 2}])
+def test_a_debate_that_lost_a_call_is_warned_of_and_retried(tmp_path, failing):
+    down = dict(failing)
+
+    def script(call):
+        is_down = any(getattr(call, key) == value for key, value in down.items())
+        return OSError() if is_down else "The answer is 4."
+
+    settings = {"model": ScriptedModel(script), "out": tmp_path}
+    found = moot.compare(sums(2), "cmad", **settings)
+    assert found.n_errors == 0 and "cmad: 2 of 2 debates went on without" in found.warnings[0]
+    down.clear()
+    found = moot.compare(sums(2), "cmad", **settings)
+    assert (found.warnings, found.arms[0].calls, len(found.arms)) == ([], 7, 2)
+
+
+def test_an_unrecognised_gold_column_is_warned_of():
+    with pytest.warns(UserWarning, match="--columns gold=NAME"):
+        moot.evaluate([{"question": "?", "Correct Answer": "4"}], model=ScriptedModel())

@@ -33,7 +33,9 @@ def load(weights: Weights) -> tuple[Any, Any]:
     """A model and its tokenizer, read from safetensors only."""
     device = best_device()
     dtype = getattr(torch, weights.dtype) if weights.dtype else fastest_dtype(device)
-    options: dict[str, Any] = {"dtype": dtype, "device_map": device, "use_safetensors": True}
+    # When several processes train, each has a GPU of its own.
+    place = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
+    options: dict[str, Any] = {"dtype": dtype, "device_map": place, "use_safetensors": True}
     if weights.load_in_4bit:
         require("gpu", "bitsandbytes")
         options["quantization_config"] = transformers.BitsAndBytesConfig(

@@ -6,7 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from moot.errors import CallError, InputError, unknown
-from moot.graphs.plugins import load_function
+from moot.plugins import load_function
 from moot.records import Problem, Result
 from moot.runs.batch import Row
 from moot.settings.mlc import MlcSettings

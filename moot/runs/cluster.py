@@ -1,0 +1,148 @@
+"""Running a batch's debates on a Ray cluster.
+
+Workers rebuild the graph from its settings, and ask the driver for every read and write of the
+call store. So the run's folder keeps its one writer, and a worker that dies loses only its calls
+in flight: Ray starts it again, and its debates replay from the store.
+"""
+
+import asyncio
+import itertools
+import logging
+import os
+import uuid
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import cloudpickle, exceptions
+
+from moot.errors import InputError, MootError
+from moot.models import Caller, Reply
+from moot.records import Problem
+from moot.settings import ExecutionSettings, RunSettings
+
+Work = Callable[[Problem], Awaitable[dict[str, Any]]]
+RESTARTS = 5
+
+
+class Worker:
+    """The actor, which is also its own caller's store."""
+
+    def __init__(self, pickled: bytes, settings: ExecutionSettings, folder: Path) -> None:
+        with suppress(OSError):
+            os.chdir(folder)  # So that relative paths mean what they mean to the driver.
+        self._pickled, self._work = pickled, None
+        self._caller = Caller(settings)
+        self._caller.store = self
+        self._requests: asyncio.Queue[tuple[str, str, Reply | None]] = asyncio.Queue()
+        self._responses: dict[str, asyncio.Future[Any]] = {}
+
+    async def work(self, problem: Problem) -> Any:
+        work = self._work = self._work or cloudpickle.loads(self._pickled)(self._caller)
+        return await work(problem)
+
+    async def next_request(self) -> tuple[str, str, Reply | None]:
+        return await self._requests.get()
+
+    async def respond(self, ticket: str, response: Any) -> None:
+        if (waiting := self._responses.pop(ticket, None)) and not waiting.done():
+            waiting.set_result(response)
+
+    async def get(self, key: str) -> Reply | None:
+        return await self._ask_driver(key, None)
+
+    async def put(self, key: str, reply: Reply) -> None:
+        await self._ask_driver(key, reply)
+
+    def close(self) -> None:
+        pass
+
+    async def _ask_driver(self, key: str, reply: Reply | None) -> Reply | None:
+        ticket = uuid.uuid4().hex
+        waiting = self._responses[ticket] = asyncio.get_running_loop().create_future()
+        self._requests.put_nowait((ticket, key, reply))
+        response: Reply | MootError | None = await waiting
+        if isinstance(response, MootError):
+            raise response
+        return response
+
+
+@asynccontextmanager
+async def on_cluster(
+    make_work: Callable[[Caller], Work], caller: Caller, settings: RunSettings
+) -> AsyncIterator[Work]:
+    """Work that goes to the least busy worker. The workers divide the concurrency."""
+    try:
+        pickled = cloudpickle.dumps(make_work)
+    except Exception as error:  # Pickling raises whatever the object's own code does.
+        raise InputError(
+            f"Ray cannot send these settings to its workers ({error}). Give models as strings."
+        ) from None
+    workers = await asyncio.to_thread(_start, pickled, settings)
+    relays = [asyncio.create_task(_relay(worker, caller)) for worker in workers]
+    busy = Counter(dict.fromkeys(range(len(workers)), 0))
+
+    async def work(problem: Problem) -> Any:
+        chosen = min(busy, key=busy.__getitem__)
+        busy[chosen] += 1
+        try:
+            return await workers[chosen].work.remote(problem)
+        except exceptions.RayTaskError as error:
+            raise error.cause from None
+        except exceptions.RayError as error:
+            raise MootError(f"A Ray worker was lost. The same command resumes. {error}") from None
+        finally:
+            busy[chosen] -= 1
+
+    try:
+        yield work
+    finally:
+        for relay, worker in zip(relays, workers, strict=True):
+            relay.cancel()
+            ray.kill(worker)
+        await asyncio.gather(*relays, return_exceptions=True)
+
+
+def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
+    if not ray.is_initialized():
+        try:
+            ray.init(settings.ray, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError) as error:
+            raise MootError(f"Cannot reach Ray. Start it, or correct --ray. {error}") from None
+    nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
+    count = min(settings.ray_workers or max(nodes, 1), settings.concurrency)
+    actor = ray.remote(Worker).options(
+        num_cpus=0,
+        num_gpus=settings.ray_gpus,
+        max_concurrency=10_000,
+        max_restarts=RESTARTS,
+        max_task_retries=RESTARTS,
+        scheduling_strategy="SPREAD",
+    )
+    shares = Counter(itertools.islice(itertools.cycle(range(count)), settings.concurrency))
+    execution = {"timeout": settings.timeout, "retries": settings.retries}
+    return [
+        actor.remote(pickled, ExecutionSettings(concurrency=share, **execution), Path.cwd())
+        for share in shares.values()
+    ]
+
+
+async def _relay(worker: Any, caller: Caller) -> None:
+    """Serve one worker's reads and writes, and hold it to the run's ceiling."""
+    assert caller.store
+    try:
+        while True:
+            ticket, key, reply = await worker.next_request.remote()
+            response: Reply | MootError | None = None
+            if reply:
+                await caller.store.put(key, reply)
+                caller.paid.add(reply.tokens)
+            elif not (response := await caller.store.get(key)):
+                response = caller.ceiling.reached(caller.paid, in_flight=0)
+            worker.respond.remote(ticket, response)
+    except Exception:
+        ray.kill(worker)  # Or its debates would wait for ever.
+        raise

@@ -1,0 +1,142 @@
+"""One supervised fit with TRL and PEFT, in this process or as one of several under Accelerate."""
+
+import gc
+import math
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import datasets
+import torch
+from peft import LoraConfig
+from rich.console import Console
+from transformers import PrinterCallback, TrainerCallback, set_seed
+from trl import SFTConfig, SFTTrainer
+
+from moot.errors import MootError, TrainingError
+from moot.models.embedded.jobs import Weights
+from moot.models.embedded.loading import best_device, fastest_dtype, load
+from moot.trainers.finetuning import Example, Fit, FitJob
+
+
+def run(job: FitJob) -> Fit:
+    try:
+        return _fit(job)
+    finally:
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def _fit(job: FitJob) -> Fit:
+    settings, device = job.settings, best_device()
+    bf16 = fastest_dtype(device) == torch.bfloat16
+    # Small updates to all weights vanish in 16 bits, and float16 gradients underflow.
+    dtype = "bfloat16" if bf16 and not job.full else "float32"
+    in_4bit = settings.load_in_4bit and not job.full
+    model, tokenizer = load(Weights(job.source, dtype, in_4bit, job.chat_template))
+    training = _dataset(job.examples, tokenizer, settings.max_length)
+    held_out = _dataset(job.held_out, tokenizer, settings.max_length)
+    if not training:
+        raise TrainingError(
+            f"All {len(job.examples)} examples are longer than {settings.max_length} tokens. "
+            "Raise --max-length."
+        )
+    rank, seed = settings.lora_rank, settings.seed % 2**32
+    lora = LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    set_seed(seed)  # The adapter is drawn before the trainer seeds itself.
+    with TemporaryDirectory() as scratch:
+        config = SFTConfig(
+            output_dir=scratch,
+            num_train_epochs=settings.epochs,
+            learning_rate=settings.learning_rate or (2e-5 if job.full else 2e-4),
+            per_device_train_batch_size=1,
+            per_device_eval_batch_size=1,
+            gradient_accumulation_steps=math.ceil(settings.batch_size / settings.processes),
+            max_length=None,  # TRL would cut long examples, or drop them, without a word.
+            bf16=bf16 and device == "cuda",
+            activation_checkpointing=device == "cuda",
+            use_cpu=device == "cpu",
+            ddp_find_unused_parameters=False,
+            dataloader_pin_memory=False,
+            seed=seed,
+            logging_steps=1,
+            logging_nan_inf_filter=False,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        if settings.processes == 1:
+            config._n_gpu = min(config.n_gpu, 1)  # Or several GPUs would mean DataParallel.
+        trainer = SFTTrainer(
+            model,
+            config,
+            train_dataset=training,
+            eval_dataset=held_out or None,
+            processing_class=tokenizer,
+            peft_config=None if job.full else lora,
+            callbacks=[_Watcher(settings.progress)],
+        )
+        trainer.remove_callback(PrinterCallback)
+        before = trainer.evaluate()["eval_loss"] if held_out else 0
+        trainer.train()
+        losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+        after = trainer.evaluate()["eval_loss"] if held_out else 0
+    if trainer.is_world_process_zero():
+        trainer.model.save_pretrained(settings.out)  # `save_model` would pickle its arguments.
+        if job.full:
+            tokenizer.save_pretrained(settings.out)
+        (settings.out / "README.md").unlink(missing_ok=True)
+    return Fit(
+        examples=len(training),
+        too_long=len(job.examples) - len(training),
+        losses=losses,
+        held_out_loss=(before, after) if held_out else None,
+    )
+
+
+def _dataset(examples: Sequence[Example], tokenizer: Any, max_length: int) -> Any:
+    datasets.disable_progress_bars()
+    rows = []
+    for example in examples:
+        completion = [{"role": "assistant", "content": example.completion}]
+        tokens = tokenizer.apply_chat_template(example.prompt + completion, return_dict=False)
+        if len(tokens) <= max_length:
+            rows.append({"prompt": example.prompt, "completion": completion})
+    return datasets.Dataset.from_list(rows)
+
+
+class _Watcher(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, progress: bool) -> None:
+        self._console = Console(stderr=True, quiet=not progress, highlight=False)
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
+        if "loss" not in logs:
+            return
+        if not math.isfinite(logs["loss"] + logs.get("grad_norm", 0)):
+            raise TrainingError(
+                f"The fine-tuning loss is not finite at step {state.global_step}. What was "
+                "learned before is kept. Lower --learning-rate."
+            )
+        if state.global_step % max(1, state.max_steps // 10) == 0:
+            step = f"{state.global_step}/{state.max_steps}"
+            self._console.print(f"Fine-tuning: step {step}, loss {logs['loss']:.3f}")
+
+
+def _as_one_of_several(scratch: Path) -> None:
+    try:
+        fit = run(FitJob.model_validate_json((scratch / "job").read_bytes()))
+    except MootError as error:
+        (scratch / "fault").write_text(str(error), encoding="utf-8")
+        raise
+    if os.environ["RANK"] == "0":
+        (scratch / "fit").write_text(fit.model_dump_json(), encoding="utf-8")
+    torch.distributed.destroy_process_group()  # Raises if the processes never joined up.
+
+
+if __name__ == "__main__":
+    _as_one_of_several(Path(sys.argv[1]))

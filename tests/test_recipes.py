@@ -1,0 +1,55 @@
+import json
+import runpy
+import sys
+
+import pytest
+
+import moot
+from moot.settings import CmadSettings
+from tests.support import ROOT, TINY, sums
+
+RECIPES = ROOT / "recipes"
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*was trained on")
+@pytest.mark.parametrize(
+    ("paper", "experiment", "arms"),
+    [
+        ("cmad", "table1", 7),
+        ("cmad", "table2", 6),
+        ("cmad", "figure3", 11),
+        ("cmad", "figure4", 6),
+        ("mlc", "table1", 4),
+        ("mlc", "table2", 4),
+        ("mlc", "table3", 4),
+        ("mlc", "mixed", 2),
+    ],
+)
+def test_a_recipe_at_a_tiny_size(paper, experiment, arms, server, tmp_path, monkeypatch):
+    models = ["openai:a", "openai:b", "openai:c"][: 3 if experiment == "mixed" else 1]
+    (tmp_path / "q.json").write_text(json.dumps(sums(2)))
+    (tmp_path / "tiny.toml").write_text(
+        f'model = {models}\nbase_url = "{server.url}"\n'
+        'learner = "library"\nupdates = 2\niterations = 1'
+    )
+    options = ["--config", "tiny.toml", "--data", "q.json", "--out", "out", "--test-size", "1"]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(RECIPES)
+    monkeypatch.setattr(sys, "argv", [paper, experiment, *options])
+    runpy.run_path(str(RECIPES / f"{paper}.py"), run_name="__main__")
+    (page,) = tmp_path.rglob("report.html")
+    assert sum(not arm.added for arm in moot.load_run(page.parent).arms) == arms
+
+
+@pytest.mark.parametrize("config", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.name)
+def test_a_config_builds(config):
+    assert CmadSettings.parse({"config": config, "out": "."}).model
+    assert "speak" in moot.build(config=config).nodes
+
+
+def test_the_base_models_template_is_used():
+    table = CmadSettings.parse({"config": RECIPES / "base.toml", "out": "."}).models["base"]
+    plain = {"model": "plain", "models": {"plain": table.replace(model=TINY)}}
+    results = [moot.ask("?", method="cot", max_tokens=1, **way) for way in (plain, {"model": TINY})]
+    assert results[0].usage.input_tokens < results[1].usage.input_tokens - 15
