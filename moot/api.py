@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.types import Checkpointer
 
 from moot.bridge import run_sync
@@ -77,6 +77,8 @@ def as_tool(
     graph = compile_graph(resources, checkpointer=False)
 
     async def debate(question: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
+        if not question.strip():
+            raise ToolException("The question is empty. Give the whole question.")
         given = {"question": question}
         result = result_of(await graph.ainvoke(given, config), given, parsed)
         fields = result.model_dump()
@@ -90,6 +92,7 @@ def as_tool(
         debate,
         name=name,
         description=description or resources.prompts.text("tool_description"),
+        handle_tool_error=True,
         response_format="content_and_artifact",
     )
 

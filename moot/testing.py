@@ -50,7 +50,7 @@ class ScriptedModel(BaseChatModel):
     script: Any
     name: str | None = "scripted"
     delay: float = 0.0
-    calls: list[Any] = Field(default_factory=list)
+    calls: list[Any] = Field(default_factory=list, repr=False, exclude=True)
     """Every `ScriptedCall` so far."""
     seed: int | None = None
     max_tokens: int | None = None
@@ -113,6 +113,8 @@ class ScriptedModel(BaseChatModel):
         if call.template == "strategies":
             return "\n".join(f"{n}. Solve it by {way}." for n, way in enumerate(WAYS, 1))
         if isinstance(self.script, list | tuple):
+            if call.template == "standalone":  # A rewritten reply stays as it was.
+                return max(self.script, key=lambda reply: f"\n{reply}\n" in call.prompt)
             return self.script[((call.agent or 1) - 1) % len(self.script)]
         return self.script
 

@@ -41,13 +41,19 @@ def states_answer(text: str, answer: str, question: str, choices: Sequence[str] 
     if len(words) < 4 or words in (" yes ", " no ", " true ", " false "):  # Too common to tell.
         return False
     found = f" {fold(text)} "
-    return f" is{words}" in found if words in f" {fold(question)} " else words in found
+    if words in f" {fold(question)} ":
+        return any(
+            claim in found for claim in (f" is{words}", f" that{words}is ", f"{words}is the ")
+        )
+    return words in found
 
 
 def _states_number(text: str, value: Number, question: str) -> bool:
     is_given = any(True for _ in _mentions(question, value))
+    is_everyday = 0 <= value.value <= 3  # As in "one way" and "two parts".
     return any(
-        _RESULT_CUE.search(before) or not (is_given or spelled or _LABEL.search(before))
+        _RESULT_CUE.search(before)
+        or not (is_given or (spelled and is_everyday) or _LABEL.search(before))
         for before, spelled in _mentions(text, value)
     )
 

@@ -16,6 +16,8 @@ Kind = Literal["lora", "full", "library"]
 class Generator:
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
+            if swept := sorted(str(path.parent) for path in folder.glob(f"tau-*/{MANIFEST}")):
+                raise InputError(f"{folder} holds a sweep. Give one of: {', '.join(swept)}.")
             raise InputError(
                 f"{folder} holds no trained generator. Give the folder of a finished "
                 "`moot train cmad`, or a model as provider:name."

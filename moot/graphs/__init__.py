@@ -1,5 +1,6 @@
 """The methods, one to a file: wiring only. The steps are in `moot.nodes`."""
 
+import warnings
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -42,6 +43,10 @@ def compile_graph(
     build: Callable[[Resources], Any] | None = None,
 ) -> Graph:
     name = method_name(resources.settings.method)
+    for part in resources.learned:
+        if name in METHODS and name not in TRAINED_PARTS[part]:
+            users = " and ".join(TRAINED_PARTS[part])
+            warnings.warn(f"A trained {part} is meant for {users}, not {name}.", stacklevel=1)
     graph = (build or find_method(resources.settings.method))(resources)
     if isinstance(graph, StateGraph):
         graph = graph.compile(checkpointer, name=name)

@@ -16,12 +16,18 @@ MAX_CHOICES = 26
 
 
 def read_task(given: DebateInput, answer_type: str) -> Data:
-    """The variables that every prompt may use. A `question` takes precedence over `messages`."""
-    question, messages = given.get("question"), given.get("messages")
-    instructions, conversation = [given.get("instructions")], ""
-    if messages and not question:
-        question, system, conversation = _read_conversation(messages)
-        instructions = [*system, *instructions]
+    """The variables that every prompt may use."""
+    messages = given.get("messages") or []
+    system = [str(message.text) for message in messages if message.type == "system"]
+    instructions = [*system, given.get("instructions")]
+    said = [message for message in messages if message.type != "system"]
+    if question := given.get("question"):
+        # A conversation that ends with a reply is what an earlier question left on the thread.
+        said = [] if said and said[-1].type == "ai" else said
+    elif messages:
+        question = _last_question(said)
+    if said and said[-1].type == "human" and said[-1].text == question:
+        said.pop()
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty. Give a `question` as text, or `messages`.")
     choices = _texts("choices", given.get("choices"))
@@ -40,7 +46,7 @@ def read_task(given: DebateInput, answer_type: str) -> Data:
         "choices": choices,
         "documents": documents,
         "instructions": instruction,
-        "conversation": conversation,
+        "conversation": "\n".join(map(_line, said)),
         "hint": "",
         "answer_type": answer_type,
     }
@@ -73,17 +79,13 @@ def clean_state() -> Data:
     }
 
 
-def _read_conversation(messages: Sequence[BaseMessage]) -> tuple[str, list[str], str]:
-    asked = [message for message in messages if message.type == "human"]
-    if not asked:
-        raise InputError(
-            "The conversation has no user message. Add one to `messages`, or give a `question`."
-        )
-    system = [str(message.text) for message in messages if message.type == "system"]
-    rest = [message for message in messages if message.type != "system"]
-    if rest[-1] is asked[-1]:
-        rest.pop()
-    return str(asked[-1].text), system, "\n".join(map(_line, rest))
+def _last_question(messages: Sequence[BaseMessage]) -> str:
+    for message in reversed(messages):
+        if message.type == "human":
+            return str(message.text)
+    raise InputError(
+        "The conversation has no user message. Add one to `messages`, or give a `question`."
+    )
 
 
 def _line(message: BaseMessage) -> str:

@@ -10,8 +10,8 @@ from moot.nodes.step import Step
 GROUPS = re.compile(r"\[\s*\[[\d\s,\[\]]*\]\s*\]")
 
 
-async def group_by_judge(step: Step, replies: list[str]) -> list[int]:
-    """A group number for each reply. The judge sees them unsigned, in a shuffled order."""
+async def group_by_judge(step: Step, replies: list[str]) -> list[int] | None:
+    """A group number for each reply, if the judge gives them. It sees them unsigned, shuffled."""
     apart = list(range(len(replies)))
     if len(replies) < 2:
         return apart
@@ -20,10 +20,8 @@ async def group_by_judge(step: Step, replies: list[str]) -> list[int]:
     verdict = await step.consult("judge", "group", {"replies": [replies[i] for i in order]})
     groups = read_groups(verdict.text, len(replies)) if verdict else None
     if groups is None:
-        step.note(
-            f"The judge gave no readable groups in round {step.round}, so each reply stands alone."
-        )
-        return apart
+        step.note(f"The judge gave no readable groups in round {step.round}.")
+        return None
     number = {order[shown - 1]: n for n, group in enumerate(groups) for shown in group}
     return [number[i] for i in apart]
 

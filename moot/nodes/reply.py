@@ -18,7 +18,8 @@ DEBATE_TALK = re.compile(
     r" (?:attempts?|replies|responses|solutions|agents?|answers)"
     r"|(?:my|your) (?:previous|earlier|original|own|initial)"
     r" (?:attempt|reply|response|answer|solution)"
-    r"|the (?:attempts|agents|others|debate|draft|checklist|feedback|summary)"
+    r"|the (?:two|three|four|\d) (?:attempts|replies|responses)|(?:replies|responses) above"
+    r"|the (?:consensus|attempts|agents|others|debate|draft|checklist|feedback|summary)"
     r"|(?:I|we) (?:dis)?agree|peers?)\b",
     re.IGNORECASE,
 )
@@ -26,10 +27,11 @@ SENTENCE = re.compile(r"(?<=[.!?] )|(?<=\n)")
 STRUCTURE_TRIES = 2
 
 
-def standalone_reply(step: Step, winners: Sequence[Turn], history: Sequence[Turn]) -> str:
-    """A whole reply that reaches the winning answer, at no extra call.
+async def standalone_reply(step: Step, winners: Sequence[Turn], history: Sequence[Turn]) -> str:
+    """A whole reply that reaches the winning answer.
 
-    First-round replies come first, since they were written with no peers to mention.
+    First-round replies come first, since they were written with no peers to mention. An open
+    answer from a later round is rewritten, since there the reply is all that there is.
     """
     if winners:
         backing = [turn for turn in history if turn.group == winners[0].group]
@@ -42,13 +44,19 @@ def standalone_reply(step: Step, winners: Sequence[Turn], history: Sequence[Turn
 
     backing.sort(key=lambda turn: (turn.cut_off, turn.round > 1, mentions_debate(turn.text)))
     if not backing:
-        return ""
+        return step.resources.prompts.text("no_answer", **step.task)
     best = backing[0]
+    if best.round > 1 and best.answer is None and winners:
+        rewritten = await step.consult(best.model, "standalone", {"draft": best.text})
+        if rewritten and rewritten.text and not rewritten.cut_off:
+            return rewritten.text
     if best.round == 1 or not mentions_debate(best.text):
         return best.text
     kept = "".join(line for line in SENTENCE.split(best.text) if not mentions_debate(line)).strip()
     lost_answer = best.answer is not None and best.answer not in kept
-    return f"{kept}\n\n{stated(step, best.answer or '')}".strip() if lost_answer else kept
+    return (
+        f"{kept}\n\n{stated(step, best.answer or '')}".strip() if lost_answer else kept or best.text
+    )
 
 
 def stated(step: Step, answer: str) -> str:
@@ -58,7 +66,8 @@ def stated(step: Step, answer: str) -> str:
 async def respond(state: DebateState, step: Step) -> Data:
     """Add the one message that a debate leaves in a conversation."""
     structured = await _structure(state, step) if step.resources.schema else None
-    usage = Usage.total([Usage(**state["usage"]), Usage(**step.update().get("usage", {}))])
+    added = step.update()
+    usage = Usage.total([Usage(**state["usage"]), Usage(**added.get("usage", {}))])
     message = AIMessage(
         state["reply"],
         id=str(uuid.uuid4()),
@@ -73,6 +82,7 @@ async def respond(state: DebateState, step: Step) -> Data:
             "stop_reason": state["stop_reason"],
             "usage": usage.model_dump(),
             "structured": structured,
+            "notes": state["notes"] + added.get("notes", []),
         },
     )
     # A parent graph owns its conversation, and would see it twice if it were handed back.

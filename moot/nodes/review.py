@@ -8,6 +8,7 @@ from langgraph.types import interrupt
 from moot.nodes.reply import stated
 from moot.nodes.state import Data, DebateState, rounds_of
 from moot.nodes.step import Step
+from moot.nodes.vote import backing
 
 HOW_TO_RESUME = (
     'Resume with {"action": "accept"}, {"action": "correct", "answer": "..."} '
@@ -18,14 +19,17 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 
 async def review(state: DebateState, step: Step) -> Data:
     threshold = step.settings.review_below
-    if threshold is None or state["agreement"] >= threshold:
+    if threshold is None or backing(state, step) >= threshold:
+        return {}
+    if not rounds_of(state):
+        step.note("The budget was spent, so the hint was not used and the earlier answer stands.")
         return {}
     request = {
         "question": step.task["question"],
         "answer": state["answer"],
         "reply": state["reply"],
         "agreement": state["agreement"],
-        "turns": [turn.model_dump() for turns in rounds_of(state)[-1:] for turn in turns],
+        "turns": [turn.model_dump() for turn in rounds_of(state)[-1]],
         "instructions": HOW_TO_RESUME,
     }
     decision = _read(interrupt(request))

@@ -56,7 +56,8 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
     turns = turns_of(state)
     if not state["turns"]:
         raise BudgetError(
-            f"{state['stop_reason']} is too small for even one reply. Raise it, or leave it unset."
+            f"{state['stop_reason']} is too small for even one reply"
+            f"{' and its structured form' * bool(step.resources.schema)}. Raise it, or unset it."
         )
     asked = sorted({speaker["seat"]["agent"] for speaker in state["seats"]})
     current = [turn for turn in turns if turn.round == step.round]
@@ -73,7 +74,7 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
         reasons = " ".join(dict.fromkeys(turn.error or "" for turn in current))
         raise kind(f"Every agent failed in round {step.round}. {reasons}")
     await _group(step, turns, current)
-    reason = state["stop_reason"] or _reason_to_stop(state, step, current)
+    reason = state["stop_reason"] or step.stopped or _reason_to_stop(state, step, current)
     return {
         "turns": [turn.model_dump() for turn in turns],
         "stop_reason": reason,
@@ -87,7 +88,9 @@ async def _group(step: Step, turns: list[Turn], current: list[Turn]) -> None:
         replies = [turn for turn in current if turn.text]
         taken = max((turn.group or 0 for turn in turns if turn.round < step.round), default=-1)
         groups = await group_by_judge(step, [turn.text for turn in replies])
-        for turn, number in zip(replies, groups, strict=True):
+        if groups is None and step.round == 1:  # Each stands alone. Later, round 1 stands.
+            groups = list(range(len(replies)))
+        for turn, number in zip(replies, groups or (), strict=False):
             turn.group = taken + 1 + number
         return
     answers = [turn.answer for turn in turns]
@@ -108,7 +111,10 @@ def _reason_to_stop(state: DebateState, step: Step, current: list[Turn]) -> Stop
 
 def _affordable(state: DebateState, step: Step, seat: Seat) -> tuple[float, StopReason]:
     """How many replies like this seat's the budget allows, and which budget says so."""
-    allowance = step.allowance
+    allowance = step.for_agents()
+    by_calls = allowance.calls
+    if step.resources.tools and 1 < by_calls < math.inf:
+        by_calls //= 2  # One call to use a tool, and one to answer.
     by_tokens = math.inf
     if allowance.tokens < math.inf:
         template, variables = prompt_for(state, seat)
@@ -116,6 +122,6 @@ def _affordable(state: DebateState, step: Step, seat: Seat) -> tuple[float, Stop
         reply = min(step.settings.max_tokens, USEFUL_REPLY)
         by_tokens = allowance.tokens // (estimate_prompt(prompt, step.resources.tools) + reply)
         by_tokens = max(by_tokens, 0 if state["turns"] else 1)
-    if by_tokens < allowance.calls:
+    if by_tokens < by_calls:
         return by_tokens, "budget_tokens"
-    return max(allowance.calls, 0), "budget_calls"
+    return max(by_calls, 0), "budget_calls"

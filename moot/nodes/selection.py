@@ -1,6 +1,7 @@
 """From a finished CMAD debate to the strategies worth training on (Eq. 4, 7 and 8)."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 
@@ -9,7 +10,10 @@ from moot.errors import InputError, require
 from moot.nodes.state import Data, DebateOutput, DebateState, rounds_of
 from moot.nodes.step import Step
 from moot.nodes.strategies import are_steps, read_list, without_result
+from moot.nodes.vote import backing
 from moot.settings import SelectionSettings
+
+PREAMBLE = re.compile(r"\A(?:.*:\n|\W*(?:\w+ )?strategy\W*:\W*)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,17 @@ async def select_correct(selector: Selector | None, state: SelectionState, step:
     candidates = [
         Candidate(t.agent, strategies[t.agent - 1], t.text, t.answer, t.agent in supporters)
         for t in rounds_of(state)[-1]
-        if t.text
+        if t.text and (t.group is not None or t.agent not in supporters)
     ]
     counts = {"proposed": len(strategies)}
     if selector:
-        chosen = list(await asyncio.to_thread(selector, step.task["question"], candidates))
+        chosen = await asyncio.to_thread(selector, step.task["question"], candidates)
+        chosen = list(chosen) if isinstance(chosen, Iterable) else [chosen]
         if not all(isinstance(candidate, Candidate) for candidate in chosen):
             raise InputError("A selector must return some of the candidates that it was given.")
         return _after("selector", chosen, counts)
     if _settings(state).correctness_selection:
-        candidates = [each for each in candidates if each.agrees and state["agreement"] > 0.5]
+        candidates = [each for each in candidates if each.agrees and backing(state, step) > 0.5]
     return _after("correctness", candidates, counts)
 
 
@@ -91,7 +96,8 @@ async def _rewrite(step: Step, candidate: Candidate) -> str:
     reply = await step.consult("aligner", "align", variables, [candidate.agent])
     if reply is None or reply.cut_off or len(read_list(reply.text)) > 1:
         return ""
-    sentence = " ".join(reply.text.split("\n\n")[0].split())
+    said = (part for part in reply.text.split("\n\n") if not part.rstrip("* ").endswith(":"))
+    sentence = " ".join(PREAMBLE.sub("", next(said, "")).split()).strip('"')
     return "" if are_steps([sentence]) else without_result(sentence)
 
 

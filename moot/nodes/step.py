@@ -26,6 +26,8 @@ SHORTER = (1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.005)
 """The shares of a history to try keeping, in turn, until the prompt fits."""
 OPENING_SHARE = 2 / 3
 """The share of a budget that steps before the first round leave to the agents."""
+JUDGE_SHARE = 1 / 2
+"""The share that a round of open replies leaves for the judge, who reads them all."""
 STRUCTURE_SHARE = 1 / 3
 """The share of what is left that each step holds back for a structured reply."""
 
@@ -61,9 +63,16 @@ class Step:
     def unspent(self) -> Allowance:
         return self.allowance.less(Usage.total(self._usage))
 
+    def for_agents(self) -> Allowance:
+        """What a round's replies may spend, which leaves room for the judge of open answers."""
+        judged = self.settings.answer_type == "open" and self.settings.agents > 1
+        keep_back = judged and (self.allowance.calls > 1 or not self._opening)
+        return self.allowance.holding_back(JUDGE_SHARE) if keep_back else self.allowance
+
     def model(self, helper: str) -> Model:
-        """The generator, summariser, judge or aligner: by default, the first agent's model."""
-        return self.resources.helpers.get(helper) or self.resources.models[self._team[0]]
+        """A helper such as the judge, or a bound model, by name; or else the first agent's model."""
+        models = self.resources.models | self.resources.helpers
+        return models.get(helper) or models[self._team[0]]
 
     def seats(self) -> list[Seat]:
         """A plain seat for each agent. The models of a mixed team take seats in turn."""

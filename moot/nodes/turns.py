@@ -21,7 +21,7 @@ MAX_TOOL_OUTPUT = 20_000
 async def speak(state: DebateState, step: Step) -> Data:
     """An agent whose call fails abstains. One that the budget cuts short leaves no turn."""
     seat, sample = Seat(**state["speaker"]["seat"]), state["speaker"]["sample"]
-    step.allowance = step.allowance.shared(len(state["seats"]))
+    step.allowance = step.for_agents().shared(len(state["seats"]))
     turn = Turn(
         attempt=step.attempt,
         round=step.round,
@@ -69,6 +69,7 @@ async def _converse(step: Step, turn: Turn, template: str, variables: Data) -> R
     for used in range(step.settings.tool_steps + 1):
         must_answer = used == step.settings.tool_steps or step.unspent.calls < 2
         if must_answer and step.resources.tools:
+            step.note(f"Agent {turn.agent} was told to answer after {used} tool steps.")
             exchange.append(HumanMessage(step.resources.prompts.text("tools_spent", **step.task)))
         reply = await step.ask(
             template,
@@ -79,10 +80,7 @@ async def _converse(step: Step, turn: Turn, template: str, variables: Data) -> R
             tools=step.resources.tools,
             labels=labels,
         )
-        if not reply.tool_calls:
-            break
-        if must_answer:
-            step.note(f"Agent {turn.agent} reached its limit of {used} tool steps.")
+        if must_answer or not reply.tool_calls:
             break
         exchange.append(AIMessage(reply.text, tool_calls=reply.tool_calls))
         exchange += await _run_tools(step, turn, reply.tool_calls)

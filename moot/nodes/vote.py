@@ -21,11 +21,13 @@ async def decide(weigh: Weigh, state: DebateState, step: Step) -> Data:
     # A hint's attempt may find the budget spent, and then the earlier attempt stands.
     rounds = rounds_of(state) or by_round(Turn(**turn) for turn in state["turns"])
     history = [turn for turns in rounds for turn in turns]
-    ballots = rounds[-1]
-    if str(state["stop_reason"]).startswith("budget"):
-        ballots = _latest_answers(history)
+    ballots = _ballots(state, step, rounds)
     winners, tie = vote(ballots, history, await weigh(state, step, ballots))
-    reply = standalone_reply(step, winners, history)
+    if not winners:
+        step.note(
+            "No reply gave a short answer. If the question has none, set answer_type to open."
+        )
+    reply = await standalone_reply(step, winners, history)
     answer = (winners[0].answer or reply) if winners else None
     decision = {"answer": answer, "agreement": len(winners) / len(ballots), "tie": tie}
     step.emit("decision", **decision)
@@ -53,7 +55,26 @@ def vote(
     return [turn for turn in ballots if turn.group == winner], len(leaders) > 1
 
 
-def _latest_answers(history: Sequence[Turn]) -> list[Turn]:
-    """After a round that a budget cut short, each agent stands by the last answer that it gave."""
+def backing(state: DebateState, step: Step) -> float:
+    """The agreement, but with the agents whom a budget silenced counted against the answer."""
+    if _out_of_budget(state):
+        return len(state["supporters"]) / step.settings.agents
+    return state["agreement"]
+
+
+def _ballots(state: DebateState, step: Step, rounds: list[list[Turn]]) -> list[Turn]:
+    """The last round, unless it was cut short or has nothing to count."""
+    voting = [turns for turns in rounds if any(turn.group is not None for turn in turns)]
+    if not voting or (voting[-1] is rounds[-1] and not _out_of_budget(state)):
+        return rounds[-1]
+    if not _out_of_budget(state):
+        step.note("The last round gave nothing to vote on, so earlier answers stand.")
+    if step.settings.answer_type == "open":  # A judge's groups hold within one round.
+        return max(reversed(voting), key=len)
+    history = (turn for turns in rounds for turn in turns)
     ranked = sorted(history, key=lambda turn: (turn.agent, turn.group is not None, turn.round))
     return list({turn.agent: turn for turn in ranked}.values())
+
+
+def _out_of_budget(state: DebateState) -> bool:
+    return str(state["stop_reason"]).startswith("budget")

@@ -62,7 +62,9 @@ def _headline(runs: Runs) -> str:
             f"Of {seen[0]['n_graded']} held-out questions, CMAD got {seen[0]['n_correct']} right "
             f"before training and {seen[-1]['n_correct']} after."
         )
-    return f"Finished fits: {len(list(_each(runs, 'fit')))}."
+    fits = {label: fit["examples"] for label, _, fit in _each(runs, "fit")}
+    sizes = ", ".join(f"{count} at {label}" for label, count in fits.items())
+    return f"Examples trained on: {sizes}." if fits else "Nothing has been trained yet."
 
 
 def _stages(runs: Runs) -> Table:

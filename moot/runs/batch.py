@@ -48,6 +48,11 @@ def folder_for(settings: RunSettings) -> tuple[Path, TemporaryDirectory[str] | N
     return Path(scratch.name), scratch
 
 
+def had_fault(row: Row) -> bool:
+    """Whether a debate ended in an error, or went on without a call that failed."""
+    return bool(row["error"] or row.get("failed_calls"))
+
+
 async def work_through(
     problems: Sequence[Problem], work: Work, folder: Path, settings: RunSettings, label: str
 ) -> Tally:
@@ -56,7 +61,7 @@ async def work_through(
 
     def finished_rows() -> Iterator[Row]:
         for row in read_lines(log):
-            if not (row["error"] or row.get("failed_calls")) and row["id"] not in done:
+            if not had_fault(row) and row["id"] not in done:
                 done.add(row["id"])
                 tally.count(row)
                 yield row

@@ -1,7 +1,7 @@
 """What both trainers do around their loops: the questions, the folder, and the stages."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ from moot.files import read_lines
 from moot.models import Caller
 from moot.nodes.resources import Resources
 from moot.records import Problem
-from moot.runs.batch import Row, Work, work_through, writing
+from moot.runs.batch import Row, Work, had_fault, work_through, writing
 from moot.runs.evaluation import load_problems
-from moot.runs.folder import claim, record, recorded
+from moot.runs.folder import claim, locked, record, recorded
 from moot.settings.training import TrainingSettings
 from moot.trainers.finetuning import FITTING
 
@@ -50,14 +50,19 @@ class Session:
         rows = _finished(folder)
         if len(rows) < len(problems):
             self.begin("collect")
-            tally = run_sync(work_through(problems, work, folder, self.settings, label))
-            if tally.n_errors:
-                first = next(row["error"] for row in _rows(folder) if row["error"])
-                raise TrainingError(
-                    f"{label}: {tally.n_errors} of {len(problems)} debates ended in an error. The "
-                    f"same command retries them. {first}"
-                )
+            run_sync(work_through(problems, work, folder, self.settings, label))
             rows = _finished(folder)
+        if faulty := [row for row in _rows(folder) if had_fault(row)]:
+            row = faulty[0]
+            causes = [
+                row["error"],
+                *(turn["error"] for turn in row["turns"]),
+                *row.get("notes", ()),
+            ]
+            raise TrainingError(
+                f"{label}: calls failed in {len(faulty)} of {len(problems)} debates. The same "
+                f"command retries them. Question {row['id']}: {next(filter(None, causes), '')}"
+            )
         return sorted(rows, key=lambda row: row["index"])
 
 
@@ -88,9 +93,13 @@ def training_session(
     training: list[Problem],
     validation: list[Problem],
     fitted: bool,
+    shared: Caller | None = None,
 ) -> Iterator[tuple[Session, Resources]]:
     """Lock the folder, and check that it holds this run or none. `fitted`: it holds weights."""
-    with writing(settings.out, settings) as caller:
+    with ExitStack() as stack:
+        if shared:
+            stack.enter_context(locked(settings.out))
+        caller = shared or stack.enter_context(writing(settings.out, settings))
         resources = Resources(settings, caller)
         values = recorded(settings)
         del values["iterations"]
@@ -106,4 +115,4 @@ def _rows(folder: Path) -> Iterator[Row]:
 
 
 def _finished(folder: Path) -> list[Row]:
-    return [row for row in _rows(folder) if not row["error"]]
+    return [row for row in _rows(folder) if not had_fault(row)]

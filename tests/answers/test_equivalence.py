@@ -201,3 +201,14 @@ def test_a_strategy_that_states_the_answer(text, answer, stated):
 )
 def test_a_strategy_that_states_the_choice(text, stated):
     assert states_answer(text, "A", "Which tree bears acorns?", ("oak", "elm")) is stated
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "question"),
+    [
+        ("Count on until you reach twelve.", "12", "What is 5 plus 7?"),
+        ("Recall that Lima is the bigger city.", "Lima", "Which is bigger, Lima or Quito?"),
+    ],
+)
+def test_an_answer_in_words_or_as_a_claim_is_stated(text, answer, question):
+    assert states_answer(text, answer, question)

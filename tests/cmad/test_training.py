@@ -25,7 +25,7 @@ def script(call):
         return "\n".join(f"{n}. {way}." for n, way in enumerate(ways, 1))
     if call.template == "align":
         return "Aligned: " + call.prompt.rpartition("Strategy: ")[2]
-    return f"The answer is {[4, 4, 9][call.agent - 1]}."
+    return f"The answer is {9 if call.agent == 3 else 4}."
 
 
 @pytest.fixture
@@ -181,3 +181,23 @@ def test_the_report_shows_each_stage_and_threshold(train):
     assert found["CMAD training"][0].rows[1] == ["τ = 8", 1, 12, 8, 4, 4, 4, 4, 0]
     assert len(found["By τ"]) == 2 and found["Was the vote right?"][0].rows[0][4] == 4
     assert "Strategies before and after" in moot.write_report(folder).read_text("utf-8")
+
+
+def test_a_failing_generator_stops_training_until_it_is_back(train):
+    down = [OSError("down")]
+    generator = ScriptedModel(lambda call: down[0] if down else script(call))
+    with pytest.raises(moot.TrainingError, match=r"calls failed in 4 of 4.*down"):
+        train(generator=generator)
+    down.clear()
+    assert train(generator=generator).iterations[1].debates.n_whole == 4
+
+
+@pytest.mark.parametrize("opening", ["Sure! Here it is:\n\n", "Here it is:\n", "**Strategy:** "])
+def test_an_aligners_preamble_is_no_example(train, opening):
+    training = train(sums(1), aligner=ScriptedModel(f"{opening}Count up."))
+    assert examples(training)[0]["strategies"][0] == "Count up."
+
+
+def test_a_ceiling_holds_across_a_sweep(train):
+    with pytest.raises(moot.BudgetError):
+        train(tau_sweep="0,8", iterations=2, pool_tau=0, alignment=False, run_budget_calls=57)

@@ -102,3 +102,8 @@ def test_a_failed_quorum_falls_back_on_the_other_agents():
 def test_every_method_that_votes_can_stop_early(method, calls):
     result = moot.ask("?", method=method, model=ScriptedModel(), adaptive=True)
     assert (result.usage.calls, result.stop_reason, result.agreement) == (calls, "quorum", 1)
+
+
+def test_if_the_last_round_has_no_answer_the_earlier_ones_stand():
+    result = debate(says(4, 4, 5), ["All attempts are correct."] * 3)
+    assert (result.answer, result.agreement) == ("4", 2 / 3) and "earlier" in result.notes[0]

@@ -88,6 +88,7 @@ def test_a_second_question_on_a_thread_starts_clean():
     assert (second["answer"], len(second["turns"]), second["usage"]["calls"]) == ("2", 6, 6)
     assert not any("stale" in call.prompt for call in model.calls)
     assert graph.invoke({"question": "3?"}, THREAD)["answer"] == "3"
+    assert "Conversation" not in model.calls[-1].prompt
 
 
 def test_a_parents_thread_gains_one_message_for_each_question():
@@ -147,7 +148,7 @@ async def test_one_graph_serves_200_questions_at_once():
 async def test_sync_functions_work_in_threads_and_in_a_running_loop(hosted):
     assert moot.ask("?", **hosted).answer == "4"
     assert moot.build(**hosted).invoke({"question": "?"})["answer"] == "4"
-    assert moot.evaluate(["?"], **hosted).n == 1
+    assert moot.evaluate("example", limit=1, **hosted).n == 1
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(lambda q: moot.ask(q, **hosted).answer, "abcd")) == {"4"}
 
@@ -171,3 +172,16 @@ def test_a_budget_leaves_room_for_the_structure():
     settings = {"judge": ScriptedModel('{"dollars": 42}'), "output_schema": Refund}
     result = moot.ask("?", model=ScriptedModel(), budget_calls=3, **settings)
     assert (result.structured, result.usage.calls) == ({"dollars": 42}, 3)
+
+
+def test_a_rewritten_question_keeps_the_system_message_and_the_conversation():
+    messages = [SystemMessage("Be formal."), HumanMessage("And the red one?")]
+    model = ScriptedModel()
+    moot.build("cot", model=model).invoke({"question": "Red kettle's price?", "messages": messages})
+    assert model.calls[0].messages[0].text == "Be formal."
+    assert "User: And the red one?\n\nQuestion: Red kettle's price?" in model.calls[0].prompt
+
+
+def test_the_message_is_never_empty_and_says_what_happened():
+    reply = parent_of(moot.build("cot", model=ScriptedModel(""))).invoke(ASKED)["messages"][-1]
+    assert "could not" in reply.text and "answer_type" in reply.response_metadata["notes"][0]

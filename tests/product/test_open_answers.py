@@ -46,3 +46,25 @@ def test_an_unreadable_judge_does_not_lose_the_debate(verdict):
     result = debate(["Run.", "Sleep.", "Eat."], ScriptedModel(verdict), rounds=1)
     assert (result.reply, result.agreement, result.tie) == ("Run.", 1 / 3, True)
     assert "no readable groups" in result.notes[-1]
+
+
+def test_a_later_rounds_reply_is_rewritten_to_stand_alone():
+    def script(call):
+        return {"solve": "Restart it.", "revise": "Like them: restart.", "standalone": "Restart."}[
+            call.template
+        ]
+
+    result = debate(script, ScriptedModel(by_first_word))
+    assert (result.reply, result.agreement, result.usage.calls) == ("Restart.", 1, 9)
+
+
+@pytest.mark.parametrize("calls", range(1, 10))
+def test_no_budget_costs_agreeing_replies_their_agreement(calls):
+    result = debate(["Sleep."], ScriptedModel(by_first_word), budget_calls=calls)
+    assert (result.reply, result.agreement) == ("Sleep.", 1) and result.usage.calls <= calls
+    assert (result.stop_reason == "budget_calls") == (calls < 8)
+
+
+def test_if_the_judge_fails_later_the_round_that_it_grouped_stands():
+    judge = ScriptedModel(lambda call: by_first_word(call) if call.round == 1 else "Hm.")
+    assert debate(["Sleep."], judge).agreement == 1

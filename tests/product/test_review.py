@@ -59,3 +59,8 @@ def test_a_hint_that_the_budget_cannot_afford_keeps_the_earlier_answer(restarted
     restarted({"question": "How many?"}, budget_calls=6)
     output, made = restarted(Command(resume={"action": "hint", "hint": "Count again."}))
     assert (output["answer"], output["stop_reason"], made) == ("1", "budget_calls", 0)
+    assert "hint was not used" in output["notes"][-1] and "__interrupt__" not in output
+
+
+def test_one_agent_under_a_budget_is_not_taken_for_agreement(restarted):
+    assert "__interrupt__" in restarted({"question": "How many?"}, budget_calls=1)[0]

@@ -57,7 +57,7 @@ def test_tool_steps_are_limited():
     )
     result = moot.ask("?", method="cot", model=endless, tools=[divide], tool_steps=2)
     assert (result.usage.calls, len(result.turns[0].tool_calls)) == (3, 2)
-    assert "no more tools" in endless.calls[-1].prompt and "limit of 2" in result.notes[0]
+    assert "no more tools" in endless.calls[-1].prompt and "after 2 tool steps" in result.notes[0]
 
 
 def test_a_model_that_cannot_call_tools_says_so():
@@ -77,4 +77,4 @@ def test_an_agent_with_one_call_left_is_told_to_answer():
     request = AIMessage("", tool_calls=[{"name": "divide", "args": {"a": 1, "b": 1}, "id": "1"}])
     model = ScriptedModel(lambda call: "The answer is 4." if "no more" in call.prompt else request)
     result = moot.ask("?", method="debate", model=model, tools=[divide], budget_calls=3)
-    assert (result.answer, result.usage.calls) == ("4", 3)
+    assert (result.answer, result.usage.calls, len(result.turns[0].tool_calls)) == ("4", 3, 2)

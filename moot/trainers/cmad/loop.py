@@ -14,11 +14,11 @@ from moot.errors import InputError, TrainingError
 from moot.files import new_folder, write_json, write_lines
 from moot.graphs import cmad_examples, compile_graph
 from moot.graphs.running import input_of, result_of
-from moot.models import Model
+from moot.models import Caller, Model
 from moot.nodes.resources import Resources
 from moot.records import Problem
-from moot.runs.batch import Row
-from moot.runs.folder import claim, locked, record
+from moot.runs.batch import Row, writing
+from moot.runs.folder import claim, record
 from moot.runs.grading import grade
 from moot.settings import CmadSettings
 from moot.trainers.cmad import examples
@@ -46,11 +46,15 @@ def train(data: Any, settings: CmadSettings) -> CmadTraining:
 
 
 def _train(
-    settings: CmadSettings, training: list[Problem], validation: list[Problem]
+    settings: CmadSettings,
+    training: list[Problem],
+    validation: list[Problem],
+    caller: Caller | None = None,
 ) -> CmadTraining:
     history = CmadTraining(folder=settings.out, tau=settings.tau)
     fitted = (settings.out / MANIFEST).exists()
-    with training_session(KIND, settings, training, validation, fitted) as (session, resources):
+    opened = training_session(KIND, settings, training, validation, fitted, caller)
+    with opened as (session, resources):
         try:
             _Trainer(session, resources, settings).run(history)
         except StageOverError as stop:
@@ -79,7 +83,8 @@ class _Trainer:
         history.add(Iteration(number=0, held_out=Observed.of(rows, settings.embedder)))
         for number in range(1, last + 1):
             folder = settings.out / f"iteration-{number}"
-            rows = self._debate(resources, problems, folder / "debates", f"Iteration {number}")
+            label, seed = f"Iteration {number}", settings.seed + number - 1  # Fresh samples.
+            rows = self._debate(resources, problems, folder / "debates", label, seed=seed)
             new = examples.without_near_copies(
                 pool, examples.entries_of(problems, rows, number), settings
             )
@@ -171,10 +176,10 @@ def _sweep(
         )
         for tau in sorted(set(settings.tau_sweep))
     ]
-    with locked(settings.out):
+    with writing(settings.out, settings) as caller:
         record(settings.out, claim(settings.out, KIND, {"tau_sweep": True}, {}, training))
         for run in runs:
-            sweep.sweep.append(_train(run, training, validation))
+            sweep.sweep.append(_train(run, training, validation, caller))
             sweep.next_stage = sweep.next_stage or sweep.sweep[-1].next_stage
             sweep.save()
     return sweep
