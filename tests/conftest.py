@@ -15,6 +15,7 @@ os.environ.update(
     LANGGRAPH_CLI_NO_ANALYTICS="1",
     LANGGRAPH_NO_VERSION_CHECK="true",
     LANGGRAPH_STRICT_MSGPACK="true",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Keeps Ray on loopback, on Linux too.
     RAY_USAGE_STATS_ENABLED="0",
 )
 for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "VLLM_API_KEY", "MOOT_CONFIG"):

@@ -70,7 +70,7 @@ class Step:
         return self.allowance.holding_back(JUDGE_SHARE) if keep_back else self.allowance
 
     def model(self, helper: str) -> Model:
-        """A helper such as the judge, or a bound model, by name; or else the first agent's model."""
+        """A helper such as the judge, or a bound model, by name; or else the first agent's."""
         models = self.resources.models | self.resources.helpers
         return models.get(helper) or models[self._team[0]]
 

@@ -206,4 +206,4 @@ def _verdict(
     subject = "any method and self-consistency at matching tokens" if matched else "these methods"
     if all(test.outcome == "level" for test in matched or tests):
         return f"There is at most {100 * MARGIN:.0f} points between {subject}."
-    return f"Too few questions to tell: {n} show no clear difference between {subject}."
+    return f"Too few questions to tell: these {n} show no clear difference between {subject}."
