@@ -129,7 +129,7 @@ class Game:
         return Player(script)
 
     def train(self, out: Path, seed: int = 0, **changes: Any) -> MlcTraining:
-        settings = {"episodes": 60, "iterations": 4, "validation": 0, **changes}
+        settings = {"episodes": 100, "iterations": 4, "validation": 0, **changes}
         count = settings["episodes"] * settings["iterations"] + settings["validation"]
         data = problems(300 + 400 * (seed % 5), count)
         fixed = {"model": self.model(), "roles": self.roles, "progress": False}

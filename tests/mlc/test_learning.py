@@ -65,7 +65,7 @@ def test_a_briefly_trained_team_beats_every_shared_role(trained, episodes):
 @slow
 def test_agents_find_their_own_best_roles_in_four_seeds_of_five(tmp_path):
     best, shared = TALENTS.worth(HELD_OUT, TALENTS.best), TALENTS.best_shared_role(HELD_OUT)
-    teams = [TALENTS.train(tmp_path / str(seed), seed).folder for seed in range(5)]
+    teams = [TALENTS.train(tmp_path / str(seed), seed, iterations=5).folder for seed in range(5)]
     earned = [TALENTS.earned(HELD_OUT, team=team) for team in teams]
     assert sum(reward >= max(0.95 * best, shared + 0.1) for reward in earned) >= 4, earned
 

@@ -65,11 +65,8 @@ class Trainer:
         self._episodes: list[Episode] = []
 
     def run(self) -> None:
-        settings, training, validation = (
-            self.settings,
-            self.session.training,
-            self.session.validation,
-        )
+        settings = self.settings
+        training, validation = self.session.training, self.session.validation
         count = min(settings.episodes or len(training), len(training))
         self._announce(settings.iterations * (count + len(validation)))
         questions, previous = itertools.cycle(training), None
