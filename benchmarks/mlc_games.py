@@ -14,8 +14,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
 import moot
 from moot.nodes.roles import pool
 from moot.prompts import Prompts
@@ -32,11 +30,6 @@ TOPICS = (
     "{name} has {a} dollars in the bank and earns {b} more. What is the balance?",
 )
 NAMES = ("Ada", "Bo", "Cyrus", "Dana", "Emil", "Farah", "Gus", "Hana")
-
-
-class Player(ScriptedModel):
-    # LangChain takes a model's repr on every call, which would list all the calls so far.
-    calls: list[Any] = Field(default_factory=list, repr=False)
 
 
 class Question(NamedTuple):
@@ -126,7 +119,7 @@ class Game:
             )
             return f"{'I insist. ' * said.insists}The answer is {said.answer}."
 
-        return Player(script)
+        return ScriptedModel(script)
 
     def train(self, out: Path, seed: int = 0, **changes: Any) -> MlcTraining:
         settings = {"episodes": 100, "iterations": 4, "validation": 0, **changes}
@@ -189,7 +182,7 @@ def payoff(problem: Problem, result: Result) -> float:
 
 def two_step_game(out: Path, mixer: str, seed: int = 0) -> float:
     """The payoff of greedy play, after exploring uniformly. A move is one of two roles."""
-    model = Player(lambda call: f"I play the {role_in(call.prompt)}.")
+    model = ScriptedModel(lambda call: f"I play the {role_in(call.prompt)}.")
     settings = {"model": model, "agents": 2, "roles": MOVES, "reward": payoff, "progress": False}
     settings |= {"iterations": 1, "validation": 0, "updates": 400, "mixer": mixer, "seed": seed}
     data = problems(0, 96)  # The questions play no part.
