@@ -3,13 +3,21 @@
 import asyncio
 import json
 import math
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Sequence,
+)
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from moot.errors import CallError, DebateError, NoServerError
+from moot.errors import CallError, DebateError, NoServerError, require
 from moot.files import read_lines, write_lines
 from moot.models import Caller, Ceiling
 from moot.records import Problem
@@ -20,6 +28,8 @@ from moot.settings import RunSettings
 
 Row = dict[str, Any]
 Work = Callable[[Problem], Awaitable[Row]]
+MakeWork = Callable[[Caller], Work]
+"""Builds the graph and what runs it. Ray pickles this, so it holds settings and no clients."""
 
 DEBATES_PER_SLOT = 1.5
 """More debates than slots are open, so that a call is always waiting for the next free slot."""
@@ -48,14 +58,33 @@ def folder_for(settings: RunSettings) -> tuple[Path, TemporaryDirectory[str] | N
     return Path(scratch.name), scratch
 
 
+@asynccontextmanager
+async def here_or_on_ray(
+    make_work: MakeWork, caller: Caller, settings: RunSettings
+) -> AsyncIterator[Work]:
+    if not settings.ray:
+        yield await asyncio.to_thread(make_work, caller)
+        return
+    require("ray", "ray")
+    from moot.runs.cluster import on_cluster
+
+    async with on_cluster(make_work, caller, settings) as work:
+        yield work
+
+
 def had_fault(row: Row) -> bool:
     """Whether a debate ended in an error, or went on without a call that failed."""
     return bool(row["error"] or row.get("failed_calls"))
 
 
 async def work_through(
-    problems: Sequence[Problem], work: Work, folder: Path, settings: RunSettings, label: str
-) -> Tally:
+    problems: Sequence[Problem],
+    make_work: MakeWork,
+    caller: Caller,
+    folder: Path,
+    settings: RunSettings,
+    label: str,
+) -> None:
     """Add a row to the folder's results.jsonl for each problem that has none, or had a fault."""
     log, tally, done = folder / "results.jsonl", Tally(), set()
 
@@ -69,7 +98,7 @@ async def work_through(
     write_lines(log, finished_rows())
     waiting = ((n, problem) for n, problem in enumerate(problems) if problem.id not in done)
 
-    async def worker() -> None:
+    async def worker(work: Work) -> None:
         for index, problem in waiting:
             row = {"index": index, **problem.model_dump(include={"id", "question", "gold"})}
             row |= {"choices": problem.choices, "answer": None, "correct": None, "error": None}
@@ -89,11 +118,18 @@ async def work_through(
         log.open("a", encoding="utf-8") as file,
         progress_bar(label, len(problems), tally, settings.progress) as show,
     ):
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(width):
-                    workers.create_task(worker())
-                    await asyncio.sleep(0)
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from errors.exceptions[0].__cause__
-    return tally
+        if len(done) == len(problems):
+            return
+        async with here_or_on_ray(make_work, caller, settings) as work:
+            await _side_by_side(worker(work) for _ in range(width))
+
+
+async def _side_by_side(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """The first error cancels the rest, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+                await asyncio.sleep(0)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__

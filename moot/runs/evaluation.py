@@ -16,7 +16,7 @@ from moot.nodes.intake import read_task
 from moot.nodes.resources import Resources
 from moot.plugins import load_function
 from moot.records import Problem
-from moot.runs.batch import Row, folder_for, work_through, writing
+from moot.runs.batch import Row, Work, folder_for, work_through, writing
 from moot.runs.folder import claim, record, recorded
 from moot.runs.grading import grade
 from moot.runs.results import Evaluation
@@ -58,10 +58,10 @@ class Evaluator:
         label: str,
     ) -> None:
         self.problems, self.folder, self.settings, self.label = problems, folder, settings, label
-        method = find_method(settings.method)
-        self._grader = load_function(settings.grader) if settings.grader else None
-        self._resources = resources = Resources(settings, caller)
-        self._graph = compile_graph(resources, build=method)
+        self.caller = caller
+        find_method(settings.method)  # A mistyped method is reported before a missing key.
+        resources = Resources(settings, caller)
+        self._work = _examiner(resources, settings)
         prices = {name: model.settings.price for name, model in resources.models.items()}
         cautions = []
         if seen := sum(problem.key in resources.trained_on for problem in problems):
@@ -84,10 +84,23 @@ class Evaluator:
 
     async def run(self) -> Evaluation:
         self.record()
-        await work_through(self.problems, self._answer, self.folder, self.settings, self.label)
+        settings, work = self.settings, self._work
+
+        def rebuilt(caller: Caller) -> Work:
+            return _examiner(Resources(settings, caller), settings)
+
+        make_work = rebuilt if settings.ray else lambda _: work
+        await work_through(self.problems, make_work, self.caller, self.folder, settings, self.label)
         return Evaluation.open(self.folder)
 
-    async def _answer(self, problem: Problem) -> Row:
+
+def _examiner(resources: Resources, settings: EvalSettings) -> Work:
+    graph = compile_graph(resources)
+    grader = load_function(settings.grader) if settings.grader else None
+
+    async def answer(problem: Problem) -> Row:
         given = input_of(problem)
-        result = result_of(await self._graph.ainvoke(given), given, self.settings)
-        return await grade(problem, result, self._resources, self._grader)
+        result = result_of(await graph.ainvoke(given), given, settings)
+        return await grade(problem, result, resources, grader)
+
+    return answer

@@ -13,7 +13,7 @@ from moot.files import read_lines
 from moot.models import Caller
 from moot.nodes.resources import Resources
 from moot.records import Problem
-from moot.runs.batch import Row, Work, had_fault, work_through, writing
+from moot.runs.batch import MakeWork, Row, had_fault, work_through, writing
 from moot.runs.evaluation import load_problems
 from moot.runs.folder import claim, locked, record, recorded
 from moot.settings.training import TrainingSettings
@@ -44,13 +44,13 @@ class Session:
             raise StageOverError(stage)
 
     def collect(
-        self, folder: Path, problems: Sequence[Problem], work: Work, label: str
+        self, folder: Path, problems: Sequence[Problem], make_work: MakeWork, label: str
     ) -> list[Row]:
         """A row for each problem, in order. Those that the folder lacks are debated now."""
         rows = _finished(folder)
         if len(rows) < len(problems):
             self.begin("collect")
-            run_sync(work_through(problems, work, folder, self.settings, label))
+            run_sync(work_through(problems, make_work, self.caller, folder, self.settings, label))
             rows = _finished(folder)
         if faulty := [row for row in _rows(folder) if had_fault(row)]:
             row = faulty[0]

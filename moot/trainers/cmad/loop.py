@@ -5,7 +5,7 @@ near-copies are dropped across questions too, and each iteration fits the base m
 examples so far. Gold answers are used for the report alone.
 """
 
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from moot.graphs.running import input_of, result_of
 from moot.models import Caller, Model
 from moot.nodes.resources import Resources
 from moot.records import Problem
-from moot.runs.batch import Row, writing
+from moot.runs.batch import Row, Work, writing
 from moot.runs.folder import claim, record
 from moot.runs.grading import grade
 from moot.settings import CmadSettings
@@ -65,7 +65,7 @@ def _train(
 class _Trainer:
     def __init__(self, session: Session, resources: Resources, settings: CmadSettings) -> None:
         self.session, self.resources, self.settings = session, resources, settings
-        self.base: Model = resources.helpers.get("generator") or resources.agents[0]
+        self.base = _trainee(resources)
         if settings.learner != "library" and not self.base.weights:
             raise InputError(
                 f"The weights of {self.base.name} cannot be trained. Give --generator a local: or "
@@ -76,15 +76,19 @@ class _Trainer:
         settings, prompts, problems = self.settings, self.resources.prompts, self.session.training
         # A run that has gone further is not wound back by asking for fewer iterations.
         last = max(settings.iterations, len(list(settings.out.glob("iteration-*/generator"))))
-        resources, pool = self.resources, list[examples.Entry]()
+        generator: Path | None = None
+        pool: list[examples.Entry] = []
 
-        rows = self._held_out(resources, 0)
+        rows = self._held_out(generator, 0)
         held_out = examples.entries_of(self.session.validation, rows, 0)
         history.add(Iteration(number=0, held_out=Observed.of(rows, settings.embedder)))
         for number in range(1, last + 1):
             folder = settings.out / f"iteration-{number}"
-            label, seed = f"Iteration {number}", settings.seed + number - 1  # Fresh samples.
-            rows = self._debate(resources, problems, folder / "debates", label, seed=seed)
+            fresh = settings.replace(seed=settings.seed + number - 1)
+            debates = partial(_debater, fresh, generator)
+            rows = self.session.collect(
+                folder / "debates", problems, debates, f"Iteration {number}"
+            )
             new = examples.without_near_copies(
                 pool, examples.entries_of(problems, rows, number), settings
             )
@@ -102,34 +106,17 @@ class _Trainer:
             export(lessons, settings.out / "export")
 
             checks = examples.as_examples(held_out, prompts, settings)
-            iteration.fit = self._fit(folder / "generator", pool, lessons, checks)
+            generator = folder / "generator"
+            iteration.fit = self._fit(generator, pool, lessons, checks)
             history.save()
-            resources = self._resources_with(Generator(folder / "generator"))
-            iteration.held_out = Observed.of(self._held_out(resources, number), settings.embedder)
+            iteration.held_out = Observed.of(self._held_out(generator, number), settings.embedder)
             history.save()
 
-    def _held_out(self, resources: Resources, number: int) -> list[Row]:
+    def _held_out(self, generator: Path | None, number: int) -> list[Row]:
         folder = self.settings.out / f"iteration-{number}" / "held-out"
         label = f"Held out, after {number}" if number else "Held out, untrained"
-        return self._debate(resources, self.session.validation, folder, label, alignment=False)
-
-    def _debate(
-        self,
-        resources: Resources,
-        problems: Sequence[Problem],
-        folder: Path,
-        label: str,
-        **context: Any,
-    ) -> list[Row]:
-        graph = compile_graph(resources, build=cmad_examples.build)
-
-        async def work(problem: Problem) -> Row:
-            given = input_of(problem)
-            output = await graph.ainvoke(given, context=context)
-            row = await grade(problem, result_of(output, given, self.settings), resources)
-            return {**row, "examples": output["examples"], "kept": output["kept"]}
-
-        return self.session.collect(folder, problems, work, label)
+        debates = partial(_debater, self.settings.replace(alignment=False), generator)
+        return self.session.collect(folder, self.session.validation, debates, label)
 
     def _fit(
         self,
@@ -154,12 +141,27 @@ class _Trainer:
         describe_generator(settings.out, folder, *facts)
         return Fit.model_validate_json((folder / FIT).read_bytes())
 
-    def _resources_with(self, generator: Generator) -> Resources:
-        resources = Resources(self.settings, self.session.caller)
-        resources.generator = generator
-        if model := generator.model(self.settings, self.base):
+
+def _debater(settings: CmadSettings, trained: Path | None, caller: Caller) -> Work:
+    """What takes one problem to its examples, with the generator as trained so far."""
+    resources = Resources(settings, caller)
+    if trained:
+        resources.generator = Generator(trained)
+        if model := resources.generator.model(settings, _trainee(resources)):
             resources.helpers["generator"] = resources.bind(model)
-        return resources
+    graph = compile_graph(resources, build=cmad_examples.build)
+
+    async def work(problem: Problem) -> Row:
+        given = input_of(problem)
+        output = await graph.ainvoke(given)
+        row = await grade(problem, result_of(output, given, settings), resources)
+        return {**row, "examples": output["examples"], "kept": output["kept"]}
+
+    return work
+
+
+def _trainee(resources: Resources) -> Model:
+    return resources.helpers.get("generator") or resources.agents[0]
 
 
 def _sweep(

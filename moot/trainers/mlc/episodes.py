@@ -10,6 +10,7 @@ from torch import Tensor
 
 from moot.graphs import compile_graph, mlc
 from moot.graphs.running import input_of, result_of
+from moot.models import Caller
 from moot.networks.controller import Debates
 from moot.nodes.intake import read_task
 from moot.nodes.observation import observe, place
@@ -23,8 +24,12 @@ from moot.settings.mlc import MlcSettings
 from moot.trainers.mlc.rewards import Reward
 
 
-def player(resources: Resources, policy: Policy, reward: Reward) -> Work:
+def player(
+    settings: MlcSettings, roles: dict[str, str], epsilon: float, reward: Reward, caller: Caller
+) -> Work:
     """What debates one problem with the `mlc` graph, and rewards the team."""
+    resources = Resources(settings, caller)
+    policy = Policy(resources, roles, epsilon)
     graph = compile_graph(resources, build=lambda _: mlc.build(resources, policy))
 
     async def play(problem: Problem) -> Row:

@@ -5,6 +5,7 @@ docs/mlc.md lists where this departs from the paper.
 """
 
 import itertools
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from moot.artifacts.team import MANIFEST, Member, Team, TeamManifest, bare_name
 from moot.errors import unknown
 from moot.files import digest, new_folder, read_text, write_manifest, write_text
 from moot.nodes.resources import Resources
-from moot.nodes.roles import STANCES, Policy, pool
+from moot.nodes.roles import STANCES, pool
 from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runs.batch import Row
@@ -97,8 +98,8 @@ class Trainer:
     def _debate(
         self, folder: Path, problems: list[Problem], team: Path | None, epsilon: float, seed: int
     ) -> list[Row]:
-        resources = Resources(self.settings.replace(team=team, seed=seed), self.session.caller)
-        play = player(resources, Policy(resources, self.roles, epsilon), self.reward)
+        settings = self.settings.replace(team=team, seed=seed)
+        play = partial(player, settings, self.roles, epsilon, self.reward)
         return self.session.collect(folder, problems, play, f"{folder.parent.name} {folder.name}")
 
     def _fit(self, folder: Path, previous: Path | None, updates: int) -> None:
