@@ -11,8 +11,9 @@ demo: install
 test: lint
 	$(BIN)/pytest
 
+# One thread, so that seeded training repeats exactly whatever the number of cores.
 test-slow: install
-	$(BIN)/pytest -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

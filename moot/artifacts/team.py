@@ -89,7 +89,8 @@ class Team:
         if vote == "weighted" and not self.manifest.graded:
             raise InputError(
                 f"The team in {self.folder} never saw which replies were right, so it cannot "
-                "weigh a vote. Use --vote majority, or train it with gold answers."
+                "weigh a vote. Use --vote majority, or train it with short gold answers and a "
+                "reward other than consensus."
             )
 
     @cached_property

@@ -49,6 +49,10 @@ class DebateView:
 
 
 def show_result(console: Console, result: Result) -> None:
+    if not all(turn.chosen for turn in result.turns):
+        for turns in result.rounds():
+            picks = ", ".join(f"agent {turn.agent} kept sample {turn.sample}" for turn in turns)
+            console.print(plain(f"Round {turns[0].round}: {picks}", "dim"))
     for note in result.notes:
         console.print(plain(f"Note: {note}", "yellow"))
     answer = "none given" if result.answer is None else result.answer
@@ -64,6 +68,7 @@ def show_result(console: Console, result: Result) -> None:
 
 def _turn_panel(turn: Turn) -> Panel:
     title = f"Round {turn.round} · Agent {turn.agent}" + (f" · {turn.role}" if turn.role else "")
+    title += f" · sample {turn.sample}" if turn.sample > 1 else ""
     if turn.error:
         return _panel(Text("Abstained: its call failed."), title, "red")
     panel = _panel(plain(turn.text), title, _colour(turn.agent))

@@ -96,11 +96,6 @@ class Resources:
             "tools": [tool.name for tool in self.tools],
             "output_schema": self.schema and self.schema.json,
             "trained": self.learned,
-            # A team changes these defaults, so an unset one is not what a run's settings record.
-            **{
-                key: getattr(self.settings, key)
-                for key in (self.team.defaults if self.team else ())
-            },
         }
 
 

@@ -14,6 +14,7 @@ from moot.nodes.vote import backing
 from moot.settings import SelectionSettings
 
 PREAMBLE = re.compile(r"\A(?:.*:\n|\W*(?:\w+ )?strategy\W*:\W*)", re.IGNORECASE)
+SENTENCE_END = re.compile(r"(?<=[a-z)]{3}[.!?]) (?=[A-Z])")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,8 @@ async def _rewrite(step: Step, candidate: Candidate) -> str:
     if reply is None or reply.cut_off or len(read_list(reply.text)) > 1:
         return ""
     said = (part for part in reply.text.split("\n\n") if not part.rstrip("* ").endswith(":"))
-    sentence = " ".join(PREAMBLE.sub("", next(said, "")).split()).strip('"')
+    paragraph = " ".join(PREAMBLE.sub("", next(said, "")).split()).strip('"')
+    sentence = SENTENCE_END.split(paragraph)[0]  # Small models go on to solve the question.
     return "" if are_steps([sentence]) else without_result(sentence)
 
 

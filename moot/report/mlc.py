@@ -73,10 +73,7 @@ def _headline(run: Data) -> str:
     kept = f"The team of iteration {run['kept']} is kept"
     if not (seen := run["history"][run["kept"] - 1]["validation"]):
         return f"{kept}. It has not been validated."
-    return (
-        f"{kept}: it earns {seen['reward']:.2f} on {seen['debates']} validation questions. Random "
-        f"choices earned {run['history'][0]['training']['reward']:.2f} on the training questions."
-    )
+    return f"{kept}: it earns {seen['reward']:.2f} on validation (n = {seen['debates']})."
 
 
 def _rewards(history: list[Data]) -> list[Block]:

@@ -62,7 +62,9 @@ def _arms(settings: CompareSettings) -> dict[str, Changes]:
                 "server, give the arm a model that has a [models.NAME] table."
             )
         find_method(changes.get("method", settings.method))
-        arms[label] = changes | ({"adaptive": True} if name != label else {})
+        changes |= {"adaptive": True} if name != label else {}
+        with_team = name == "cmad" and name not in settings.arms and settings.team
+        arms[f"{label}+team" if with_team else label] = changes
     return arms
 
 

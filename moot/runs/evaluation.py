@@ -76,7 +76,13 @@ class Evaluator:
             )
         for caution in cautions:
             warnings.warn(caution, stacklevel=1)
-        manifest = claim(folder, "eval", recorded(settings), resources.fingerprints(), problems)
+        manifest = claim(
+            folder,
+            "eval",
+            recorded(settings.replace(**resources.settings.given())),
+            resources.fingerprints(),
+            problems,
+        )
         known = {name: price.model_dump() for name, price in prices.items() if price}
         self.record = partial(
             record, folder, manifest, label=label, prices=known, warnings=cautions

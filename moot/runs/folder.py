@@ -67,7 +67,8 @@ def claim(
         if changes:
             raise InputError(
                 f"{folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
-                "Use the earlier settings to resume it, or choose another --out."
+                "Use the earlier settings to resume it, or choose another --out, with "
+                "--cache set to this run's store of calls to reuse them."
             )
     return {"kind": kind, **manifest, "questions": len(problems), "packages": _packages()}
 

@@ -193,9 +193,9 @@ def test_a_failing_generator_stops_training_until_it_is_back(train):
 
 
 @pytest.mark.parametrize("opening", ["Sure! Here it is:\n\n", "Here it is:\n", "**Strategy:** "])
-def test_an_aligners_preamble_is_no_example(train, opening):
-    training = train(sums(1), aligner=ScriptedModel(f"{opening}Count up."))
-    assert examples(training)[0]["strategies"][0] == "Count up."
+def test_an_aligners_preamble_and_rambling_are_no_example(train, opening):
+    training = train(sums(1), aligner=ScriptedModel(f"{opening}Count upward. So we start."))
+    assert examples(training)[0]["strategies"][0] == "Count upward."
 
 
 def test_a_ceiling_holds_across_a_sweep(train):

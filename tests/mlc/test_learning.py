@@ -153,3 +153,12 @@ def test_gold_answers_never_reach_the_networks(episodes):
     other = Episode.read(problem, {**episode.row, "turns": flipped}, BEST_ROLES, settings)
     assert all(map(torch.equal, other.tensors.debates, episode.tensors.debates))
     assert not torch.equal(other.tensors.right, episode.tensors.right)
+
+
+def test_a_saved_learner_goes_on_exactly_as_one_that_never_stopped(episodes, tmp_path):
+    (unbroken, replay), (resumed, _) = learner_for(episodes), learner_for(episodes)
+    for _ in range(3):
+        unbroken.update(replay)
+    unbroken.save(tmp_path / "state")
+    resumed.load(tmp_path / "state")
+    assert [resumed.update(replay) for _ in range(3)] == [unbroken.update(replay) for _ in range(3)]

@@ -75,7 +75,7 @@ class _Trainer:
     def run(self, history: CmadTraining) -> None:
         settings, prompts, problems = self.settings, self.resources.prompts, self.session.training
         # A run that has gone further is not wound back by asking for fewer iterations.
-        last = max(settings.iterations, len(list(settings.out.glob("iteration-*/generator"))))
+        last = max(settings.iterations, self._fitted())
         generator: Path | None = None
         pool: list[examples.Entry] = []
 
@@ -112,6 +112,9 @@ class _Trainer:
             iteration.held_out = Observed.of(self._held_out(generator, number), settings.embedder)
             history.save()
 
+    def _fitted(self) -> int:
+        return len(list(self.settings.out.glob("iteration-*/generator")))
+
     def _held_out(self, generator: Path | None, number: int) -> list[Row]:
         folder = self.settings.out / f"iteration-{number}" / "held-out"
         label = f"Held out, after {number}" if number else "Held out, untrained"
@@ -138,7 +141,8 @@ class _Trainer:
                     fit = fine_tune(self.base, lessons, draft, settings, full=full, held_out=checks)
                 write_json(draft / FIT, fit.model_dump())
                 describe_generator(draft, draft, *facts)
-        describe_generator(settings.out, folder, *facts)
+        if folder.parent.name == f"iteration-{self._fitted()}":
+            describe_generator(settings.out, folder, *facts)
         return Fit.model_validate_json((folder / FIT).read_bytes())
 
 

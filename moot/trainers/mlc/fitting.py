@@ -48,6 +48,8 @@ def fit_controller(
         terms = [learner.update(replay) for _ in steps]
         means = {name: fmean(step[name] for step in terms) for name in terms[0]}
         losses.append({"update": int(learner.updates), **means})
+    # The last update has no later loss to give it away.
+    learner.require_finite(learner.target_controller(replay.debates).replies)
 
     with new_folder(folder / STATE.parent) as draft:
         save_file(learner.target_controller.state_dict(), folder / CONTROLLER)

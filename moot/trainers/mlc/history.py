@@ -80,15 +80,13 @@ class MlcTraining(BaseModel):
                 f"Kept the team of iteration {self.kept}, {why}. "
                 f"Use it with --method mlc --team {self.folder}"
             )
-        if self.next_stage:
-            lines.append(f"Next: the same command with --stage {self.next_stage}.")
         return "\n".join(lines)
 
 
 def _line(iteration: Iteration) -> str:
     parts = [f"reward {iteration.training.reward:.3f} while exploring"]
     if held_out := iteration.validation:
-        parts.append(f"{held_out.reward:.3f} on {held_out.debates} validation questions")
+        parts.append(f"{held_out.reward:.3f} on validation (n = {held_out.debates})")
     if fits := iteration.adapters.values():
         parts.append(f"adapters on {' + '.join(str(fit.examples) for fit in fits)} replies")
     return f"Iteration {iteration.number}: {', '.join(parts)}."

@@ -72,17 +72,20 @@ class Learner(nn.Module):
         self.optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         norm = nn.utils.clip_grad_norm_(self.trained, GRADIENT_CLIP, foreach=True)
-        if not torch.isfinite(loss + norm):
-            raise TrainingError(
-                f"The controller's loss is not finite at update {self.updates + 1}. The last good "
-                "team is kept. Scale the reward down or lower --controller-learning-rate, in a "
-                f"new --out; --cache {self.settings.cache or self.settings.out} reuses the calls."
-            )
+        self.require_finite(loss + norm)
         self.optimiser.step()
         self.updates += 1
         for target, online in self.followers:
             target.lerp_(online.detach(), TARGET_STEP)
         return {name: term.item() for name, term in terms.items()}
+
+    def require_finite(self, values: Tensor) -> None:
+        if not values.isfinite().all():
+            raise TrainingError(
+                f"The controller's loss is not finite at update {self.updates + 1}. The last good "
+                "team is kept. Scale the reward down or lower --controller-learning-rate, in a "
+                f"new --out; --cache {self.settings.cache or self.settings.out} reuses the calls."
+            )
 
     def value_losses(self, batch: Batch, values: Values) -> dict[str, Tensor]:
         debates, spoke = batch.debates, batch.debates.sampled.any(-1)

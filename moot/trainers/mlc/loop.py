@@ -5,6 +5,7 @@ docs/mlc.md lists where this departs from the paper.
 """
 
 import itertools
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ NO_ROLE = {"none": ""}
 
 
 def train(data: Any, settings: MlcSettings) -> MlcTraining:
+    if settings.team and settings.team != settings.out:
+        warnings.warn("Training starts from no team, so `team` is not used.", stacklevel=1)
     # A config file may name the team that this run is to make, and its vote.
     settings = settings.with_preset().replace(
         agents=settings.for_method().agents, team=None, vote="majority"
@@ -62,6 +65,7 @@ class Trainer:
         self.prompts = base.prompts
         self.models = list(itertools.islice(itertools.cycle(base.agents), settings.agents))
         self.outcome = MlcTraining(folder=settings.out)
+        self.fitted_before = len(list(settings.out.glob(f"iteration-*/{MANIFEST}")))
         self.played: list[tuple[Problem, Row]] = []
         self._episodes: list[Episode] = []
 
@@ -69,9 +73,11 @@ class Trainer:
         settings = self.settings
         training, validation = self.session.training, self.session.validation
         count = min(settings.episodes or len(training), len(training))
-        self._announce(settings.iterations * (count + len(validation)))
+        # A run that has gone further is not wound back by asking for fewer iterations.
+        last = max(settings.iterations, self.fitted_before)
+        self._announce(last * (count + len(validation)))
         questions, previous = itertools.cycle(training), None
-        for number in range(1, settings.iterations + 1):
+        for number in range(1, last + 1):
             folder = settings.out / f"iteration-{number}"
 
             problems = list(itertools.islice(questions, count))
@@ -140,7 +146,10 @@ class Trainer:
     def _record(self) -> None:
         """Write the history, and point the run's folder at the best team: of equals, the latest."""
         outcome, out = self.outcome, self.settings.out
-        if fitted := [iteration for iteration in outcome.history if iteration.learning]:
+        fitted = [iteration for iteration in outcome.history if iteration.learning]
+        if len(fitted) < self.fitted_before:
+            return  # Still reading back what an earlier command did.
+        if fitted:
             best = max(fitted, key=_merit)
             outcome.kept, files = best.number, f"iteration-{best.number}"
             Team(out / files).manifest.model_copy(update={"files": files}).write(out)

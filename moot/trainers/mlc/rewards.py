@@ -37,12 +37,8 @@ def find_reward(settings: MlcSettings, problems: Sequence[Problem]) -> Reward:
 
 
 def correct(problem: Problem, result: Result, row: Row) -> list[float]:
-    """The share of agents who are right in the last round. An open answer is graded as a whole."""
-    last = [
-        turn
-        for turn in row["turns"]
-        if turn["chosen"] and turn["round"] == result.rounds()[-1][0].round
-    ]
+    """The share of agents whose last reply is right. An open answer is graded as a whole."""
+    last = {turn["agent"]: turn for turn in row["turns"] if turn["chosen"]}.values()
     return _at_the_end(result, fmean(bool(turn.get("correct", row["correct"])) for turn in last))
 
 
