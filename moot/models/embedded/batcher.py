@@ -1,19 +1,20 @@
-"""Running the jobs that are waiting as one `generate` batch."""
+"""Keeping a batch filled with the jobs that are waiting."""
 
 import threading
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any
 
-import torch
 from transformers import GenerationConfig
 
 from moot.errors import ModelSetupError, require
+from moot.models.embedded.attention import use_row_caches
+from moot.models.embedded.decoding import generate, step
 from moot.models.embedded.jobs import Adapter, Job, Weights
 from moot.models.embedded.loading import load, pack_weights
 from moot.models.embedded.rows import Row
 
-MAX_ROWS = 16
+BATCH_TOKENS = 32_768
+"""A batch is full once its rows may reach this many tokens, which bounds its memory."""
 GATHER_SECONDS = 0.02
 """A round's calls arrive a moment apart, and belong in one batch."""
 
@@ -24,6 +25,7 @@ class Batcher:
     ) -> None:
         self.model, self.tokenizer = load(weights)
         pack_weights(self.model)
+        self._refills = use_row_caches(self.model)
         stops = self.model.generation_config.eos_token_id
         self._stops = {
             self.tokenizer.eos_token_id,
@@ -38,30 +40,39 @@ class Batcher:
         self._adapters: set[str] = set()
 
     def run(self, first: Job) -> None:
-        """Answer a job, together with those that are waiting."""
-        jobs = [first]
-        with suppress(Empty):
-            while len(jobs) < MAX_ROWS and (job := self._jobs.get(timeout=GATHER_SECONDS)):
-                jobs.append(job)
-        rows = [row for job in jobs if (row := self._admit(job))]
+        """Answer a job, and all that join its batch."""
+        rows: list[Row] = []
+        self._admit(first, rows)
+        self._fill(rows, GATHER_SECONDS)
         try:
-            if rows:
-                self._generate(rows)
+            while rows and not self._stopping.is_set():
+                if self._refills:
+                    step(self.model, rows)
+                else:
+                    generate(self.model, rows, self._stopping.is_set)
+                rows = [row for row in rows if not row.done]
+                self._fill(rows, 0 if rows else GATHER_SECONDS)
         except Exception as error:
             for row in rows:
                 row.job.finish(error)
         for row in rows:
             row.job.future.cancel()
 
-    def _admit(self, job: Job) -> Row | None:
+    def _fill(self, rows: list[Row], patience: float) -> None:
+        with suppress(Empty):
+            while sum(len(row.prompt) + row.room for row in rows) < BATCH_TOKENS:
+                if (job := self._jobs.get(timeout=patience)) is None:
+                    return
+                self._admit(job, rows)
+
+    def _admit(self, job: Job, rows: list[Row]) -> None:
         try:
             if job.adapter and job.adapter.name not in self._adapters:
                 self._load_adapter(job.adapter)
-            row = Row(job, self.tokenizer, self._stops, self._window)
+            if not job.future.done():
+                rows.append(Row(job, self.tokenizer, self._stops, self._window))
         except Exception as error:
             job.finish(error)
-            return None
-        return None if row.done else row
 
     def _load_adapter(self, adapter: Adapter) -> None:
         require("local", "peft")
@@ -76,25 +87,3 @@ class Batcher:
             self.model = PeftModel.from_pretrained(self.model, folder, adapter.name)
         self.model.eval()
         self._adapters.add(adapter.name)
-
-    def _generate(self, rows: list[Row]) -> None:
-        def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-            tokens = [0 if row.done else row.advance(scores[i]) for i, row in enumerate(rows)]
-            chosen = torch.tensor(tokens, device=scores.device)[:, None]
-            return torch.zeros_like(scores).scatter(1, chosen, 1.0)
-
-        def finished(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
-            over = self._stopping.is_set() or all(row.done for row in rows)
-            return torch.full((len(rows),), over, device=tokens.device)
-
-        prompts = {"input_ids": [row.prompt for row in rows]}
-        batch = self.tokenizer.pad(prompts, padding_side="left", return_tensors="pt")
-        adapters = [row.job.adapter.name if row.job.adapter else "__base__" for row in rows]
-        self.model.generate(
-            **batch.to(self.model.device),
-            **({"adapter_names": adapters} if self._adapters else {}),
-            max_new_tokens=max(row.room for row in rows),
-            do_sample=False,
-            logits_processor=[sample],
-            stopping_criteria=[finished],
-        )

@@ -6,6 +6,7 @@ import torch
 from transformers import TopPLogitsWarper
 
 from moot.errors import ContextOverflowError
+from moot.models.embedded.attention import RowCache
 from moot.models.embedded.jobs import Completion, Job
 
 LEAST_ROOM = 128
@@ -24,7 +25,8 @@ class Row:
             raise ContextOverflowError(
                 f"The prompt has {len(self.prompt)} tokens, and the model's context is {window}."
             )
-        self._tokenizer = tokenizer
+        self.tokenizer = tokenizer
+        self.cache = RowCache()
         self._stops = stops
         self._random = torch.Generator().manual_seed(job.seed)
         self._streamed = 0
@@ -39,7 +41,7 @@ class Row:
         self.written.append(token)
         ended = token in self._stops or len(self.written) >= self.room
         if ended or self.job.on_text:
-            text: str = self._tokenizer.decode(self.written, skip_special_tokens=True)
+            text: str = self.tokenizer.decode(self.written, skip_special_tokens=True)
             # A character can span tokens, and decodes as U+FFFD until it is whole.
             if self.job.on_text and (ended or not text.endswith("\ufffd")):
                 self.job.on_text(text[self._streamed :])

@@ -1,0 +1,97 @@
+"""The embedded model against plain `generate`, and against vLLM, on the same debates.
+
+python benchmarks/embedded.py [--vllm URL] [--alone 6]
+
+Three agents debate 16 SVAMP training questions for two rounds. The embedded model's calls are then
+made one at a time with `generate`, each for as many tokens as it took. That takes most of an hour
+on two cores, so `--alone N` times N evenly spaced calls, and scales by their share of the tokens.
+"""
+
+import argparse
+import asyncio
+import time
+from pathlib import Path
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages.utils import convert_to_openai_messages
+
+import moot
+from moot.data import load as load_problems
+from moot.models.embedded.chat import unload
+from moot.models.embedded.jobs import Weights
+from moot.models.embedded.loading import load
+from moot.settings import DEFAULT_MODEL
+
+Call = tuple[list[dict[str, Any]], int]
+"""The messages, and the length of the reply."""
+
+
+class Recorder(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.calls: list[Call] = []
+        self._asked: dict[Any, Any] = {}
+
+    def on_chat_model_start(self, _: Any, messages: Any, *, run_id: Any, **__: Any) -> None:
+        self._asked[run_id] = convert_to_openai_messages(messages[0])
+
+    def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
+        usage = response.generations[0][0].message.usage_metadata
+        self.calls.append((self._asked[run_id], usage["output_tokens"]))
+
+
+def debate(questions: list[str], **model: Any) -> tuple[list[Call], float]:
+    moot.ask("Ready?", method="cot", max_tokens=2, **model)  # Loading is not timed.
+    graph, recorder = moot.build("debate", concurrency=48, **model), Recorder()
+    inputs = [{"question": question} for question in questions]
+    began = time.perf_counter()
+    asyncio.run(graph.abatch(inputs, {"callbacks": [recorder]}))
+    return recorder.calls, time.perf_counter() - began
+
+
+def one_at_a_time(calls: list[Call], model: Any, tokenizer: Any) -> float:
+    began = time.perf_counter()
+    for messages, length in calls:
+        prompt = tokenizer.apply_chat_template(
+            messages, add_generation_prompt=True, return_tensors="pt"
+        ).to(model.device)
+        model.generate(**prompt, do_sample=True, min_new_tokens=length, max_new_tokens=length)
+    return time.perf_counter() - began
+
+
+def speed(name: str, calls: list[Call], seconds: float) -> float:
+    tokens = sum(length for _, length in calls)
+    print(
+        f"{name}: {len(calls)} calls, {tokens:,} tokens, {seconds:.0f} s: {tokens / seconds:.1f}/s"
+    )
+    return tokens / seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=DEFAULT_MODEL.removeprefix("local:"))
+    parser.add_argument("--vllm", help="the /v1 address of a server with the same model")
+    parser.add_argument("--alone", type=int, default=96, help="calls to time one at a time")
+    parser.add_argument("--data-dir", type=Path)
+    options = parser.parse_args()
+    sample = load_problems("svamp", split="train", limit=16, data_seed=1, data_dir=options.data_dir)
+    questions = [problem.question for problem in sample]
+
+    calls, seconds = debate(questions, model=f"local:{options.model}")
+    embedded = speed("Embedded", calls, seconds)
+    unload()
+    if options.vllm:
+        served = debate(questions, model=f"vllm:{options.model}", base_url=options.vllm)
+        print(f"Embedded over vLLM: {embedded / speed('vLLM', *served):.2f}")
+    if options.alone:
+        stride = max(1, len(calls) // options.alone)
+        some = calls[stride // 2 :: stride]
+        model, tokenizer = load(Weights(options.model))
+        alone = speed(f"One at a time, {model.dtype}", some, one_at_a_time(some, model, tokenizer))
+        print(f"Embedded over one at a time: {embedded / alone:.1f}")
+
+
+if __name__ == "__main__":
+    main()

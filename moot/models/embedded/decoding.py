@@ -1,0 +1,81 @@
+"""The two ways of taking a batch of rows forward."""
+
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from operator import eq
+from typing import Any
+
+import torch
+
+from moot.models.embedded.rows import Row
+
+
+def step(model: Any, rows: Sequence[Row]) -> None:
+    """Write one more token in each row, after reading the prompts of those that are new."""
+    for row in rows:
+        if not row.written and not row.done:
+            _read_prompt(model, row, rows)
+    if rows := [row for row in rows if not row.done]:
+        scores = _forward(model, rows, [(row.written or row.prompt)[-1:] for row in rows])
+        for row, its_scores in zip(rows, scores, strict=True):
+            row.advance(its_scores)
+
+
+def generate(model: Any, rows: Sequence[Row], stopping: Callable[[], bool]) -> None:
+    """Finish the rows as one padded batch, which none can join. This suits every model."""
+
+    def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        tokens = [0 if row.done else row.advance(scores[i]) for i, row in enumerate(rows)]
+        chosen = torch.tensor(tokens, device=scores.device)[:, None]
+        return torch.zeros_like(scores).scatter(1, chosen, 1.0)
+
+    def finished(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        over = stopping() or all(row.done for row in rows)
+        return torch.full((len(rows),), over, device=tokens.device)
+
+    prompts = {"input_ids": [row.prompt for row in rows]}
+    batch = rows[0].tokenizer.pad(prompts, padding_side="left", return_tensors="pt")
+    model.generate(
+        **batch.to(model.device),
+        **_adapters(model, rows),
+        max_new_tokens=max(row.room for row in rows),
+        do_sample=False,
+        logits_processor=[sample],
+        stopping_criteria=[finished],
+    )
+
+
+def _read_prompt(model: Any, row: Row, batch: Sequence[Row]) -> None:
+    """Read all but the last token, which goes with the batch. What a peer has read is reused."""
+    wanted = row.prompt[:-1]
+    for peer in batch:
+        if peer.job.adapter == row.job.adapter:
+            shared = sum(takewhile(bool, map(eq, wanted, peer.prompt[: peer.cache.length])))
+            if shared > row.cache.length:
+                row.cache = peer.cache.prefix(shared)
+    if rest := wanted[row.cache.length :]:
+        _forward(model, [row], [rest])
+
+
+@torch.inference_mode()
+def _forward(model: Any, rows: Sequence[Row], tokens: list[list[int]]) -> torch.Tensor:
+    """Feed each row as many tokens as the others, and give the scores of the next."""
+    count = len(tokens[0])
+    positions = [range(row.cache.length, row.cache.length + count) for row in rows]
+    output = model(
+        input_ids=torch.tensor(tokens, device=model.device),
+        position_ids=torch.tensor(positions, device=model.device),
+        row_caches=[row.cache for row in rows],
+        use_cache=False,
+        logits_to_keep=1,
+        **_adapters(model, rows),
+    )
+    for row in rows:
+        row.cache.length += count
+    scores: torch.Tensor = output.logits[:, -1].cpu()
+    return scores
+
+
+def _adapters(model: Any, rows: Sequence[Row]) -> dict[str, list[str]]:
+    names = [row.job.adapter.name if row.job.adapter else "__base__" for row in rows]
+    return {"adapter_names": names} if hasattr(model, "peft_config") else {}
