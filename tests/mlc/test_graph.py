@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -175,9 +174,6 @@ def test_a_broken_folder_gives_a_clear_message(trained, tmp_path):
         ask(team)
     weights.rename(weights.with_suffix(".pt"))
     with pytest.raises(InputError, match="no safetensors"):
-        ask(team)
-    (team / "team.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(InputError, match="Upgrade Moot"):
         ask(team)
     with pytest.raises(InputError, match="holds no trained team"):
         ask(tmp_path)

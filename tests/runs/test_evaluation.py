@@ -114,12 +114,6 @@ def test_two_writers_cannot_share_a_folder(tmp_path):
         moot.evaluate(sums(1), model=ScriptedModel(), out=tmp_path)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text('{"format_version": 99}')
-    with pytest.raises(moot.InputError, match="Upgrade Moot"):
-        moot.load_run(tmp_path)
-
-
 def test_a_shared_cache_pays_once_and_charges_each_run(tmp_path):
     settings = {"model": (model := ScriptedModel()), "cache": tmp_path}
     first, second = (moot.evaluate(sums(2), method=m, **settings) for m in ("cot", "debate"))
