@@ -133,8 +133,6 @@ class _Comparer:
         return EvalSettings.parse(values | changes)
 
     def _add(self, label: str, settings: EvalSettings, added: bool = False) -> list[Evaluator]:
-        if not isinstance(label, str):
-            raise InputError('Give a function its label: arms={"mine": {"method": build}}.')
         name = label if re.fullmatch(r"[a-z0-9][a-z0-9@+_-]{0,60}", label) else digest(label)[:12]
         seeds = range(settings.seed, settings.seed + self.settings.repeats)
         paths = [f"{name}/seed-{n}" for n in range(1, len(seeds) + 1)]

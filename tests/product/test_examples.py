@@ -23,7 +23,7 @@ def any_model(server, monkeypatch, tmp_path):
     from moot.models import providers
 
     def on_loopback(label, name, table, settings):
-        table = table.replace(model=f"vllm:{name}", base_url=server.url, api_key_env=None)
+        table = table.replace(model=f"openai:{name}", base_url=server.url, api_key_env=None)
         return providers._served(label, name, table, settings)
 
     for provider in providers.PROVIDERS:

@@ -1,4 +1,5 @@
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -40,7 +41,9 @@ def test_with_several_seeds_it_is_the_permutation_test(differences):
 @quick
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
 def test_the_correction_is_holms(p_values):
-    assert statistics.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    with patch("gc.collect"):  # statsmodels calls it each time, which is slow beside torch.
+        expected = multipletests(p_values, method="holm")[1]
+    assert statistics.holm(p_values) == pytest.approx(expected)
 
 
 def test_the_difference_interval_is_bonett_and_prices():
