@@ -1,11 +1,12 @@
 """The plain records that pass between Moot's layers."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from hashlib import sha256
 from importlib import import_module
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 AnswerType = Literal["auto", "math", "choice", "text", "open"]
 StopReason = Literal[
@@ -22,10 +23,10 @@ MAX_QUESTION_CHARS = 200_000
 """The limit on a question together with its choices, documents and instructions."""
 
 
-class Problem(BaseModel):
+# A run holds all of its problems, and a BaseModel would add a kilobyte to each.
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Problem:
     """One row of a data set. The gold answer and the solution never enter a graph."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str
     question: str

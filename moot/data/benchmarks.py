@@ -1,6 +1,7 @@
 """A named benchmark's train, validation and test splits."""
 
 import re
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -31,9 +32,7 @@ def load_benchmark(name: str, split: Split, data_seed: int, data_dir: Path | Non
         # Where there are two files, each numbers its rows from 1.
         prefix = f"{PurePosixPath(source.local).stem}-" if benchmark.test else ""
         return [
-            problem.model_copy(update={"id": prefix + problem.id})
-            if problem.id.isdigit()
-            else problem
+            replace(problem, id=prefix + problem.id) if problem.id.isdigit() else problem
             for problem in to_problems(rows, {}, data_seed)
         ]
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
@@ -13,7 +13,7 @@ from moot.errors import InputError
 from moot.records import Problem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     place: str
     """Where a user would look for it: `quiz.csv, row 7`."""
@@ -25,7 +25,7 @@ class Row:
 
 def as_row(place: str, item: object) -> Row:
     if isinstance(item, Problem):
-        return Row(place, item.model_dump())
+        return Row(place, asdict(item))
     if isinstance(item, str):
         return Row(place, {"question": item})
     if isinstance(item, Mapping):

@@ -1,6 +1,7 @@
 """Working through many questions at once, into a log that survives being killed."""
 
 import asyncio
+import gc
 import json
 import math
 from collections.abc import (
@@ -31,8 +32,10 @@ Work = Callable[[Problem], Awaitable[Row]]
 MakeWork = Callable[[Caller], Work]
 """Builds the graph and what runs it. Ray pickles this, so it holds settings and no clients."""
 
+SHOWN_FIELDS = ("id", "question", "gold", "choices")
 DEBATES_PER_SLOT = 1.5
 """More debates than slots are open, so that a call is always waiting for the next free slot."""
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @contextmanager
@@ -100,8 +103,8 @@ async def work_through(
 
     async def worker(work: Work) -> None:
         for index, problem in waiting:
-            row = {"index": index, **problem.model_dump(include={"id", "question", "gold"})}
-            row |= {"choices": problem.choices, "answer": None, "correct": None, "error": None}
+            row = {"index": index, **{field: getattr(problem, field) for field in SHOWN_FIELDS}}
+            row |= {"answer": None, "correct": None, "error": None}
             try:
                 row |= await work(problem)
             except NoServerError:
@@ -113,8 +116,9 @@ async def work_through(
             tally.count(row)
             show(tally)
 
-    width = math.ceil(settings.concurrency * DEBATES_PER_SLOT)
+    width = _width(len(problems) - len(done), settings.concurrency)
     with (
+        _fewer_collections(),
         log.open("a", encoding="utf-8") as file,
         progress_bar(label, len(problems), tally, settings.progress) as show,
     ):
@@ -122,6 +126,26 @@ async def work_through(
             return
         async with here_or_on_ray(make_work, caller, settings) as work:
             await _side_by_side(worker(work) for _ in range(width))
+
+
+def _width(debates: int, slots: int) -> int:
+    """How many to have open. They move in waves, and a short last wave would leave slots idle."""
+    waves = max(1, int(debates / (slots * DEBATES_PER_SLOT)))
+    return math.ceil(debates / waves)
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """At Python's default, garbage collection takes a tenth of a run's CPU and stalls its calls."""
+    before = gc.get_threshold()[0]
+    if not 0 < before < ALLOCATIONS_PER_COLLECTION:  # The host program, or another run, has set it.
+        yield
+        return
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(before)
 
 
 async def _side_by_side(jobs: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -124,7 +125,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> 
 
 
 def _data_fingerprint(problems: Sequence[Problem]) -> str:
-    return digest([digest(problem.model_dump()) for problem in problems])
+    return digest([digest(asdict(problem)) for problem in problems])
 
 
 def _packages() -> dict[str, str]:

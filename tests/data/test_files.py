@@ -183,7 +183,7 @@ def test_a_missing_file(tmp_path):
 )
 def test_published_layouts(save, record, expected):
     [problem] = load(save("q.jsonl", json.dumps(record)))
-    assert problem.model_dump(include=set(expected)) == expected
+    assert {field: getattr(problem, field) for field in expected} == expected
 
 
 def test_a_folder_of_problems(save, tmp_path):

@@ -1,6 +1,7 @@
 """Each agent's adapter: what it is trained on, what it learns, and how it is served."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -66,7 +67,7 @@ def test_selection_takes_an_agents_best_whole_replies():
 @pytest.mark.parametrize("history", ["whole", "summary"])
 def test_an_example_is_exactly_what_was_sent_and_said(tiny, server, served, monkeypatch, history):
     given = fits_with(monkeypatch, pretend)
-    data = [problem.model_copy(update={"instructions": "Be brief."}) for problem in problems(0, 4)]
+    data = [replace(problem, instructions="Be brief.") for problem in problems(0, 4)]
     tiny(data=data, **served, history=history, rounds=3, candidates=2, updates=30)
     exchanges = [(body["messages"], server.reply(body)) for body in server.requests]
     examples = [example for examples in given for example in examples]

@@ -1,5 +1,6 @@
 """What MLC learns, on scripted agents whose best roles are known."""
 
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -149,7 +150,7 @@ def test_padding_changes_no_loss(episodes, mixer):
 def test_gold_answers_never_reach_the_networks(episodes):
     episode, settings = episodes[0], MlcSettings(out="unused")
     flipped = [{**turn, "correct": not turn["correct"]} for turn in episode.row["turns"]]
-    problem = problems(0, 1)[0].model_copy(update={"gold": "999"})
+    problem = replace(problems(0, 1)[0], gold="999")
     other = Episode.read(problem, {**episode.row, "turns": flipped}, BEST_ROLES, settings)
     assert all(map(torch.equal, other.tensors.debates, episode.tensors.debates))
     assert not torch.equal(other.tensors.right, episode.tensors.right)

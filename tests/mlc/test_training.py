@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -13,7 +14,7 @@ from moot.testing import ScriptedModel
 from moot.trainers.mlc.learner import Learner
 
 GAME = GAMES["talents"]
-UNANSWERED = [problem.model_copy(update={"gold": None}) for problem in problems(0, 3)]
+UNANSWERED = [replace(problem, gold=None) for problem in problems(0, 3)]
 LONGER = {"data": problems(0, 5), "iterations": 2, "validation": 1, "episodes": 3}
 
 

@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import random
 import signal
@@ -40,6 +41,17 @@ def test_errors_and_missing_answers_are_counted_apart_and_only_errors_are_retrie
         6,
         5,
     )
+
+
+def test_garbage_is_collected_less_often_only_while_a_run_lasts():
+    before, during = gc.get_threshold(), []
+
+    def script(call):
+        during.append(gc.get_threshold())
+        return "The answer is 2."
+
+    moot.evaluate(sums(1), method="cot", model=ScriptedModel(script))
+    assert during[0] > before == gc.get_threshold()
 
 
 def test_a_gold_answer_reaches_no_prompt():

@@ -36,7 +36,7 @@ class Entry:
     strategies: list[str]
 
     def row(self) -> dict[str, Any]:
-        question = self.problem.model_dump(include={"id", "question"})
+        question = {"id": self.problem.id, "question": self.problem.question}
         return {**question, "iteration": self.iteration, "strategies": self.strategies}
 
 
