@@ -37,6 +37,9 @@ def _fit(job: FitJob) -> Fit:
     dtype = "bfloat16" if bf16 and not job.full else "float32"
     in_4bit = settings.load_in_4bit and not job.full
     model, tokenizer = load(Weights(job.source, dtype, in_4bit, job.chat_template))
+    for layer in model.modules() if in_4bit else ():
+        # On a CPU, evaluating would repack 4-bit weights for a kernel that passes no gradient.
+        layer.support_avx512bf16_for_cpu = False
     training = _dataset(job.examples, tokenizer, settings.max_length)
     held_out = _dataset(job.held_out, tokenizer, settings.max_length)
     if not training:

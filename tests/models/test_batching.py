@@ -8,7 +8,7 @@ import torch
 
 from moot.models.embedded import attention, batcher
 from moot.models.embedded.jobs import Job, Weights
-from tests.support.models import small_model
+from tests.support import models
 
 SHARED = "A farmer has twelve hens, and each hen lays three eggs in a week. "
 FAMILIES = {
@@ -18,6 +18,10 @@ FAMILIES = {
     "mistral": {"sliding_window": 8},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
 }
+
+
+def small_model(folder, *family, **options):
+    return models.small_model(folder, *family, tokenizer=models.byte_tokenizer(), **options)
 
 
 def serving(folder):
@@ -90,13 +94,13 @@ def test_a_shared_prefix_is_read_once(tmp_path):
     waiting.put(job(SHARED * 5 + "Two", 1))
     served.run(first)
     prompt = first.future.result(0).input_tokens
-    assert prompt < sum(shape.numel() for shape in shapes) < prompt + 12
+    assert prompt < sum(shape.numel() for shape in shapes) < prompt + 20
 
 
 def test_jobs_past_a_full_batch_wait_their_turn(tmp_path, monkeypatch):
     small_model(tmp_path)
     served, waiting = serving(tmp_path)
-    monkeypatch.setattr(batcher, "BATCH_TOKENS", 60)
+    monkeypatch.setattr(batcher, "BATCH_TOKENS", 40)
     jobs, shapes = [job("Hello") for _ in range(5)], tokens_fed(served)
     for each in jobs[1:]:
         waiting.put(each)

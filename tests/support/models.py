@@ -1,27 +1,53 @@
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers import PreTrainedTokenizerFast as FastTokenizer
 
 from tests.support import TINY
 
+SMALL = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+}
+CHAT = (
+    "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+)
 
-def small_model(folder, family="llama", **options):
-    """Saves a model of two random layers, with a real tokenizer."""
-    tokenizer = AutoTokenizer.from_pretrained(TINY.removeprefix("local:"))
+
+def byte_tokenizer():
+    """A token for each byte, which needs no download."""
+    symbols = ["<pad>", "<s>", "</s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    tokenizer = Tokenizer(models.BPE({symbol: n for n, symbol in enumerate(symbols)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    special = {"pad_token": "<pad>", "bos_token": "<s>", "eos_token": "</s>"}
+    return FastTokenizer(tokenizer_object=tokenizer, chat_template=CHAT, **special)
+
+
+def small_model(folder, family="llama", tokenizer=None, **options):
+    """Saves a model of two random layers, by default with a real tokenizer."""
+    tokenizer = tokenizer or AutoTokenizer.from_pretrained(TINY.removeprefix("local:"))
     config = AutoConfig.for_model(
         family,
         vocab_size=len(tokenizer),
-        hidden_size=32,
-        intermediate_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=4,
         num_key_value_heads=2,
-        initializer_range=0.5,
         bos_token_id=1,
-        eos_token_id=2,
-        **options,
+        **{**SMALL, "initializer_range": 0.5, "eos_token_id": 2, **options},
     )
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(config).eval()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model
+
+
+def small_embedder(folder):
+    tokenizer = byte_tokenizer()
+    config = AutoConfig.for_model("bert", vocab_size=len(tokenizer), **SMALL)
+    torch.manual_seed(0)
+    AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
