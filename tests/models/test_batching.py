@@ -94,7 +94,8 @@ def test_a_shared_prefix_is_read_once(tmp_path):
     waiting.put(job(SHARED * 5 + "Two", 1))
     served.run(first)
     prompt = first.future.result(0).input_tokens
-    assert prompt < sum(shape.numel() for shape in shapes) < prompt + 20
+    # The twin feeds only its last token. The third feeds "Two", two markers and "assistant\n".
+    assert sum(shape.numel() for shape in shapes) == prompt + 1 + 15
 
 
 def test_jobs_past_a_full_batch_wait_their_turn(tmp_path, monkeypatch):

@@ -45,7 +45,8 @@ def test_a_debate_repeats_with_its_seed(weights, loading):
     def replies(seed):
         models = {"small": {"model": f"local:{weights}", **loading}}
         settings = {"model": "small", "models": models, "max_tokens": 8, "seed": seed}
-        turns = moot.ask("What is 2 plus 2?", method="debate", **settings).turns
+        # One call at a time, since in 16 bits rounding depends on the batch.
+        turns = moot.ask("What is 2 plus 2?", method="debate", concurrency=1, **settings).turns
         assert len(turns) == 6 and not any(turn.error for turn in turns)
         return [turn.text for turn in turns]
 
