@@ -89,7 +89,7 @@ class Comparison(Exportable):
     tests: list[PairedTest]
     verdict: str
     findings: list[str]
-    """A sentence on each arm, against self-consistency where the comparison has a match."""
+    """A sentence on each arm, against its self-consistency match or else the most accurate arm."""
     warnings: list[str]
 
     @classmethod
@@ -99,9 +99,10 @@ class Comparison(Exportable):
         labels = [arm.label for _, arms in found for arm in arms]
         names = {folder.name for folder, _ in found}
         for folder, arms in found if len(set(labels)) < len(labels) else ():
-            prefix = folder.name if len(names) == len(found) else folder
+            prefix = folder.name if len(names) == len(found) else str(folder)
             for arm in arms:
-                arm.label = f"{prefix}: {arm.label}"
+                says_it_all = len(arms) == 1 and arm.label in folder.name
+                arm.label = prefix if says_it_all else f"{prefix}: {arm.label}"
                 arm.baseline = arm.baseline and f"{prefix}: {arm.baseline}"
         return cls.of([arm for _, arms in found for arm in arms])
 
@@ -122,13 +123,15 @@ class Comparison(Exportable):
             warnings.append("The run is unfinished. The same command resumes it.")
         baselines = {arm.label: arm.baseline for arm in arms}
         matched = [test for test in tests if test.against == baselines[test.arm]]
+        best = max(arms, key=lambda arm: arm.accuracy or 0).label
+        against_best = [test for test in tests if best in (test.arm, test.against)]
         return cls(
             n=len(shared),
             n_errors=sum(arm.n_errors for arm in arms),
             arms=arms,
             tests=tests,
             verdict=_verdict(arms, matched, tests, len(shared)),
-            findings=[f"{test.arm}: {test.finding}." for test in matched or tests],
+            findings=[f"{test.arm}: {test.finding}." for test in matched or against_best],
             warnings=warnings,
         )
 
@@ -202,7 +205,12 @@ def _verdict(
         lost = f"{worse} did worse than self-consistency at matching tokens." if worse else ""
         return (paid + lost).strip()
     if clear:
-        return " ".join(f"{test.arm} is {test.finding}." for test in clear)
+        beaten: dict[str, list[str]] = {}
+        for test in clear:
+            pair = (test.arm, test.against)
+            winner, loser = pair if test.difference > 0 else pair[::-1]
+            beaten.setdefault(winner, []).append(loser)
+        return " ".join(f"{winner} beat {', '.join(rest)}." for winner, rest in beaten.items())
     subject = "any method and self-consistency at matching tokens" if matched else "these methods"
     if all(test.outcome == "level" for test in matched or tests):
         return f"There is at most {100 * MARGIN:.0f} points between {subject}."

@@ -7,9 +7,12 @@ from moot.testing import ScriptedModel
 from tests.support import sums
 
 
+def right_at_once(call):
+    return f"The answer is {int(call.prompt.split()[3]) + 2}."
+
+
 def right_after_debate(call):
-    number = int(call.prompt.split()[3])
-    return f"The answer is {number + 2 if call.round == 2 else -1}."
+    return right_at_once(call) if call.round == 2 else "The answer is -1."
 
 
 def test_self_consistency_matches_tokens_and_shared_calls_are_charged_to_each(tmp_path):
@@ -92,6 +95,20 @@ def test_separate_evaluations_of_one_method_can_be_compared(tmp_path):
         moot.evaluate(sums(2), model=ScriptedModel(f"The answer is {answer}."), out=tmp_path / name)
     found = moot.load_run(tmp_path / "a", tmp_path / "b")
     assert {arm.label: arm.accuracy for arm in found.arms} == {"a: cmad": 0.5, "b: cmad": 0}
+
+
+def test_evaluations_are_named_once_and_set_against_the_best(tmp_path):
+    models = {"cot-weak": "The answer is -1.", "cot": right_at_once, "cot-hot": "The answer is -2."}
+    for name, reply in models.items():
+        moot.evaluate(sums(10), method="cot", model=ScriptedModel(reply), out=tmp_path / name)
+    found = moot.load_run(*(tmp_path / name for name in models))
+    assert [arm.label for arm in found.arms] == list(models)
+    assert found.verdict == "cot beat cot-weak, cot-hot."
+    assert [finding.partition(" (")[0] for finding in found.findings] == [
+        "cot: better than cot-weak",
+        "cot-hot: worse than cot",
+    ]
+    assert len(found.tests) == 3
 
 
 def test_a_later_command_adds_its_methods(tmp_path):
