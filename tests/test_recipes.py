@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import sys
 
@@ -40,6 +41,21 @@ def test_a_recipe_at_a_tiny_size(paper, experiment, arms, server, tmp_path, monk
     runpy.run_path(str(RECIPES / f"{paper}.py"), run_name="__main__")
     (page,) = tmp_path.rglob("report.html")
     assert sum(not arm.added for arm in moot.load_run(page.parent).arms) == arms
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*was trained on")
+def test_the_studys_published_commands_at_a_tiny_size(cli, server, tmp_path):
+    page = (ROOT / "docs/measurements.md").read_text("utf-8")
+    commands = re.findall(r"^moot (.*) svamp .* --config (\S+study.toml) --out (\S+)$", page, re.M)
+    (tmp_path / "q.json").write_text(json.dumps(sums(3)[2:]))
+    tiny = ["--model", TINY.replace("local:", "vllm:"), "--base-url", server.url]
+    for command, config, out in commands[:3]:
+        done = cli(*command.split(), "q.json", "--config", ROOT / config, "--out", out, *tiny)
+        assert done.status == 0, done.err
+    arms = [arm for arm in moot.load_run(out).arms if not arm.added]
+    assert [arm.accuracy for arm in arms] == [1] * 9
+    assert len(server.adapters) == 4, "one for the generator, and one for each of MLC's agents"
 
 
 @pytest.mark.parametrize("config", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.name)
