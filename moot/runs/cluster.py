@@ -9,12 +9,15 @@ import asyncio
 import itertools
 import logging
 import os
+import socket
 import uuid
+import warnings
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 from ray import cloudpickle, exceptions
@@ -25,7 +28,10 @@ from moot.records import Problem
 from moot.settings import ExecutionSettings, RunSettings
 
 Work = Callable[[Problem], Awaitable[dict[str, Any]]]
+StoreRequest = tuple[str, str, Reply | None]
+"""A ticket, a key, and the reply to write, or None to read."""
 RESTARTS = 5
+PATIENCE_SECONDS = 5
 
 
 class Worker:
@@ -37,15 +43,18 @@ class Worker:
         self._pickled, self._work = pickled, None
         self._caller = Caller(settings)
         self._caller.store = self
-        self._requests: asyncio.Queue[tuple[str, str, Reply | None]] = asyncio.Queue()
+        self._requests: asyncio.Queue[StoreRequest | None] = asyncio.Queue()
         self._responses: dict[str, asyncio.Future[Any]] = {}
 
     async def work(self, problem: Problem) -> Any:
         work = self._work = self._work or cloudpickle.loads(self._pickled)(self._caller)
         return await work(problem)
 
-    async def next_request(self) -> tuple[str, str, Reply | None]:
+    async def next_request(self) -> StoreRequest | None:
         return await self._requests.get()
+
+    async def end_requests(self) -> None:
+        self._requests.put_nowait(None)
 
     async def respond(self, ticket: str, response: Any) -> None:
         if (waiting := self._responses.pop(ticket, None)) and not waiting.done():
@@ -99,6 +108,9 @@ async def on_cluster(
 
     try:
         yield work
+        # Ray would report a relay's unanswered call as a failed task.
+        endings = [asyncio.ensure_future(worker.end_requests.remote()) for worker in workers]
+        await asyncio.wait([*endings, *relays], timeout=PATIENCE_SECONDS)
     finally:
         for relay, worker in zip(relays, workers, strict=True):
             relay.cancel()
@@ -106,14 +118,28 @@ async def on_cluster(
         await asyncio.gather(*relays, return_exceptions=True)
 
 
+def _connect(address: str) -> None:
+    try:
+        head = urlsplit("//" + address.removeprefix("ray://"))
+        if head.port:  # Ray itself retries a wrong address for minutes, and cannot be interrupted.
+            socket.create_connection((head.hostname, head.port), PATIENCE_SECONDS).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError) as error:
+        raise MootError(f"Cannot reach Ray. Start it, or correct --ray. {error}") from None
+
+
 def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
-    if not ray.is_initialized():
-        try:
-            ray.init(settings.ray, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
-            raise MootError(f"Cannot reach Ray. Start it, or correct --ray. {error}") from None
+    if settings.ray and not ray.is_initialized():
+        _connect(settings.ray)
     nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
     count = min(settings.ray_workers or max(nodes, 1), settings.concurrency)
+    needed, gpus = count * settings.ray_gpus, ray.cluster_resources().get("GPU", 0)
+    if needed > gpus:  # No error, since a cluster may grow on demand.
+        warnings.warn(
+            f"Waiting for GPUs: the workers need {needed:g}, and the cluster has {gpus:g}. "
+            "If it cannot grow, lower --ray-gpus or --ray-workers.",
+            stacklevel=1,
+        )
     actor = ray.remote(Worker).options(
         num_cpus=0,
         num_gpus=settings.ray_gpus,
@@ -134,8 +160,8 @@ async def _relay(worker: Any, caller: Caller) -> None:
     """Serve one worker's reads and writes, and hold it to the run's ceiling."""
     assert caller.store
     try:
-        while True:
-            ticket, key, reply = await worker.next_request.remote()
+        while request := await worker.next_request.remote():
+            ticket, key, reply = request
             response: Reply | MootError | None = None
             if reply:
                 await caller.store.put(key, reply)

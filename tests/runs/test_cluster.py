@@ -1,7 +1,9 @@
 """A real local Ray cluster, with two worker nodes."""
 
+import json
 import os
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -10,7 +12,7 @@ from langchain_openai import ChatOpenAI
 
 import moot
 from moot.files import digest, read_lines
-from tests.support import sums, wait_until
+from tests.support import MOOT, free_port, sums, wait_until
 from tests.support.server import STRATEGIES
 
 pytestmark = pytest.mark.slow
@@ -90,3 +92,25 @@ def test_faults_and_ceilings_reach_the_driver(cluster, server, hosted):
     chat = ChatOpenAI(model="test", base_url=server.url, api_key="k")
     with pytest.raises(moot.InputError, match="as strings"):
         moot.evaluate(sums(3), ray=cluster, model=chat)
+
+
+def run_command(address, server, folder):
+    options = ["--model", "openai:test", "--base-url", server.url, "--ray", address, "--json"]
+    command = [*MOOT, "eval", "example", "--limit", "2", *options]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def test_a_healthy_run_prints_its_json_and_no_failure(cluster, server, tmp_path):
+    done = run_command(cluster, server, tmp_path)
+    assert json.loads(done.stdout)["n"] == 2 and "failed" not in done.stderr
+
+
+def test_a_wrong_address_is_refused(server, tmp_path):
+    done = run_command(f"127.0.0.1:{free_port()}", server, tmp_path)
+    assert done.returncode == 1 and "Cannot reach Ray" in done.stderr
+
+
+@pytest.mark.filterwarnings("error:Waiting for GPUs")
+def test_a_wait_for_gpus_is_announced(cluster, hosted):
+    with pytest.raises(UserWarning, match="need 128, and the cluster has"):
+        moot.evaluate(sums(1), ray=cluster, ray_gpus=64, **hosted)
