@@ -65,6 +65,10 @@ def diagnose(error: Exception, model: Model) -> Fault:
     bad_key = status == 401 or (status == 400 and BAD_KEY.search(detail))
     if forbidden or bad_key or re.search("NoCredentials|Authentication|ExpiredToken", kinds):
         return setup("Check its key or credentials.")
+    if status == 400 and "chat template" in detail.lower():
+        return setup(
+            "Give a base model a chat_template, and start vLLM with --trust-request-chat-template."
+        )
     if status == 404 or (status in (400, 422) and BAD_MODEL.search(detail)):
         return setup("Check the model's name, and the address: most end in /v1.")
     if status == 402 or "insufficient_quota" in detail:

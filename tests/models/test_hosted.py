@@ -222,3 +222,10 @@ def test_a_403_for_one_question_is_not(server, hosted):
     server.fault = lambda _: (403, "Your input was flagged.", {})
     with pytest.raises(moot.DebateError):
         moot.ask("?", **hosted)
+
+
+def test_a_refused_chat_template_names_vllms_flag(server, hosted):
+    server.fault = lambda _: (400, "Refused request with untrusted chat template.", {})
+    with pytest.raises(moot.ModelSetupError, match="--trust-request-chat-template"):
+        moot.ask("?", **hosted)
+    assert len(server.requests) == 1
