@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from moot.errors import InputError
 
@@ -74,11 +74,16 @@ def write_manifest(path: Path, content: Mapping[str, Any]) -> None:
 
 
 def read_manifest(path: Path) -> dict[str, Any]:
-    """The file that describes a versioned folder."""
+    """The file that describes a versioned folder. A key that it lacks raises an `InputError`."""
+
+    class Entries(dict[str, Any]):
+        def __missing__(self, key: str) -> NoReturn:
+            raise InputError(f"{path} has no {key!r}. It is damaged, or Moot did not write it.")
+
     try:
-        manifest: dict[str, Any] = json.loads(read_text(path))
+        manifest = Entries(**json.loads(read_text(path)))
         newer = manifest["format_version"] > FORMAT_VERSION
-    except (json.JSONDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, TypeError):
         raise InputError(f"{path} is damaged, or Moot did not write it.") from None
     if newer:
         raise InputError(

@@ -91,7 +91,7 @@ def test_a_debate_that_waited_for_review_goes_on(stored):
     assert [turn["attempt"] for turn in output["turns"]] == [1] * 6 + [2] * 6
 
 
-@pytest.mark.parametrize(
+each_manifest = pytest.mark.parametrize(
     ("manifest", "use"),
     [
         ("eval/run.json", lambda folder, _: moot.load_run(folder)),
@@ -100,6 +100,17 @@ def test_a_debate_that_waited_for_review_goes_on(stored):
     ],
     ids=["run", "generator", "team"],
 )
+
+
+@each_manifest
+def test_a_manifest_without_its_entries_is_named(stored, served, manifest, use):
+    path = stored / manifest
+    path.write_text('{"format_version": 1}')
+    with pytest.raises(moot.InputError, match=f"{path.name}.* damaged"):
+        use(path.parent, served)
+
+
+@each_manifest
 def test_a_newer_format_asks_for_an_upgrade(stored, served, manifest, use):
     path = stored / manifest
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
