@@ -2,12 +2,13 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from moot.cli.flags import NOT_FLAGS
 from moot.settings import Settings
-from tests.support import MOOT, free_port, sums
+from tests.support import MOOT, ROOT, free_port, sums
 
 
 @pytest.fixture
@@ -91,3 +92,16 @@ def test_eval_exits_1_if_a_question_ends_in_an_error(cli, flags, server):
     server.fault = lambda _: 400
     outcome = cli("eval", "example", "--limit", 2, *flags, "--json")
     assert outcome.status == 1 and json.loads(outcome.out)["n_errors"] == 2
+
+
+@pytest.mark.parametrize("command", ["eval", "compare --methods cot"])
+def test_what_a_users_code_prints_stays_out_of_the_json(cli, flags, tmp_path, command):
+    (tmp_path / "own.py").write_text("def grade(*_):\n    print('Grading')\n    return True")
+    options = ["--limit", 1, "--grader", "own.py:grade", "--json"]
+    outcome = cli(*command.split(), "example", *options, *flags)
+    assert json.loads(outcome.out)["n"] == 1 and "Grading" in outcome.err
+
+
+def test_the_version_is_the_packages(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert cli("--version").out == f"moot {project['version']}\n"

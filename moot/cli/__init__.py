@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -28,6 +30,21 @@ trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_
 trainers.command()(with_flags(train.cmad, CmadSettings))
 trainers.command()(with_flags(train.mlc, MlcSettings))
 app.add_typer(trainers, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"moot {metadata.version('moot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

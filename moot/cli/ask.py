@@ -2,13 +2,14 @@
 
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from moot.cli.flags import Json
-from moot.cli.terminal import err, out
+from moot.cli.terminal import err, out, prints_to_stderr
 from moot.errors import InputError
 from moot.files import read_text
 from moot.records import MAX_QUESTION_CHARS
@@ -46,9 +47,9 @@ def ask(
     from moot.graphs.running import refuse_review, result_of
 
     refuse_review(settings)
-    graph, view = graph_for(settings), DebateView(console)
+    view = DebateView(console)
 
-    async def debate() -> Any:
+    async def debate(graph: Any) -> Any:
         async for mode, chunk in graph.astream(given, stream_mode=["custom", "values"]):
             if mode == "custom":
                 view.show(chunk)
@@ -56,8 +57,10 @@ def ask(
                 output = chunk
         return output
 
-    with Live(view, console=console, transient=True, refresh_per_second=4):
-        result = result_of(run_sync(debate()), given, settings)
+    with prints_to_stderr() if as_json else nullcontext():
+        graph = graph_for(settings)
+        with Live(view, console=console, transient=True, refresh_per_second=4):
+            result = result_of(run_sync(debate(graph)), given, settings)
     show_result(console, result)
     if as_json:
         print(json.dumps(result.model_dump()))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from moot.cli.flags import Json
-from moot.cli.terminal import err, out, plain, warn
+from moot.cli.terminal import err, out, plain, prints_to_stderr, warn
 from moot.settings import CompareSettings, EvalSettings
 
 if TYPE_CHECKING:
@@ -26,7 +26,8 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
 
     settings = EvalSettings.parse(flags)
     folder = settings.out or default_folder(data, str(settings.method))
-    found = moot.evaluate(data, **{**settings.given(), "out": folder})
+    with prints_to_stderr():
+        found = moot.evaluate(data, **{**settings.given(), "out": folder})
     if as_json:
         print(found.model_dump_json())
     else:
@@ -48,7 +49,8 @@ def compare(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) ->
 
     settings = CompareSettings.parse(flags)
     folder = settings.out or default_folder(data, "compare")
-    found = moot.compare(data, **{**settings.given(), "out": folder})
+    with prints_to_stderr():
+        found = moot.compare(data, **{**settings.given(), "out": folder})
     if as_json:
         print(found.model_dump_json())
     else:

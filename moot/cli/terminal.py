@@ -1,6 +1,8 @@
 """Printing users' and models' text as text."""
 
 import re
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from functools import cache
 
 from rich.console import Console
@@ -16,6 +18,11 @@ def plain(text: str, style: str = "") -> Text:
     """Brackets are not markup, and control codes are shown instead of obeyed."""
     shown = CONTROL.sub(lambda code: ascii(code[0])[1:-1], text.replace("\r\n", "\n"))
     return Text(shown, style)
+
+
+def prints_to_stderr() -> AbstractContextManager[object]:
+    """Keeps standard output for the result, whatever Ray or a user's own function prints."""
+    return redirect_stdout(sys.stderr)
 
 
 def fail(message: str) -> None:
