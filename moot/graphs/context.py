@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
@@ -26,7 +26,12 @@ def context_schema(resources: Resources, part: type[MethodSettings]) -> type[Met
             description="The agents' models, from among those that the graph was built with.",
         ),
     )
-    return create_model("Context", __base__=part, __doc__="Debate settings.", **fields)
+    # Descriptions are inherited. To look for more, pydantic would parse this file's source, and
+    # on Python 3.11 that crashes when two threads do it at once.
+    config = ConfigDict(use_attribute_docstrings=False)
+    return create_model(
+        "Context", __base__=part, __config__=config, __doc__="Debate settings.", **fields
+    )
 
 
 def settings_in_force(

@@ -22,6 +22,11 @@ def add_usage(old: Data, new: Data) -> Data:
     return Usage.total([Usage(**old), Usage(**new)]).model_dump()
 
 
+def add(old: Any, new: Any) -> Any:
+    """Not `operator.add`: inspecting a builtin runs Python 3.11's parser, which threads crash."""
+    return old + new
+
+
 def latest(old: Any, new: Any) -> Any:
     return new
 
@@ -46,9 +51,9 @@ class DebateOutput(TypedDict, total=False):
     stop_reason: Annotated[StopReason | None, latest]
     strategies: list[str]
     turns: Annotated[list[Data], merge_turns]
-    asides: Annotated[list[Data], operator.add]
-    notes: Annotated[list[str], operator.add]
-    failed_calls: Annotated[int, operator.add]
+    asides: Annotated[list[Data], add]
+    notes: Annotated[list[str], add]
+    failed_calls: Annotated[int, add]
     usage: Annotated[Data, add_usage]
     structured: Data | None
     review: str | None

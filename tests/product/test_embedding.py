@@ -153,6 +153,18 @@ async def test_sync_functions_work_in_threads_and_in_a_running_loop(hosted):
         assert set(threads.map(lambda q: moot.ask(q, **hosted).answer, "abcd")) == {"4"}
 
 
+def test_building_survives_the_fault_of_python_311s_parser_under_threads(monkeypatch):
+    def parse(*_):
+        raise SystemError("AST constructor recursion depth mismatch")
+
+    moot.build(model=ScriptedModel())  # Imports may parse; they happen once, under a lock.
+    with monkeypatch.context() as patch:
+        patch.setattr("ast.parse", parse)
+        graph = moot.build(model=ScriptedModel(), agents=2)
+    fields = graph.get_context_jsonschema()["properties"]
+    assert all(field["description"] for field in fields.values())
+
+
 class Refund(BaseModel):
     dollars: int
 
