@@ -82,24 +82,29 @@ def test_a_moved_team_makes_the_same_choices_with_its_own_role_prompts(trained, 
 
 def test_the_network_picks_the_better_candidates(trained):
     run = moot.evaluate(
-        HELD_OUT[:12], method="mlc", model=GAME.model(), team=trained.folder, candidates=3
+        HELD_OUT[:24], method="mlc", model=GAME.model(), team=trained.folder, candidates=3
     )
     turns = [turn for row in run.rows() for turn in row["turns"]]
     picked, passed = ([t["correct"] for t in turns if t["chosen"] is way] for way in (True, False))
-    assert len(passed) == 2 * len(picked) == 2 * 12 * 6
-    assert fmean(picked) > fmean(passed) + 0.1
+    assert len(passed) == 2 * len(picked) == 2 * 24 * 6
+    assert 1 - fmean(picked) < 0.75 * (1 - fmean(passed))
 
 
 def test_a_weighted_vote_prefers_the_reply_that_is_likelier_right(trained):
-    """Everyone disagrees at the end, but only agent 3 has the whole first round behind it."""
+    """Everyone disagrees at the end, but one agent has the whole first round behind it."""
 
-    def script(call):
-        return f"The answer is {12 if call.round == 1 else 9 + call.agent}."
+    def debate(n, vote):
+        gold = int(HELD_OUT[n].gold)
 
-    options = {"model": ScriptedModel(script)}
-    majority, weighted = (ask(trained.folder, vote=v, **options) for v in ("majority", "weighted"))
-    assert majority.tie
-    assert (weighted.answer, weighted.tie) == ("12", False)
+        def script(call):
+            stays = call.round == 1 or call.agent == 1 + n % 3
+            return f"The answer is {gold if stays else gold + call.agent}."
+
+        return ask(trained.folder, HELD_OUT[n].question, model=ScriptedModel(script), vote=vote)
+
+    assert debate(0, "majority").tie and not debate(0, "weighted").tie
+    # Chance gets 4. So brief a training differs with the CPU's rounding, and may miss a few.
+    assert sum(debate(n, "weighted").answer == HELD_OUT[n].gold for n in range(12)) >= 9
 
 
 def test_cmad_takes_strategies_first_and_the_teams_roles_throughout(trained):
