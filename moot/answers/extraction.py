@@ -25,6 +25,12 @@ _PEER = re.compile(
     re.IGNORECASE,
 )
 """A peer's number, which is no answer."""
+_TEMPLATE = re.compile(
+    r"""(?<!\w) f? (["']) (?:\w+\ ){0,4} answer (?:\ is:?|:|\ =) \ ?
+    (?: \$? (?:\{[a-z_:}] | %[.\d]*[dfs]) [^\n]{0,80}? )? \1 (?!\w)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""A quoted marker with no answer in it: a program's format string, or the prompt's instruction."""
 _NOT_THE_AUTHORS = re.compile(
     r"(?:\b(?:their|your|his|her|whose|other|previous|earlier|initial|original|wrong|incorrect)|'s"
     r"|\b(?:if|whether|suppose|check|verify) (?:the|this|our|my)"
@@ -47,6 +53,8 @@ _NOT_AN_ANSWER = re.compile(
 _PLACEHOLDER = re.compile(r"[<\[][^<>\[\]]*\b(?:answer|number|letter|value|result)\b", re.I)
 _OPENING = re.compile(r"(?:[\s:*_]|\.{3}(?= ?\S)|…(?= ?\S))*(?:- (?=\D)|(?:correct|right): )?")
 _CLOSING = re.compile(r'</answer>|"\s?}|",\s*"')  # A tag's, or a JSON string's.
+_UNOPENED_BRACKET = re.compile(r"""^([^(\[]+?)["'.]{0,2}\)\W*$""")  # "(The answer is 4)"
+_STEPS_OR_CODE = re.compile(r"[:*\s]*\n(?:1[.)] \S|[ -]*(?:```[a-z]|`?print\())")
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
 _NEW_QUESTION = re.compile(
     r"^[#* ]{0,8}(?:(?:next|new|another) )?(?:question|problem|exercise|q|user|human)"
@@ -93,7 +101,7 @@ def extract(
         return None
     kind: AnswerType = "choice" if choices else answer_type
     text = _PEER.sub("another attempt", without_thinking(reply).replace("\r\n", "\n"))
-    *earlier, last = _split_at_new_questions(text)
+    *earlier, last = _split_at_new_questions(_TEMPLATE.sub("", text))
     for part in earlier[:_MAX_TRIED]:
         if answer := _marked(part, kind, choices):
             return answer
@@ -146,11 +154,11 @@ def _marked_phrases(text: str) -> Iterator[tuple[str, bool]]:
         # "Answer:" may only be the heading over the working.
         goes_on = re.search(r"\d", rest[len(phrase) :])
         wordy = len(re.findall(r"[a-z]{2,}", phrase)) > 3 and not before_prose(tidy(phrase))
-        listed = re.match(r"[:*\s]*\n1[.)] \S", after)
-        if not (
-            listed or _BOX.search(phrase) or (marker["label"] is not None and wordy and goes_on)
-        ):
-            yield tidy(phrase.rstrip("!")), False
+        is_heading = _STEPS_OR_CODE.match(after) or (
+            marker["label"] is not None and wordy and goes_on
+        )
+        if not (is_heading or _BOX.search(phrase)):
+            yield tidy(_UNOPENED_BRACKET.sub(r"\1", phrase).rstrip("!")), False
 
 
 def _box_contents(text: str, start: int) -> str | None:

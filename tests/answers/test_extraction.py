@@ -24,6 +24,7 @@ MARKED = [
     ("The answer is twenty-one.", "21"),
     ("The answer is 2 1/2 cups.", "5/2"),
     ("The answer is .75", "0.75"),
+    ("Two buses are full. (The answer is 4.)", "4"),
     ("The answer is 007.", "007"),
     ("ANSWER: 35 percent", "35%"),
     ("The answer is x = 4.", "4"),
@@ -246,4 +247,37 @@ def test_an_integer_survives_its_formatting(number, style):
     ],
 )
 def test_neither_a_peers_number_nor_part_of_a_fraction_is_the_answer(reply, answer):
+    assert extract(reply) == answer
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'print("The answer is", pens)',
+        'print("The answer is " + str(pens))',
+        'print(f"The answer is {pens} pens.")',
+        'print(f"The final answer is ${cost:.2f}")',
+        "print('The answer is: {}'.format(pens))",
+        'print("Answer: %d" % pens)',
+        "This program computes the answer:\n\n```python\nprint(pens)\n```",
+        "**Print the answer:**\n   - `print(pens)`",
+        'End with "The answer is" and the result.',
+    ],
+)
+def test_a_marker_in_code_or_in_the_echoed_prompt_marks_nothing(code):
+    assert extract(code) is None
+    assert extract(f"The answer is 7.\n{code}") == "7"
+    assert extract(f"{code}\nSo she has 7 pens.") == "7"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('print("The answer is 4")', "4"),
+        ('{"reply": "The answer is {1, 2}"}', "{1, 2}"),
+        ("It's clear the answer is 'Lima'", "Lima"),
+        ("Final answer:\n```\n42\n```", "42"),
+    ],
+)
+def test_a_quoted_answer_is_still_an_answer(reply, answer):
     assert extract(reply) == answer
