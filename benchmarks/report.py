@@ -2,9 +2,11 @@
 
 python benchmarks/report.py
 
-A debate has six scripted turns, with three formulas in each. Chromium must be on PATH.
+A debate has six scripted turns, with three formulas in each. Its words are drawn at random, since
+a repeated sentence would compress far better than real replies do. Chromium must be on PATH.
 """
 
+import random
 import shutil
 import tempfile
 import time
@@ -16,15 +18,15 @@ from playwright.sync_api import sync_playwright
 import moot
 from moot.testing import ScriptedCall, ScriptedModel
 
-WORKING = "Each box holds the same number of pens, so I count one box and then the rest. "
+WORKING = "Each box holds the same number of pens, so I count one box and then the rest."
 
 
 def script(call: ScriptedCall) -> str:
-    a, b = divmod((call.seed or 0) % 10_000, 100)
+    draw = random.Random(call.seed)
+    a, b = draw.randrange(100), draw.randrange(100)
     formulas = (f"{a} + {b} = {a + b}", rf"\frac{{{a}}}{{{b}}}", f"x^{{{a}}} > {b}")
-    return (
-        "".join(f"{WORKING * 2}${formula}$. " for formula in formulas) + f"The answer is {a % 3}."
-    )
+    steps = (f"{' '.join(draw.choices(WORKING.split(), k=34))} ${f}$." for f in formulas)
+    return f"{' '.join(steps)} The answer is {a % 3}."
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -45,6 +47,7 @@ def in_browser(path: Path) -> dict[str, float]:
             "Opening it": lambda: page.goto(path.as_uri()),
             "The next page": lambda: page.get_by_text("Next").first.click(),
             "A filter": lambda: page.select_option("[name=mark]", label="Wrong"),
+            "Clearing it": lambda: page.select_option("[name=mark]", index=0),
             "A search of the questions": lambda: page.fill("[name=text]", "in no text"),
             "A search of every reply": lambda: page.select_option("[name=scope]", "replies"),
         }
