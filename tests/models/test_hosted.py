@@ -38,7 +38,7 @@ def test_bedrock_in_a_mixed_team(server):
 
 
 def test_bedrock_is_not_held_to_the_default_threads_or_connections(server):
-    server.delay = lambda: 2
+    server.hold_until(20)
     models = {"nova": {"model": "bedrock:amazon.nova-micro-v1:0", "base_url": server.root}}
     moot.ask(
         "?", method="self-consistency", samples=20, model="nova", models=models, concurrency=20
@@ -147,6 +147,7 @@ def test_a_question_that_cannot_fit_is_an_error(server, hosted):
 
 def test_one_limit_holds_across_debates_threads_and_loops(server, hosted):
     server.delay = lambda: 0.1
+    server.hold_until(5)
     graph = moot.build("debate", concurrency=5, **hosted)
 
     async def mixed():
@@ -187,8 +188,9 @@ def test_concurrency_falls_under_429_and_recovers(server, hosted):
     graph = moot.build("self-consistency", samples=40, concurrency=16, retries=20, **hosted)
     assert graph.invoke({"question": "?"})["agreement"] == 1
     assert len(server.requests) < 2 * 40
-    server.peak = 0
     graph.invoke({"question": "?"}, context={"samples": 200})
+    server.hold_until(16)
+    graph.invoke({"question": "?"})
     assert server.peak == 16
 
 

@@ -25,9 +25,14 @@ class Server:
         self.requests, self.headers, self.times, self.answered = [], [], [], []
         self.adapters = {}
         self.in_flight = self.peak = self.abandoned = 0
+        self._crowd = self._deadline = 0
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self._run(self._start())
+
+    def hold_until(self, in_flight):
+        """Answer nothing until so many calls are open, so that `peak` does not depend on speed."""
+        self.peak, self._crowd, self._deadline = 0, in_flight, time.monotonic() + 30
 
     def close(self):
         self._run(self._runner.cleanup())
@@ -62,6 +67,8 @@ class Server:
                     fault = 404
                 if fault:
                     return self._fail(request, fault)
+                while self.peak < self._crowd and time.monotonic() < self._deadline:
+                    await asyncio.sleep(0.01)
                 await asyncio.sleep(self.delay())
                 self.answered.append(body)
                 return await answer(request, body)
