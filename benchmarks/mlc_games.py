@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import moot
-from moot.nodes.roles import pool
+from moot.nodes.mlc.roles import pool
 from moot.prompts import Prompts
 from moot.records import Problem, Result
 from moot.settings.mlc import MlcSettings

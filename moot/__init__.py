@@ -29,12 +29,12 @@ if TYPE_CHECKING:
         TrainingError,
     )
     from moot.graphs.loop import DebateGraph
-    from moot.nodes.resources import Resources
-    from moot.nodes.state import DebateInput, DebateOutput, DebateState, Seat
-    from moot.nodes.step import Step
     from moot.records import Problem, Result, Turn, Usage
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
+    from moot.runtime.resources import Resources
+    from moot.runtime.state import DebateInput, DebateOutput, DebateState, Seat
+    from moot.runtime.step import Step
 
 __all__ = [
     "BudgetError",
@@ -68,7 +68,7 @@ __all__ = [
     "train_mlc",
     "write_report",
 ]
-_HOMES = ("errors", "records", "api", "nodes.state", "graphs.loop", "runs.comparison")
+_HOMES = ("errors", "records", "api", "runtime.state", "graphs.loop", "runs.comparison")
 
 
 def __getattr__(name: str) -> Any:

@@ -16,8 +16,8 @@ from moot.bridge import run_sync
 from moot.errors import require
 from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.running import refuse_review, result_of
-from moot.nodes.resources import Resources
 from moot.records import Result
+from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
 
 if TYPE_CHECKING:

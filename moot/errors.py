@@ -26,7 +26,11 @@ class CallError(MootError):
 
 
 class UnreachableError(CallError):
-    """Nothing accepts connections at a model's address."""
+    """A model's server is absent, down, or asks for too long a wait: any other call would fail."""
+
+
+class FilteredError(CallError):
+    """A service's content filter refuses this prompt, and will do so every time."""
 
 
 class ContextOverflowError(CallError):

@@ -1,7 +1,7 @@
 """The plain records that pass between Moot's layers."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib import import_module
 from typing import Any, Literal, Self
@@ -37,6 +37,10 @@ class Problem:
     instructions: str = ""
     solution: str | None = None
     """The worked solution, where the data has one."""
+    also_right: tuple[str, ...] = ()
+    """Other answers that are as right as the gold."""
+    metadata: Mapping[str, Any] | None = field(default=None, hash=False)
+    """The data's other columns, as plain data. They are kept with the result, and never shown."""
 
     @property
     def key(self) -> str:

@@ -5,7 +5,7 @@ import os
 from moot.graphs import METHODS, Graph, compile_graph
 from moot.graphs.cmad_examples import build as build_examples
 from moot.models import Caller
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 from moot.settings import Settings
 
 _settings = Settings.parse({"config": os.environ.get("MOOT_CONFIG")})

@@ -6,8 +6,9 @@ on LaTeX, so call them in a thread from async code.
 
 from moot.answers.choices import letter_of
 from moot.answers.equivalence import equivalent, group, is_correct
-from moot.answers.extraction import extract, last_boxed, without_thinking
+from moot.answers.extraction import extract, last_boxed
 from moot.answers.leaks import states_answer
+from moot.thinking import without_thinking
 
 __all__ = [
     "equivalent",

@@ -7,6 +7,7 @@ from moot.answers.choices import letter_in
 from moot.answers.phrases import result_of, short_answer, short_text
 from moot.answers.text import MAX_ANSWER_CHARS, before_prose, is_name, sentences, tidy
 from moot.records import AnswerType
+from moot.thinking import without_thinking
 
 _MAX_TRIED = 20  # A reply stuck in a loop repeats its marker thousands of times.
 
@@ -69,20 +70,6 @@ _UNDECIDED = re.compile(
     r"\?$|\\boxed|\b(?:cannot|can't|unable|not (?:sure|enough)|answer is not|do(?:n'| no)t know)\b",
     re.IGNORECASE,
 )
-
-
-def without_thinking(text: str) -> str:
-    """Drop `<think>` blocks, also one never closed or one that the chat template opened."""
-    kept: list[str] = []
-    thinking = False
-    for part in re.split(r"(</?think(?:ing)?>)", text):
-        if part in ("<think>", "<thinking>"):
-            thinking = True
-        elif part in ("</think>", "</thinking>"):
-            kept, thinking = kept if thinking else [], False
-        elif not thinking:
-            kept.append(part)
-    return "".join(kept).strip()
 
 
 def extract(

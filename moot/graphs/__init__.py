@@ -11,8 +11,8 @@ from langgraph.types import Checkpointer
 
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
-from moot.nodes.resources import Resources
 from moot.plugins import load_function
+from moot.runtime.resources import Resources
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 

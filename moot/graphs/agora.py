@@ -1,7 +1,7 @@
 """LLM Agora: a debate whose later rounds see only one shared summary."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

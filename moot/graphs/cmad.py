@@ -3,11 +3,11 @@
 from functools import partial
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
-from moot.nodes.roles import Policy, check_request
-from moot.nodes.state import Data, DebateState
-from moot.nodes.step import Step
-from moot.nodes.strategies import propose_strategies, with_opening_strategies
+from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategies
+from moot.nodes.mlc.roles import Policy, check_request
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data, DebateState
+from moot.runtime.step import Step
 from moot.settings import MethodSettings
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from langgraph.graph import END
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes import selection
-from moot.nodes.resources import Resources
-from moot.nodes.strategies import propose_strategies, with_opening_strategies
+from moot.nodes.cmad import selection
+from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategies
 from moot.plugins import load_function
+from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, MethodSettings, SelectionSettings
 
 

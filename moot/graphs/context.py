@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 from moot.settings.base import OneOrMore
 

@@ -1,7 +1,7 @@
 """Chain of thought (Wei et al. 2022): reason, then answer. One call."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

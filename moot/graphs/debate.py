@@ -1,7 +1,7 @@
 """Multi-agent debate (Du et al. 2023): the round loop, with no strategies."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

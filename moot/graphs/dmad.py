@@ -1,8 +1,8 @@
 """Diverse multi-agent debate: each agent keeps one fixed way of reasoning in every round."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
-from moot.nodes.strategies import fix_strategies, with_strategies
+from moot.nodes.cmad.strategies import fix_strategies, with_strategies
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

@@ -19,12 +19,12 @@ from moot.nodes import rounds
 from moot.nodes.baselines import summarise
 from moot.nodes.intake import clean_state, read_task
 from moot.nodes.reply import respond
-from moot.nodes.resources import Resources
 from moot.nodes.review import review
-from moot.nodes.state import Data, DebateInput, DebateOutput, DebateState
-from moot.nodes.step import Step, StepFunction
 from moot.nodes.turns import speak
 from moot.nodes.vote import Weigh, decide, equal_weights
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data, DebateInput, DebateOutput, DebateState
+from moot.runtime.step import Step, StepFunction
 from moot.settings import MethodSettings
 
 Pin = Callable[[MethodSettings], Mapping[str, Any]]

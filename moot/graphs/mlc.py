@@ -1,8 +1,8 @@
 """MLC: each round, an agent's network picks its role, and then one of its sampled replies."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
-from moot.nodes.roles import Policy
+from moot.nodes.mlc.roles import Policy
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources, policy: Policy | None = None) -> DebateGraph:

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from moot.answers import extract
 from moot.errors import InputError
-from moot.nodes.state import DebateInput
 from moot.records import Problem, Result
+from moot.runtime.state import DebateInput
 from moot.settings import Settings
 
 

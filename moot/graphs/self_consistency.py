@@ -1,7 +1,7 @@
 """Self-consistency (Wang et al. 2022): independent samples, then a vote."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

@@ -4,8 +4,8 @@ most unlike solutions into a checklist, revise those three with it, and vote.
 
 from moot.graphs.loop import DebateGraph
 from moot.nodes.baselines import contrast, with_checklist
-from moot.nodes.resources import Resources
-from moot.nodes.strategies import propose_strategies
+from moot.nodes.cmad.strategies import propose_strategies
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

@@ -2,7 +2,7 @@
 
 from moot.graphs.loop import DebateGraph
 from moot.nodes.baselines import state_principles, with_principles
-from moot.nodes.resources import Resources
+from moot.runtime.resources import Resources
 
 
 def build(resources: Resources) -> DebateGraph:

@@ -37,6 +37,8 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None
     tools: Sequence[BaseTool] = ()
+    room: float = 0
+    """How far the cap may be raised for a model that thinks. It is 0 if the user set the cap."""
 
 
 class Reply(BaseModel):
@@ -47,6 +49,14 @@ class Reply(BaseModel):
     cut_off: bool = False
     shortened: bool = False
     tool_calls: list[dict[str, Any]] = []
+    withheld: str | None = None
+    """Why there is no reply to count: a filter, a refusal, or thinking that used up the cap."""
+    notes: list[str] = []
+    """What Moot changed or guessed to get this reply."""
+
+    def as_message(self) -> AIMessage:
+        """The reply as it is sent back to its model, before the results of its tool calls."""
+        return AIMessage(self.text, tool_calls=self.tool_calls)
 
     @property
     def tokens(self) -> Tokens:

@@ -4,10 +4,10 @@ import itertools
 import re
 from dataclasses import replace
 
-from moot.nodes.state import Data, DebateState, Seat, aside_of, rounds_of
-from moot.nodes.step import Step
-from moot.nodes.strategies import with_strategies
+from moot.nodes.cmad.strategies import with_strategies
 from moot.records import Turn
+from moot.runtime.state import Data, DebateState, Seat, aside_of, rounds_of
+from moot.runtime.step import Step
 
 APPROVAL = re.compile(
     r"^\W*no mistakes?( found)?[.!\n]|\bno mistakes?\W*$"

@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, BaseMessage, get_buffer_string
 from langgraph.types import Overwrite
 
 from moot.errors import InputError
-from moot.nodes.state import Data, DebateInput
 from moot.records import MAX_QUESTION_CHARS, Usage
+from moot.runtime.state import Data, DebateInput
 
 MAX_CHOICES = 26
 

@@ -5,7 +5,7 @@ import random
 import re
 from contextlib import suppress
 
-from moot.nodes.step import Step
+from moot.runtime.step import Step
 
 GROUPS = re.compile(r"\[\s*\[[\d\s,\[\]]*\]\s*\]")
 

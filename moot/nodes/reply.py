@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage
 from langgraph.types import Overwrite
 
-from moot.nodes.state import Data, DebateState
-from moot.nodes.step import Step
 from moot.records import Turn, Usage
+from moot.runtime.state import Data, DebateState
+from moot.runtime.step import Step
 
 DEBATE_TALK = re.compile(
     r"\b(?:(?:attempt|reply|response|solution|agent|answer)s? (?:#?\d\b(?![.,]?\d)|one\b|two\b)"

@@ -6,9 +6,9 @@ from typing import Any
 from langgraph.types import interrupt
 
 from moot.nodes.reply import stated
-from moot.nodes.state import Data, DebateState, rounds_of
-from moot.nodes.step import Step
 from moot.nodes.vote import backing
+from moot.runtime.state import Data, DebateState, rounds_of
+from moot.runtime.step import Step
 
 HOW_TO_RESUME = (
     'Resume with {"action": "accept"}, {"action": "correct", "answer": "..."} '

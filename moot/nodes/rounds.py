@@ -9,10 +9,10 @@ from moot.answers import group
 from moot.errors import BudgetError, DebateError, NoServerError
 from moot.models import estimate_prompt
 from moot.nodes.judge import group_by_judge
-from moot.nodes.state import Data, DebateState, Seat, turns_of
-from moot.nodes.step import Step
 from moot.nodes.turns import prompt_for
 from moot.records import StopReason, Turn
+from moot.runtime.state import Data, DebateState, Seat, turns_of
+from moot.runtime.step import Step
 
 Assign = Callable[[DebateState, Step], Awaitable[list[Seat]]]
 """Seats the agents for the current round."""

@@ -10,10 +10,10 @@ from langgraph.errors import GraphBubbleUp
 from moot.answers import extract
 from moot.errors import CallError, UnreachableError
 from moot.models import Reply
-from moot.nodes.budget import OverBudgetError
-from moot.nodes.state import Data, DebateState, Seat, aside_of, rounds_of
-from moot.nodes.step import Step
 from moot.records import Turn
+from moot.runtime.budget import OverBudgetError
+from moot.runtime.state import Data, DebateState, Seat, aside_of, rounds_of
+from moot.runtime.step import Step
 
 MAX_TOOL_OUTPUT = 20_000
 

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 
 from moot.nodes.reply import standalone_reply
-from moot.nodes.state import Data, DebateState, rounds_of
-from moot.nodes.step import Step
 from moot.records import Turn, by_round
+from moot.runtime.state import Data, DebateState, rounds_of
+from moot.runtime.step import Step
 
 Weigh = Callable[[DebateState, Step, list[Turn]], Awaitable[list[float]]]
 """Gives each ballot its weight."""

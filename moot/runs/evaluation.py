@@ -13,13 +13,13 @@ from moot.graphs import compile_graph, find_method, method_name
 from moot.graphs.running import input_of, refuse_review, result_of
 from moot.models import Caller
 from moot.nodes.intake import read_task
-from moot.nodes.resources import Resources
 from moot.plugins import load_function
 from moot.records import Problem
 from moot.runs.batch import Row, Work, folder_for, work_through, writing
 from moot.runs.folder import claim, record, recorded
 from moot.runs.grading import grade
 from moot.runs.results import Evaluation
+from moot.runtime.resources import Resources
 from moot.settings import EvalSettings, RunSettings
 
 

@@ -125,7 +125,15 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> 
 
 
 def _data_fingerprint(problems: Sequence[Problem]) -> str:
-    return digest([digest(asdict(problem)) for problem in problems])
+    def content(problem: Problem) -> dict[str, Any]:
+        """Without what cannot change a grade, so that the release's fingerprints still hold."""
+        fields = asdict(problem)
+        del fields["metadata"]
+        if not problem.also_right:
+            del fields["also_right"]
+        return fields
+
+    return digest([digest(content(problem)) for problem in problems])
 
 
 def _packages() -> dict[str, str]:

@@ -10,8 +10,8 @@ from moot.answers import is_correct, without_thinking
 from moot.errors import CallError
 from moot.models import Request
 from moot.nodes.intake import read_task
-from moot.nodes.resources import Resources
 from moot.records import Problem, Result
+from moot.runtime.resources import Resources
 
 Grader = Callable[[Problem, Result], Any]
 

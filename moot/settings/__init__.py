@@ -6,11 +6,10 @@ from moot.settings.debate import (
     DEFAULT_MODEL,
     ExecutionSettings,
     MethodSettings,
-    ModelSettings,
-    Price,
     Settings,
 )
 from moot.settings.mlc import MlcSettings
+from moot.settings.models import ModelSettings, Price
 from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
 from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
 

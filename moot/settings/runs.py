@@ -24,6 +24,8 @@ class RunSettings(Settings):
     """Folder that holds the benchmarks' files, instead of downloading them."""
     columns: dict[str, str] = {}
     """Your file's column for a field, such as question=Prompt."""
+    gold_format: Literal["text", "index0", "index1"] | None = None
+    """How a numeric gold names a choice: as its text, or by counting from 0 or from 1."""
     run_budget_calls: int | None = Field(None, ge=1)
     """Stop, ready to resume, after paying for this many calls."""
     run_budget_tokens: int | None = Field(None, ge=1)
@@ -64,7 +66,8 @@ UNFINGERPRINTED = frozenset(
         *("run_budget_calls", "run_budget_tokens", "run_budget_seconds", "stage"),
         *("ray", "ray_workers", "ray_gpus", "processes"),
         # These say where things are. What is found there is fingerprinted by content.
-        *("base_url", "api_key_env", "data_dir", "columns", "models", "prompts", "team"),
+        *("base_url", "api_key_env", "data_dir", "columns", "gold_format"),
+        *("models", "prompts", "team"),
         *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),
     }
 )

@@ -11,11 +11,11 @@ from moot.data import BENCHMARKS
 from moot.errors import InputError, TrainingError
 from moot.files import read_lines
 from moot.models import Caller
-from moot.nodes.resources import Resources
 from moot.records import Problem
 from moot.runs.batch import MakeWork, Row, had_fault, work_through, writing
 from moot.runs.evaluation import load_problems
 from moot.runs.folder import claim, locked, record, recorded
+from moot.runtime.resources import Resources
 from moot.settings.training import TrainingSettings
 from moot.trainers.finetuning import FITTING
 

@@ -14,8 +14,8 @@ from moot.artifacts.team import Team
 from moot.errors import InputError
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import load
-from moot.nodes.resources import Resources
 from moot.records import Turn
+from moot.runtime.resources import Resources
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 from moot.trainers.finetuning import Fit, fine_tune

@@ -11,8 +11,8 @@ import moot
 from benchmarks.mlc_games import GAMES, HELD_OUT, ROLES, problems
 from moot.errors import InputError
 from moot.graphs import compile_graph, mlc
-from moot.nodes.resources import Resources
-from moot.nodes.roles import Policy
+from moot.nodes.mlc.roles import Policy
+from moot.runtime.resources import Resources
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 

@@ -10,7 +10,7 @@ import moot
 from benchmarks.mlc_games import BEST_ROLES, GAMES, HELD_OUT, ROLES, problems, two_step_game
 from moot.artifacts.team import Team
 from moot.networks.latent import DISTANCE_CAP
-from moot.nodes.observation import embedding, observe, place
+from moot.nodes.mlc.observation import embedding, observe, place
 from moot.records import Turn
 from moot.settings import MlcSettings
 from moot.trainers.mlc.adapters import score

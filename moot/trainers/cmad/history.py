@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from moot.files import write_manifest
-from moot.nodes.strategies import TOPPED_UP
+from moot.nodes.cmad.strategies import TOPPED_UP
 from moot.runs.batch import Row
 from moot.similarity.embedding import embed
 from moot.trainers.finetuning import Fit

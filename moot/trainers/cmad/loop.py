@@ -15,11 +15,11 @@ from moot.files import new_folder, write_json, write_lines
 from moot.graphs import cmad_examples, compile_graph
 from moot.graphs.running import input_of, result_of
 from moot.models import Caller, Model
-from moot.nodes.resources import Resources
 from moot.records import Problem
 from moot.runs.batch import Row, Work, writing
 from moot.runs.folder import claim, record
 from moot.runs.grading import grade
+from moot.runtime.resources import Resources
 from moot.settings import CmadSettings
 from moot.trainers.cmad import examples
 from moot.trainers.cmad.export import export

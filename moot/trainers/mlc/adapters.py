@@ -7,11 +7,11 @@ import torch
 from langchain_core.messages.utils import convert_to_openai_messages
 
 from moot.networks.controller import Controller, taken
-from moot.nodes.observation import place
-from moot.nodes.state import DebateState, Seat
+from moot.nodes.mlc.observation import place
 from moot.nodes.turns import prompt_for
 from moot.prompts import Prompts
 from moot.records import Turn
+from moot.runtime.state import DebateState, Seat
 from moot.trainers.finetuning import Example
 from moot.trainers.mlc.episodes import Batch, Episode
 

@@ -13,13 +13,13 @@ from moot.graphs.running import input_of, result_of
 from moot.models import Caller
 from moot.networks.controller import Debates
 from moot.nodes.intake import read_task
-from moot.nodes.observation import observe, place
-from moot.nodes.resources import Resources
-from moot.nodes.roles import Policy
-from moot.nodes.state import Data
+from moot.nodes.mlc.observation import observe, place
+from moot.nodes.mlc.roles import Policy
 from moot.records import Problem, Turn
 from moot.runs.batch import Row, Work
 from moot.runs.grading import grade
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data
 from moot.settings.mlc import MlcSettings
 from moot.trainers.mlc.rewards import Reward
 

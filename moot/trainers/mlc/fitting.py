@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from moot.artifacts.team import CONTROLLER
 from moot.files import new_folder, write_text
 from moot.networks.controller import Controller
-from moot.nodes.observation import embedding, place
+from moot.nodes.mlc.observation import embedding, place
 from moot.settings.mlc import MlcSettings
 from moot.trainers.mlc.adapters import score
 from moot.trainers.mlc.episodes import Batch, Episode

@@ -15,11 +15,11 @@ from rich.console import Console
 from moot.artifacts.team import MANIFEST, Member, Team, TeamManifest, bare_name
 from moot.errors import unknown
 from moot.files import digest, new_folder, read_text, write_manifest, write_text
-from moot.nodes.resources import Resources
-from moot.nodes.roles import STANCES, pool
+from moot.nodes.mlc.roles import STANCES, pool
 from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runs.batch import Row
+from moot.runtime.resources import Resources
 from moot.settings.mlc import MlcSettings
 from moot.trainers.finetuning import Fit, fine_tune
 from moot.trainers.mlc.adapters import example, score, select

@@ -16,10 +16,10 @@ from moot.answers import without_thinking
 from moot.errors import CallError, ContextOverflowError
 from moot.files import digest
 from moot.models import Model, Reply, Request, estimate_prompt
-from moot.nodes.budget import Allowance, OverBudgetError
-from moot.nodes.resources import Resources
-from moot.nodes.state import Data, DebateState, Seat
 from moot.records import Aside, StopReason, Usage
+from moot.runtime.budget import Allowance, OverBudgetError
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data, DebateState, Seat
 from moot.settings import MethodSettings
 
 SHORTER = (1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.005)

@@ -5,8 +5,8 @@ import itertools
 import re
 from dataclasses import replace
 
-from moot.nodes.state import Data, DebateState, Seat
-from moot.nodes.step import Step
+from moot.runtime.state import Data, DebateState, Seat
+from moot.runtime.step import Step
 
 ITEM = re.compile(
     r"^(?P<indent>[ \t]*)(?:#+ *)?"

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 
 from moot.answers import states_answer
 from moot.errors import InputError, require
-from moot.nodes.state import Data, DebateOutput, DebateState, rounds_of
-from moot.nodes.step import Step
-from moot.nodes.strategies import are_steps, read_list, without_result
+from moot.nodes.cmad.strategies import are_steps, read_list, without_result
 from moot.nodes.vote import backing
+from moot.runtime.state import Data, DebateOutput, DebateState, rounds_of
+from moot.runtime.step import Step
 from moot.settings import SelectionSettings
 
 PREAMBLE = re.compile(r"\A(?:.*:\n|\W*(?:\w+ )?strategy\W*:\W*)", re.IGNORECASE)

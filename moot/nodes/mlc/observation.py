@@ -8,8 +8,8 @@ from torch import Tensor
 
 from moot.answers import group
 from moot.networks.controller import MARKS, Debates
-from moot.nodes.state import Data
 from moot.records import Turn
+from moot.runtime.state import Data
 from moot.settings import MethodSettings
 from moot.similarity.embedding import embed
 

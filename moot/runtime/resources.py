@@ -13,8 +13,8 @@ from moot.artifacts.team import Team
 from moot.errors import InputError
 from moot.files import digest
 from moot.models import Caller, Model, resolve
-from moot.nodes.schema import OutputSchema
 from moot.prompts import Prompts
+from moot.runtime.schema import OutputSchema
 from moot.settings import Settings
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from moot.errors import InputError
 from moot.files import digest
-from moot.nodes.resources import Resources
 from moot.nodes.rounds import Assign, first_answer, plain_seats
-from moot.nodes.state import Data, DebateState, Seat
-from moot.nodes.step import Step
 from moot.nodes.vote import equal_weights
 from moot.prompts import Prompts
 from moot.records import Turn
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data, DebateState, Seat
+from moot.runtime.step import Step
 
 if TYPE_CHECKING:
     from moot.networks.controller import Values
@@ -88,7 +88,7 @@ class Policy:
         """The state holds no tensors, so the networks read the debate again from its start."""
 
         def evaluate() -> "Values":
-            from moot.nodes.observation import observe
+            from moot.nodes.mlc.observation import observe
 
             assert self.team and self.controller
             turns = [Turn(**turn) for turn in state["turns"] if turn["attempt"] == attempt]

@@ -1,0 +1,1 @@
+"""The steps of CMAD: proposing strategies, and selecting those to train on."""
