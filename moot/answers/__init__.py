@@ -8,9 +8,12 @@ from moot.answers.choices import letter_of
 from moot.answers.equivalence import equivalent, group, is_correct
 from moot.answers.extraction import extract, last_boxed
 from moot.answers.leaks import states_answer
+from moot.answers.waiting import agroup, are_correct
 from moot.thinking import without_thinking
 
 __all__ = [
+    "agroup",
+    "are_correct",
     "equivalent",
     "extract",
     "group",

@@ -78,14 +78,19 @@ def extract(
     choices: Sequence[str] = (),
     *,
     cut_off: bool = False,
+    heard: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> str | None:
     """A reply's final answer in short, canonical form; `None` if it gives none.
 
     The last marked answer wins. Without one, the closing sentence is read, unless the reply was
     `cut_off`: its last number is then only a step on the way.
     """
-    if answer_type == "open":
+    if answer_type == "open" or (cut_off and any(reply.strip() in peer for peer in heard)):
         return None
+    if labels:
+        given = extract(reply, "text", cut_off=cut_off) or ""
+        return next((label for label in labels if label.casefold() == given.casefold()), None)
     kind: AnswerType = "choice" if choices else answer_type
     text = _PEER.sub("another attempt", without_thinking(reply).replace("\r\n", "\n"))
     *earlier, last = _split_at_new_questions(_TEMPLATE.sub("", text))

@@ -1,9 +1,9 @@
 """From whatever a user names to a sample of problems."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
 from moot.data.files import read_path
@@ -25,6 +25,8 @@ def load(
     data_seed: int = 0,
     data_dir: Path | None = None,
     columns: Mapping[str, str] | None = None,
+    gold_format: Literal["text", "index0", "index1"] | None = None,
+    warn: Callable[[str], object] | None = None,
 ) -> list[Problem]:
     """Read and check a set of questions.
 
