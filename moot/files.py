@@ -28,6 +28,21 @@ def weights_digest(folder: Path) -> str:
     return digest(parts)
 
 
+def inside(folder: Path, relative: str | Path) -> Path:
+    """A path that a stored folder names. It may not lead out of the folder, even by a link."""
+    path = folder / relative
+    try:
+        within = path.resolve().is_relative_to(folder.resolve())
+    except (OSError, ValueError, RuntimeError):  # A null character, or a loop of links.
+        within = False
+    if not within or Path(relative).is_absolute():
+        raise InputError(
+            f"{folder} names {str(relative)!r}, which is not inside it. A stored folder may use "
+            "only its own files: copy them in, with no links."
+        )
+    return path
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")

@@ -2,16 +2,68 @@
 
 import re
 
+TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
+    "◁think▷": "◁/think▷",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel>thought": "<channel|>",
+}
+"""Each mark that opens thinking, and the one that closes it."""
+
+_TAG = re.compile("|".join(map(re.escape, [*TAGS, *TAGS.values()])))
+_CHANNEL = re.compile(r"(?:<\|start\|>assistant[^<]*)?<\|channel\|>(\w+)")
+_CHANNEL_TEXT = re.compile(r"<\|message\|>(.*?)(?:<\|(?:end|return|call)\|>|$)", re.DOTALL)
+# A server that skips special tokens leaves the channels' names run into the text.
+_BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis[A-Z]")
+_BARE_FINAL = "assistantfinal"
+
 
 def without_thinking(text: str) -> str:
-    """Drop `<think>` blocks, also one never closed or one that the chat template opened."""
+    """Drop thinking, also where it is never closed or the chat template opened it."""
     kept: list[str] = []
     thinking = False
-    for part in re.split(r"(</?think(?:ing)?>)", text):
-        if part in ("<think>", "<thinking>"):
+    for part in _parts(_final_channel(text)):
+        if part in TAGS:
             thinking = True
-        elif part in ("</think>", "</thinking>"):
+        elif part in TAGS.values():
             kept, thinking = kept if thinking else [], False
         elif not thinking:
             kept.append(part)
     return "".join(kept).strip()
+
+
+def closes_unopened(text: str) -> bool:
+    """Whether the text began inside thinking, which its chat template must have opened."""
+    return _parts(text)[1:2] in ([closing] for closing in TAGS.values())
+
+
+def has_marks(text: str) -> bool:
+    """Whether the text shows where any thinking begins or ends."""
+    return without_thinking(text) != text.strip()
+
+
+def _parts(text: str) -> list[str]:
+    """Text and tags in turn. A tag in backticks is only being talked about."""
+    parts, start = [], 0
+    for tag in _TAG.finditer(text):
+        if text[tag.start() - 1 : tag.start()] + text[tag.end() : tag.end() + 1] != "``":
+            parts += [text[start : tag.start()], tag[0]]
+            start = tag.end()
+    return [*parts, text[start:]]
+
+
+def _final_channel(text: str) -> str:
+    """gpt-oss writes on named channels, of which only `final` is its reply."""
+    _, *channels = _CHANNEL.split(text)
+    if channels:
+        named = dict(zip(channels[::2], channels[1::2], strict=True))
+        final = _CHANNEL_TEXT.search(named.get("final", ""))
+        return final[1] if final else ""
+    if _BARE_FINAL in text:
+        return text.rpartition(_BARE_FINAL)[2]
+    return "" if _BARE_ANALYSIS.match(text) else text

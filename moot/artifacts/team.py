@@ -114,5 +114,5 @@ class Team:
 
 
 def bare_name(model: Model) -> str:
-    spec = model.settings.model
+    spec: str = model.settings.model
     return model.weights or (spec if model.borrowed else spec.partition(":")[2])

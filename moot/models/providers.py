@@ -1,8 +1,10 @@
 """Turning `provider:name`, or a model object, into a model."""
 
+import copy
 import json
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -17,6 +19,9 @@ from moot.plugins import describe_function
 from moot.settings import ModelSettings, Settings
 
 PROVIDERS = ("local", "openai", "vllm", "bedrock")
+NOT_IDENTITY = {"base_url", "api_key_env", "price", "weight"}
+"""The keys of a table that cannot change a reply."""
+FOR_OBJECTS = {"model", "price", "weight", "temperature", "max_tokens", "top_p", "context_window"}
 
 
 def resolve(spec: Any, settings: Settings) -> Model:
@@ -28,6 +33,11 @@ def resolve(spec: Any, settings: Settings) -> Model:
     if not isinstance(spec, str):
         raise InputError(f"A model is a string or a LangChain model, not {type(spec).__name__}.")
     table = settings.models.get(spec) or ModelSettings(model=spec)
+    if isinstance(table.model, Runnable):
+        return _borrow_named(spec, table)
+    if not isinstance(table.model, str):
+        kind = type(table.model).__name__
+        raise InputError(f"models.{spec}.model is a string or a LangChain model, not {kind}.")
     provider, _, name = table.model.partition(":")
     if not name:
         options = ", ".join([*(f"{known}:{provider or 'NAME'}" for known in PROVIDERS)])
@@ -44,7 +54,7 @@ def resolve(spec: Any, settings: Settings) -> Model:
         )
     connect = _CONNECTORS.get(provider, _other)
     model = connect(spec, name, table, settings)
-    shaping = table.model_dump(exclude={"base_url", "api_key_env", "price"}, exclude_defaults=True)
+    shaping = table.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
     if model.identity:  # A folder is known by its content, wherever it lies.
         del shaping["model"]
     model.identity = digest(
@@ -129,6 +139,18 @@ def _borrow(chat: Runnable[Any, Any]) -> Model:
     name = next((name for name in names if name and isinstance(name, str)), type(inner).__name__)
     identity = digest([name, _describe(chat)])
     return Model(name, chat, identity, ModelSettings(model=name), borrowed=True)
+
+
+def _borrow_named(label: str, table: ModelSettings) -> Model:
+    """An object in a table. It stays the same model, whatever its name and price there."""
+    if foreign := table.model_dump(exclude=FOR_OBJECTS, exclude_defaults=True):
+        raise InputError(f"models.{label} holds an object, so set {', '.join(foreign)} on that.")
+    model = _borrow(table.model)
+    if shaping := table.model_dump(exclude={"model", *NOT_IDENTITY}, exclude_defaults=True):
+        model.identity = digest([model.identity, shaping])
+    # A copy, since two tables with one object in them are two models.
+    chat = copy.copy(table.model)
+    return replace(model, name=label, chat=chat, settings=table.replace(model=model.name))
 
 
 def _describe(part: Any) -> str:

@@ -46,7 +46,7 @@ class VLLMModel(ServedModel):
 
     @property
     def weights(self) -> str:
-        return self.settings.model.partition(":")[2]
+        return str(self.settings.model).partition(":")[2]
 
     def with_adapter(self, folder: Path, name: str) -> Model:
         content = weights_digest(folder)

@@ -1,6 +1,6 @@
 """The settings of one model: a `[models.NAME]` table."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -13,12 +13,16 @@ class Price(Table):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        """What so many tokens cost."""
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+
 
 class ModelSettings(Table):
     """A `[models.NAME]` table."""
 
-    model: str
-    """The model, as provider:name."""
+    model: Any
+    """The model, as provider:name, or from Python a LangChain object."""
     base_url: str | None = None
     """Address of its server."""
     api_key_env: str | None = None
@@ -39,3 +43,5 @@ class ModelSettings(Table):
     """Load a local model in 4 bits."""
     price: Price | None = None
     """Its price, so that comparisons give costs."""
+    weight: float | None = Field(None, ge=0)
+    """What its vote counts for, in a weighted vote."""
