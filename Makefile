@@ -3,17 +3,26 @@ BIN := .venv/bin
 DEMO := A baker made 48 rolls. She sold 19 in the morning and then baked 12 more. \
 How many rolls does she have now?
 
-.PHONY: demo test test-slow lint studio install
+# Two workers of one thread each: seeded training then repeats whatever the number of cores.
+WORKERS ?= 2
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --durations 10
 
-demo: install
+.PHONY: demo test test-slow test-learning test-wheel lint studio install
+
+demo: .venv/with-local
 	$(BIN)/moot ask "$(DEMO)"
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
-# One thread, so that seeded training repeats exactly whatever the number of cores.
 test-slow: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow
+	$(PYTEST) -m slow
+
+test-learning: install
+	$(PYTEST) -m learning --dist load
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,11 +33,12 @@ lint: install
 studio: install
 	$(BIN)/langgraph dev
 
-install: .venv/installed
+install: .venv/with-dev
 
-.venv/installed: pyproject.toml constraints.txt
+# Adds one extra to the environment.
+.venv/with-%: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"Moot needs Python 3.11 or later. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@

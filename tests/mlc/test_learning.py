@@ -18,7 +18,7 @@ from moot.trainers.mlc.episodes import Batch, Episode
 from moot.trainers.mlc.learner import Learner
 
 TALENTS, EXPERTS = GAMES["talents"], GAMES["experts"]
-slow = pytest.mark.slow
+learning = pytest.mark.learning
 
 
 def held_out_episodes(team, count):
@@ -63,7 +63,7 @@ def test_a_briefly_trained_team_beats_every_shared_role(trained, episodes):
     assert earned > TALENTS.best_shared_role(HELD_OUT[:25]) + 0.1
 
 
-@slow
+@learning
 def test_agents_find_their_own_best_roles_in_four_seeds_of_five(tmp_path):
     best, shared = TALENTS.worth(HELD_OUT, TALENTS.best), TALENTS.best_shared_role(HELD_OUT)
     teams = [TALENTS.train(tmp_path / str(seed), seed, iterations=5).folder for seed in range(5)]
@@ -71,7 +71,7 @@ def test_agents_find_their_own_best_roles_in_four_seeds_of_five(tmp_path):
     assert sum(reward >= max(0.95 * best, shared + 0.1) for reward in earned) >= 4, earned
 
 
-@slow
+@learning
 def test_a_team_that_reads_the_topic_beats_every_fixed_assignment(tmp_path):
     fixed = EXPERTS.best_fixed(HELD_OUT)
     teams = [EXPERTS.train(tmp_path / str(seed), seed).folder for seed in range(5)]
@@ -79,7 +79,7 @@ def test_a_team_that_reads_the_topic_beats_every_fixed_assignment(tmp_path):
     assert sum(reward > fixed for reward in earned) >= 4, (earned, fixed)
 
 
-@pytest.mark.parametrize(("mixer", "payoff"), [("qmix", 8), pytest.param("sum", 7, marks=slow)])
+@pytest.mark.parametrize(("mixer", "payoff"), [("qmix", 8), pytest.param("sum", 7, marks=learning)])
 def test_the_two_step_game(tmp_path, mixer, payoff):
     assert two_step_game(tmp_path, mixer) == payoff
 
@@ -88,7 +88,7 @@ def test_replies_of_positive_advantage_are_right_more_often(trained, episodes):
     assert advantage_gap(trained.folder, episodes) > 0.1
 
 
-@slow
+@learning
 def test_and_so_they_are_among_three_candidates(tmp_path):
     team = TALENTS.train(tmp_path, roles=BEST_ROLES, episodes=40, iterations=2, candidates=3).folder
     assert advantage_gap(team, held_out_episodes(team, 25)) > 0.1
@@ -113,7 +113,7 @@ def test_differentiation_moves_the_latents_apart(episodes):
     assert distance() > 1.5 * distance(differentiation=False)
 
 
-@slow
+@learning
 def test_the_differentiation_loss_stays_bounded(episodes):
     learner, replay = learner_for(episodes)
     history = [learner.update(replay) for _ in range(10_000)]
