@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from dataclasses import dataclass
@@ -18,8 +19,33 @@ os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Keeps Ray on loopback, on Linux too.
     RAY_USAGE_STATS_ENABLED="0",
 )
+gc.set_threshold(50_000)  # Imports make many objects, and little garbage.
 for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "VLLM_API_KEY", "MOOT_CONFIG"):
     os.environ.pop(variable, None)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Spare the garbage collector the millions of objects that imported libraries hold."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A local model of two random layers, for tests of the machinery."""
+    from tests.support.models import TEACHABLE, small_model
+
+    folder = tmp_path_factory.mktemp("small")
+    small_model(folder, **TEACHABLE)
+    return f"local:{folder}"
+
+
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """An embedder of two random layers, for tests in which meaning plays no part."""
+    from tests.support.models import small_embedder
+
+    return small_embedder(tmp_path_factory.mktemp("embedder"))
 
 
 @pytest.fixture

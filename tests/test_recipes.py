@@ -7,7 +7,7 @@ import pytest
 
 import moot
 from moot.settings import CmadSettings
-from tests.support import ROOT, TINY, sums
+from tests.support import ROOT, sums
 
 RECIPES = ROOT / "recipes"
 
@@ -45,11 +45,11 @@ def test_a_recipe_at_a_tiny_size(paper, experiment, arms, server, tmp_path, monk
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*was trained on")
-def test_the_studys_published_commands_at_a_tiny_size(cli, server, tmp_path):
+def test_the_studys_published_commands_at_a_tiny_size(cli, server, small, tmp_path):
     page = (ROOT / "docs/measurements.md").read_text("utf-8")
     commands = re.findall(r"^moot (.*) svamp .* --config (\S+study.toml) --out (\S+)$", page, re.M)
     (tmp_path / "q.json").write_text(json.dumps(sums(3)[2:]))
-    tiny = ["--model", TINY.replace("local:", "vllm:"), "--base-url", server.url]
+    tiny = ["--model", small.replace("local:", "vllm:"), "--base-url", server.url]
     for command, config, out in commands[:3]:
         done = cli(*command.split(), "q.json", "--config", ROOT / config, "--out", out, *tiny)
         assert done.status == 0, done.err
@@ -64,8 +64,13 @@ def test_a_config_builds(config):
     assert "speak" in moot.build(config=config).nodes
 
 
-def test_the_base_models_template_is_used():
+def test_the_base_models_template_is_used(small):
     table = CmadSettings.parse({"config": RECIPES / "base.toml", "out": "."}).models["base"]
-    plain = {"model": "plain", "models": {"plain": table.replace(model=TINY)}}
-    results = [moot.ask("?", method="cot", max_tokens=1, **way) for way in (plain, {"model": TINY})]
-    assert results[0].usage.input_tokens < results[1].usage.input_tokens - 15
+
+    def prompt_tokens(**settings):
+        return moot.ask("?", method="cot", max_tokens=1, **settings).usage.input_tokens
+
+    plain = prompt_tokens(model="plain", models={"plain": table.replace(model=small)})
+    markers = 2  # Both templates open with one, and the model's own has two more.
+    saved = markers + len("user\nassistant\n") - len("\n\nAnswer:")
+    assert plain == prompt_tokens(model=small) - saved

@@ -12,16 +12,16 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from moot.graphs import METHODS
-from tests.support import ROOT, TINY, free_port, wait_until
+from tests.support import ROOT, free_port, wait_until
 from tests.support.server import Server
 
 
 @pytest.fixture(scope="module")
-def studio(tmp_path_factory):
+def studio(small, tmp_path_factory):
     folder, server, port = tmp_path_factory.mktemp("studio"), Server(), free_port()
     (folder / "langgraph.json").write_text((ROOT / "langgraph.json").read_text())
     (folder / "moot.toml").write_text(
-        f'model = "openai:test"\nbase_url = "{server.url}"\n[models.tiny]\nmodel = "{TINY}"'
+        f'model = "openai:test"\nbase_url = "{server.url}"\n[models.tiny]\nmodel = "{small}"'
     )
     command = [Path(sys.executable).with_name("langgraph"), "dev", "--no-browser", "--no-reload"]
     environment = {**os.environ, "MOOT_CONFIG": "moot.toml"}

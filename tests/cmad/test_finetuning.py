@@ -1,4 +1,4 @@
-"""Real training of the 135M model."""
+"""Fine-tuning: its machinery on a small random model, and real training of the 135M one."""
 
 import shutil
 
@@ -45,21 +45,22 @@ def examples(*numbers):
     return [Example([{"role": "user", "content": f"Plan for {n}."}], LESSON) for n in numbers]
 
 
-def fit(folder, lessons, **settings):
-    model, held_out = resolve(TINY, Settings()), settings.pop("held_out", ())
+def fit(name, folder, lessons, **settings):
+    model, held_out = resolve(name, Settings()), settings.pop("held_out", ())
     return fine_tune(
         model, lessons, folder, TrainingSettings(out=folder, **settings), held_out=held_out
     )
 
 
-def test_held_out_loss_falls_and_long_examples_are_counted(tmp_path):
+def test_held_out_loss_falls_and_long_examples_are_counted(small, tmp_path):
     lessons = examples(1, 2, 3, 4, "very " * 99)
-    settings = {"learning_rate": 1e-3, "batch_size": 1, "epochs": 1, "max_length": 80}
-    found = fit(tmp_path, lessons, held_out=examples(7, 8), **settings)
-    assert (found.examples, found.too_long, len(found.losses)) == (4, 1, 4)
+    settings = {"learning_rate": 1e-2, "batch_size": 1, "epochs": 3, "max_length": 80}
+    found = fit(small, tmp_path, lessons, held_out=examples(7, 8), **settings)
+    assert (found.examples, found.too_long, len(found.losses)) == (4, 1, 12)
     assert found.held_out_loss[1] < 0.7 * found.held_out_loss[0]
 
 
+@pytest.mark.slow
 def test_a_moved_adapter_changes_the_output_embedded_and_loads_on_vllm(
     tmp_path, short_prompts, server
 ):
@@ -80,35 +81,35 @@ def test_a_moved_adapter_changes_the_output_embedded_and_loads_on_vllm(
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.learning
 def test_full_fine_tuning_over_two_iterations(tmp_path, short_prompts):
     training = teach(tmp_path, short_prompts, learner="full", learning_rate=2e-4, iterations=2)
     assert [iteration.fit.examples for iteration in training.iterations[1:]] == [6, 12]
     assert written(short_prompts, tmp_path) == [LESSON]
 
 
-@pytest.mark.slow
+@pytest.mark.learning
 def test_fitting_in_4_bits(tmp_path):
     settings = {"load_in_4bit": True, "learning_rate": 1e-3, "batch_size": 1, "epochs": 1}
-    before, after = fit(tmp_path, examples(1, 2, 3), held_out=examples(7), **settings).held_out_loss
+    found = fit(TINY, tmp_path, examples(1, 2, 3), held_out=examples(7), **settings)
+    before, after = found.held_out_loss
     assert after < before and (tmp_path / "adapter_model.safetensors").exists()
 
 
-@pytest.mark.slow
-def test_faults_in_fitting_name_the_fix(tmp_path):
+def test_faults_in_fitting_name_the_fix(small, tmp_path):
     with pytest.raises(moot.TrainingError, match="Raise --max-length"):
-        fit(tmp_path, examples(1), max_length=16)
+        fit(small, tmp_path, examples(1), max_length=16)
     with pytest.raises(moot.TrainingError, match="not finite"):
-        fit(tmp_path, examples(1, 2, 3), learning_rate=1e30, batch_size=1)
+        fit(small, tmp_path, examples(1, 2, 3), learning_rate=1e30, batch_size=1)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow
-def test_two_processes_share_each_batch_and_learn_what_one_does(tmp_path, monkeypatch):
+def test_two_processes_share_each_batch_and_learn_what_one_does(small, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     settings = {"learning_rate": 1e-3, "batch_size": 4, "epochs": 3, "held_out": examples(7, 8)}
     one, two = (
-        fit(tmp_path / str(n), examples(1, 2, 3, 4), processes=n, **settings) for n in (1, 2)
+        fit(small, tmp_path / str(n), examples(1, 2, 3, 4), processes=n, **settings) for n in (1, 2)
     )
     assert two.losses == pytest.approx(one.losses, rel=0.05) and two.losses[-1] < two.losses[0]
     assert (tmp_path / "2" / "adapter_model.safetensors").exists()

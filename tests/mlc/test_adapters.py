@@ -104,6 +104,7 @@ def test_a_finished_adapter_is_not_trained_again(tiny, served, monkeypatch):
     assert len(given) == 3 and given[0] != given[1] == given[2]
 
 
+@pytest.mark.slow
 def test_real_adapters_learn_their_own_replies_and_are_served_anywhere(
     tiny, server, served, monkeypatch, tmp_path
 ):

@@ -79,7 +79,8 @@ def test_a_team_that_reads_the_topic_beats_every_fixed_assignment(tmp_path):
     assert sum(reward > fixed for reward in earned) >= 4, (earned, fixed)
 
 
-@pytest.mark.parametrize(("mixer", "payoff"), [("qmix", 8), pytest.param("sum", 7, marks=learning)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("mixer", "payoff"), [("qmix", 8), ("sum", 7)])
 def test_the_two_step_game(tmp_path, mixer, payoff):
     assert two_step_game(tmp_path, mixer) == payoff
 

@@ -10,7 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 import moot
-from tests.support import ROOT, TINY
+from tests.support import ROOT
 from tests.support.server import solve
 
 PAGES = [ROOT / "README.md", ROOT / "recipes/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,12 +74,12 @@ def test_links_between_pages_lead_somewhere():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda p: p.stem)
-def test_a_notebook_runs_and_shows_a_result(path, hosted, tmp_path):
+def test_a_notebook_runs_and_shows_a_result(path, hosted, small, tmp_path):
     notebook = nbformat.read(path, as_version=4)
     at = next(
         n for n, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.get("tags", [])
     )
-    trainable = {"generator": TINY, "epochs": 1} if "cmad" in path.stem else {}
+    trainable = {"generator": small, "epochs": 1, "max_tokens": 16} if "cmad" in path.stem else {}
     tiny = f"MODEL = {hosted!r}\nLIMIT = 5\nTRAINING = {trainable!r}"
     notebook.cells.insert(at + 1, nbformat.v4.new_code_cell(tiny))
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
