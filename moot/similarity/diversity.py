@@ -4,12 +4,11 @@ The threshold τ is on the log scale of the kernel: two vectors are apart if t·
 """
 
 import re
-from typing import Any
 
-import faiss
 import numpy as np
 
 from moot.similarity.embedding import Vectors
+from moot.similarity.index import flat_index, squared_distances
 
 T = 2.0
 BLOCK = 1024
@@ -22,7 +21,7 @@ def uniformity(vectors: Vectors) -> float | None:
         return None
     potential = 0.0
     for start in range(0, count, BLOCK):
-        kernel = np.exp(-T * _squared_distances(vectors[start : start + BLOCK], vectors[start:]))
+        kernel = np.exp(-T * squared_distances(vectors[start : start + BLOCK], vectors[start:]))
         potential += float(np.triu(kernel, 1).sum(dtype=np.float64))
     return float(np.log(potential / (count * (count - 1) / 2)))
 
@@ -30,7 +29,7 @@ def uniformity(vectors: Vectors) -> float | None:
 def select_diverse(vectors: Vectors, tau: float, block: int = BLOCK) -> list[int]:
     """Eq. 7: keep the first vector, then each that is apart from all kept so far.
 
-    A block is checked against earlier picks in one FAISS search, and then against itself in
+    A block is checked against earlier picks in one search, and then against itself in
     order, so the picks are those of checking one vector at a time.
     """
     index, picks = flat_index(vectors.shape[1]), list[int]()
@@ -39,7 +38,7 @@ def select_diverse(vectors: Vectors, tau: float, block: int = BLOCK) -> list[int
         alive = np.ones(len(candidates), bool)
         if picks:
             alive = T * index.search(candidates, 1)[0][:, 0] > tau
-        close = np.triu(T * _squared_distances(candidates, candidates) <= tau, 1)
+        close = np.triu(T * squared_distances(candidates, candidates) <= tau, 1)
         for row in np.flatnonzero(close.any(axis=1)):
             if alive[row]:
                 alive &= ~close[row]
@@ -48,19 +47,8 @@ def select_diverse(vectors: Vectors, tau: float, block: int = BLOCK) -> list[int
     return picks
 
 
-def flat_index(dimensions: int) -> Any:
-    """An exact index of squared distances, on a GPU if faiss-gpu finds one."""
-    index = faiss.IndexFlatL2(dimensions)
-    return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() else index
-
-
 def without_words_of(question: str, text: str) -> str:
     """Repeating the question makes different approaches look alike, so its words are masked."""
     asked = {word.rstrip("s") for word in re.findall(r"\w{4,}|\d+", question.lower())}
     kept = re.sub(r"\w+", lambda word: word[0] * (word[0].lower().rstrip("s") not in asked), text)
     return " ".join(kept.split()) if re.search(r"\w", kept) else text
-
-
-def _squared_distances(a: Vectors, b: Vectors) -> Vectors:
-    distances: Vectors = np.maximum(2 - 2 * (a @ b.T), 0)
-    return distances

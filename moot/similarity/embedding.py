@@ -1,5 +1,6 @@
 """Frozen sentence embeddings."""
 
+import os
 import threading
 from collections.abc import Sequence
 from functools import cache
@@ -37,3 +38,14 @@ def _load(embedder: str) -> Any:
             f"Cannot load the embedder {embedder}. Give a Hugging Face id or a folder that holds "
             f"safetensors weights. {str(error).strip().splitlines()[0]}"
         ) from None
+
+
+def _forget_models() -> None:
+    """A fork may catch another thread with the lock and a tokenizer, which it never gives back."""
+    global _lock
+    _lock = threading.Lock()
+    _load.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_models)

@@ -1,5 +1,6 @@
 """Selected strategies, found by how like a new question theirs is."""
 
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 from safetensors.numpy import load_file, save_file
 
 from moot.files import read_lines, write_lines
-from moot.similarity.diversity import flat_index
 from moot.similarity.embedding import embed
+from moot.similarity.index import flat_index
 
 SHOWN = 2
+
+_lock = threading.Lock()  # A GPU index is not safe in threads.
 
 
 class Library:
@@ -23,7 +26,6 @@ class Library:
         self._index = flat_index(vectors.shape[1])
         self._index.add(vectors)
         self._embedder = embedder
-        self._lock = threading.Lock()  # A GPU index is not safe in threads.
 
     @staticmethod
     def write(folder: Path, entries: Sequence[dict[str, Any]], embedder: str) -> None:
@@ -34,6 +36,15 @@ class Library:
     def nearest(self, question: str) -> list[dict[str, Any]]:
         """The entries of the most similar questions, the nearest last."""
         query = embed([question], self._embedder)
-        with self._lock:
+        with _lock:
             _, found = self._index.search(query, min(SHOWN, len(self.entries)))
         return [self.entries[position] for position in found[0][::-1]]
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):  # The thread that held the lock is not in a forked child.
+    os.register_at_fork(after_in_child=_renew_lock)

@@ -1,15 +1,18 @@
 import itertools
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moot.similarity import diversity
+from moot.similarity import diversity, index
 from moot.similarity.diversity import select_diverse, uniformity, without_words_of
 
 quick = settings(max_examples=50, deadline=None, derandomize=True, database=None)
+needs_faiss = pytest.mark.skipif(not index.USE_FAISS, reason="FAISS is not loaded on macOS")
 
 
 @st.composite
@@ -58,11 +61,41 @@ def test_uniformity_at_its_extremes():
     assert uniformity(np.vstack([east, -east])) == pytest.approx(-8)
 
 
+@needs_faiss
+@quick
+@given(unit_vectors(), st.integers(1, 2))
+def test_the_index_for_macos_finds_what_faiss_finds(vectors, count):
+    queries = np.roll(vectors, 1, axis=1)
+    indexes = index.flat_index(vectors.shape[1]), index.NumpyIndex(vectors.shape[1])
+    for each in indexes:
+        each.add(vectors[:1])
+        each.add(vectors[1:])
+    (expected, _), (distances, positions) = (each.search(queries, count) for each in indexes)
+    assert distances == pytest.approx(expected, abs=1e-5)
+    assert ((vectors[positions] - queries[:, None]) ** 2).sum(-1) == pytest.approx(
+        expected, abs=1e-5
+    )
+
+
+def test_macos_selects_without_loading_faiss():
+    code = """
+import sys, numpy, safetensors.numpy
+sys.platform = "darwin"
+from moot.similarity import diversity, library
+print(diversity.select_diverse(numpy.eye(2, dtype="float32")[[0, 0, 1]], 1.2, block=1))
+print("faiss" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[0, 2]\nFalse\n"
+
+
+@needs_faiss
 def test_a_gpu_index_is_used_where_faiss_finds_one(monkeypatch):
+    import faiss
+
     moved = []
-    monkeypatch.setattr(diversity.faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 1)
     monkeypatch.setattr(
-        diversity.faiss, "index_cpu_to_all_gpus", lambda index, ngpu: moved.append(index) or index
+        faiss, "index_cpu_to_all_gpus", lambda index, ngpu: moved.append(index) or index
     )
     assert select_diverse(np.eye(3, dtype=np.float32), 1.2) == [0, 1, 2] and moved[0].ntotal == 3
 
