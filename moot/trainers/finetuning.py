@@ -3,49 +3,19 @@
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
-
-from pydantic import BaseModel
 
 from moot.errors import TrainingError, require
 from moot.models import Model
 from moot.models.embedded.chat import unload
 from moot.settings.training import TrainingSettings
+from moot.trainers.fits import Example, Fit, FitJob
+
+__all__ = ["FITTING", "Example", "Fit", "FitJob", "fine_tune"]
 
 FITTING = ("epochs", "learning_rate", "batch_size", "max_length", "lora_rank", "load_in_4bit")
 """The settings that only fine-tuning reads."""
-
-
-@dataclass(frozen=True)
-class Example:
-    """Messages in OpenAI's form, and the reply to learn. The loss is on the reply alone."""
-
-    prompt: list[dict[str, Any]]
-    completion: str
-
-
-class Fit(BaseModel):
-    examples: int
-    too_long: int
-    losses: list[float]
-    """The training loss at each step."""
-    held_out_loss: tuple[float, float] | None = None
-    """Before and after."""
-
-
-class FitJob(BaseModel):
-    """All that a fit needs, as data that can be handed to other processes."""
-
-    source: str
-    chat_template: str | None
-    examples: list[Example]
-    held_out: list[Example]
-    full: bool
-    settings: TrainingSettings
-    """Its `out` is where the weights go."""
 
 
 def fine_tune(

@@ -19,7 +19,8 @@ from trl import SFTConfig, SFTTrainer
 from moot.errors import MootError, TrainingError
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import best_device, fastest_dtype, load
-from moot.trainers.finetuning import Example, Fit, FitJob
+from moot.models.embedded.templates import for_template
+from moot.trainers.fits import Example, Fit, FitJob
 
 
 def run(job: FitJob) -> Fit:
@@ -106,10 +107,11 @@ def _dataset(examples: Sequence[Example], tokenizer: Any, max_length: int) -> An
     datasets.disable_progress_bars()
     rows = []
     for example in examples:
+        prompt = for_template(example.prompt, tokenizer)
         completion = [{"role": "assistant", "content": example.completion}]
-        tokens = tokenizer.apply_chat_template(example.prompt + completion, return_dict=False)
+        tokens = tokenizer.apply_chat_template(prompt + completion, return_dict=False)
         if len(tokens) <= max_length:
-            rows.append({"prompt": example.prompt, "completion": completion})
+            rows.append({"prompt": prompt, "completion": completion})
     return datasets.Dataset.from_list(rows)
 
 

@@ -1,14 +1,11 @@
 """The embedded model's batches, on small random models of several families."""
 
-from queue import SimpleQueue
-from threading import Event
-
 import pytest
 import torch
 
 from moot.models.embedded import attention, batcher
-from moot.models.embedded.jobs import Job, Weights
-from tests.support import models
+from tests.support.batches import alone, job, serving
+from tests.support.models import small_model
 
 SHARED = "A farmer has twelve hens, and each hen lays three eggs in a week. "
 FAMILIES = {
@@ -18,19 +15,6 @@ FAMILIES = {
     "mistral": {"sliding_window": 8},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
 }
-
-
-def small_model(folder, *family, **options):
-    return models.small_model(folder, *family, tokenizer=models.byte_tokenizer(), **options)
-
-
-def serving(folder):
-    waiting = SimpleQueue()
-    return batcher.Batcher(Weights(str(folder), "float32"), waiting, Event()), waiting
-
-
-def job(text, tokens=6, **options):
-    return Job([{"role": "user", "content": text}], 0, 0.0, 1.0, tokens, **options)
 
 
 def tokens_fed(served):
@@ -53,12 +37,7 @@ def test_a_mixed_batch_gives_what_generate_gives_for_each_alone(family, tmp_path
         waiting.put(other)
     served.run(first)
     for each in (first, late, *others):
-        prompt = served.tokenizer.apply_chat_template(
-            each.messages, add_generation_prompt=True, return_tensors="pt"
-        )
-        alone = plain.generate(**prompt, do_sample=False, max_new_tokens=each.max_tokens)
-        reply = alone[0, prompt["input_ids"].shape[1] :]
-        assert each.future.result(0).text == served.tokenizer.decode(reply, True)
+        assert each.future.result(0).text == alone(plain, each)
 
 
 def test_bfloat16s_own_attention_agrees_with_sdpa():

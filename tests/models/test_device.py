@@ -1,49 +1,36 @@
 """All that uses a GPU, on the best device that there is. Nothing here is downloaded."""
 
+import shutil
+
 import pytest
 import torch
 
 import moot
 from moot.models import resolve
-from moot.models.embedded.chat import unload
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import best_device, load
 from moot.settings import Settings, TrainingSettings
 from moot.testing import ScriptedModel
 from moot.trainers.finetuning import Example, fine_tune
 from tests.support import sums
-from tests.support.models import byte_tokenizer, small_embedder, small_model
+from tests.support.models import small_model
 
 LESSON = "Sing."
 QUICK = {"learning_rate": 1e-2, "batch_size": 1}
 
 
-@pytest.fixture(scope="module")
-def weights(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("weights")
-    sizes = {"hidden_size": 128, "intermediate_size": 128, "initializer_range": 0.05}
-    small_model(folder, tokenizer=byte_tokenizer(), **sizes)
-    yield str(folder)
-    unload()
-
-
-@pytest.fixture(scope="module")
-def embedder(tmp_path_factory):
-    return small_embedder(tmp_path_factory.mktemp("embedder"))
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-def test_a_gpu_is_used_in_16_bits(weights):
-    model, _ = load(Weights(weights))
+def test_a_gpu_is_used_in_16_bits(small):
+    model, _ = load(Weights(small.removeprefix("local:")))
     assert best_device() == model.device.type == "cuda" and model.dtype.itemsize == 2
 
 
 @pytest.mark.parametrize(
     "loading", [{}, {"dtype": "float16"}, {"dtype": "float32"}, {"load_in_4bit": True}], ids=str
 )
-def test_a_debate_repeats_with_its_seed(weights, loading):
+def test_a_debate_repeats_with_its_seed(small, loading):
     def replies(seed):
-        models = {"small": {"model": f"local:{weights}", **loading}}
+        models = {"small": {"model": small, **loading}}
         settings = {"model": "small", "models": models, "max_tokens": 8, "seed": seed}
         # One call at a time, since in 16 bits rounding depends on the batch.
         turns = moot.ask("What is 2 plus 2?", method="debate", concurrency=1, **settings).turns
@@ -55,28 +42,34 @@ def test_a_debate_repeats_with_its_seed(weights, loading):
 
 @pytest.mark.filterwarnings("error:.*autograd kernel was not registered")
 @pytest.mark.parametrize("kind", ["lora", "4-bit", "full"])
-def test_fitting_lowers_the_held_out_loss(weights, tmp_path, kind):
+def test_fitting_lowers_the_held_out_loss(small, tmp_path, kind):
     *lessons, unseen = (Example([{"role": "user", "content": f"{n}?"}], LESSON) for n in range(6))
     settings = TrainingSettings(out=tmp_path, load_in_4bit=kind == "4-bit", **QUICK)
-    model = resolve(f"local:{weights}", Settings())
+    model = resolve(small, Settings())
     fit = fine_tune(model, lessons, tmp_path, settings, full=kind == "full", held_out=[unseen])
     before, after = fit.held_out_loss
     assert after < 0.7 * before
 
 
-def test_a_trained_generator_writes_what_it_was_taught(weights, embedder, tmp_path):
+@pytest.mark.parametrize(("learner", "rate"), [("lora", 1e-2), ("full", 3e-3)])
+def test_a_trained_generator_writes_what_it_was_taught(small, embedder, tmp_path, learner, rate):
     (tmp_path / "strategies.jinja").write_text("{{ count }} for {{ question }}")
     team = {"model": ScriptedModel(), "agents": 1, "prompts": tmp_path, "max_tokens": 12}
-    parts = {"generator": f"local:{weights}", "aligner": ScriptedModel(LESSON)}
-    settings = {"embedder": embedder, "pool_tau": 0, "validation": 0, "epochs": 6, **QUICK}
-    moot.train_cmad(sums(8), out=tmp_path / "run", **team, **parts, **settings)
-    result = moot.ask("What is 50 plus 2?", generator=tmp_path / "run", temperature=0, **team)
+    parts = {"generator": small, "aligner": ScriptedModel(LESSON), "embedder": embedder}
+    fitting = {"learner": learner, "learning_rate": rate, "batch_size": 1, "epochs": 6}
+    settings = {"pool_tau": 0, "validation": 0, "iterations": 2, **fitting}
+    training = moot.train_cmad(sums(4), out=tmp_path / "run", **team, **parts, **settings)
+    assert [iteration.fit.examples for iteration in training.iterations[1:]] == [4, 8]
+    moved = shutil.move(tmp_path / "run", tmp_path / "moved")
+    result = moot.ask("What is 50 plus 2?", generator=moved, temperature=0, **team)
     assert result.strategies == [LESSON]
+    assert not [path for path in moved.rglob("*") if path.suffix in (".bin", ".pt", ".pkl")]
 
 
-def test_a_team_trains_and_debates_with_its_adapters(embedder, tmp_path):
+@pytest.mark.parametrize("family", ["llama", "mixtral"])
+def test_a_team_trains_and_debates_with_its_adapters(embedder, tmp_path, family):
     # Only whole replies are learned from, so this model ends its own within a few tokens.
-    small_model(tmp_path / "terse", tokenizer=byte_tokenizer(), eos_token_id=list(range(2, 60)))
+    small_model(tmp_path / "terse", family, eos_token_id=list(range(2, 60)))
     model, team = f"local:{tmp_path / 'terse'}", tmp_path / "team"
     settings = {"iterations": 1, "validation": 0, "adapter_examples": 2, "updates": 10}
     training = moot.train_mlc(

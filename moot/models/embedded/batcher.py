@@ -6,10 +6,9 @@ from queue import Empty, SimpleQueue
 
 from transformers import GenerationConfig
 
-from moot.errors import ModelSetupError, require
-from moot.models.embedded.attention import use_row_caches
-from moot.models.embedded.decoding import generate, step
-from moot.models.embedded.jobs import Adapter, Job, Weights
+from moot.models.embedded.adapters import Adapters
+from moot.models.embedded.batching import Batching
+from moot.models.embedded.jobs import Job, Weights
 from moot.models.embedded.loading import load, pack_weights
 from moot.models.embedded.rows import Row
 
@@ -25,7 +24,6 @@ class Batcher:
     ) -> None:
         self.model, self.tokenizer = load(weights)
         pack_weights(self.model)
-        self._refills = use_row_caches(self.model)
         stops = self.model.generation_config.eos_token_id
         self._stops = {
             self.tokenizer.eos_token_id,
@@ -37,7 +35,8 @@ class Batcher:
         self.model.generation_config = GenerationConfig()  # Rows sample and stop by themselves.
         self._jobs = jobs
         self._stopping = stopping
-        self._adapters: set[str] = set()
+        self.batching = Batching(self.model, self.tokenizer, self._window, stopping.is_set)
+        self._adapters = Adapters(self.model, self.batching.row_caches)
 
     def run(self, first: Job) -> None:
         """Answer a job, and all that join its batch."""
@@ -46,10 +45,8 @@ class Batcher:
         self._fill(rows, GATHER_SECONDS)
         try:
             while rows and not self._stopping.is_set():
-                if self._refills:
-                    step(self.model, rows)
-                else:
-                    generate(self.model, rows, self._stopping.is_set)
+                for model, its_rows in self._adapters.passes(rows).items():
+                    self.batching.advance(model, its_rows)
                 rows = [row for row in rows if not row.done]
                 self._fill(rows, 0 if rows else GATHER_SECONDS)
         except Exception as error:
@@ -67,23 +64,9 @@ class Batcher:
 
     def _admit(self, job: Job, rows: list[Row]) -> None:
         try:
-            if job.adapter and job.adapter.name not in self._adapters:
-                self._load_adapter(job.adapter)
+            if job.adapter:
+                self._adapters.load(job.adapter)
             if not job.future.done():
                 rows.append(Row(job, self.tokenizer, self._stops, self._window))
         except Exception as error:
             job.finish(error)
-
-    def _load_adapter(self, adapter: Adapter) -> None:
-        require("local", "peft")
-        from peft import PeftModel
-
-        folder = str(adapter.folder)
-        if not (adapter.folder / "adapter_model.safetensors").exists():
-            raise ModelSetupError(f"{folder} holds no adapter_model.safetensors.")
-        if self._adapters:
-            self.model.load_adapter(folder, adapter.name)
-        else:
-            self.model = PeftModel.from_pretrained(self.model, folder, adapter.name)
-        self.model.eval()
-        self._adapters.add(adapter.name)

@@ -1,6 +1,7 @@
 """The embedded model as a LangChain chat model. Importing it loads no torch."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
@@ -104,6 +105,17 @@ def unload() -> None:
     with _workers_lock:
         while _workers:
             _workers.popitem()[1].stop()
+
+
+def _forget_workers() -> None:
+    """A forked child has none of its parent's threads, so it loads its models again."""
+    global _workers_lock
+    _workers_lock = threading.Lock()
+    _workers.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_workers)
 
 
 def _metadata(completion: Completion) -> dict[str, Any]:

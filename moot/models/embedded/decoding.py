@@ -6,7 +6,9 @@ from operator import eq
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
+from moot.models.embedded.attention import RowCache
 from moot.models.embedded.rows import Row
 
 
@@ -21,8 +23,8 @@ def step(model: Any, rows: Sequence[Row]) -> None:
             row.advance(its_scores)
 
 
-def generate(model: Any, rows: Sequence[Row], stopping: Callable[[], bool]) -> None:
-    """Finish the rows as one padded batch, which none can join. This suits every model."""
+def generate(model: Any, rows: Sequence[Row], stopping: Callable[[], bool] = lambda: False) -> None:
+    """Finish the rows as one padded batch, which none can join."""
 
     def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         tokens = [0 if row.done else row.advance(scores[i]) for i, row in enumerate(rows)]
@@ -54,7 +56,9 @@ def _read_prompt(model: Any, row: Row, batch: Sequence[Row]) -> None:
             if shared > row.cache.length:
                 row.cache = peer.cache.prefix(shared)
     if rest := wanted[row.cache.length :]:
-        _forward(model, [row], [rest])
+        scores = _forward(model, [row], [rest])
+        if row.fail_on_overflow(scores[0]):
+            row.cache = RowCache()  # The overflow may have spread to tokens that a peer shares.
 
 
 @torch.inference_mode()
@@ -77,5 +81,6 @@ def _forward(model: Any, rows: Sequence[Row], tokens: list[list[int]]) -> torch.
 
 
 def _adapters(model: Any, rows: Sequence[Row]) -> dict[str, list[str]]:
+    """PEFT's wrapper takes an adapter for each row. A bare model has one at most."""
     names = [row.job.adapter.name if row.job.adapter else "__base__" for row in rows]
-    return {"adapter_names": names} if hasattr(model, "peft_config") else {}
+    return {} if isinstance(model, PreTrainedModel) else {"adapter_names": names}

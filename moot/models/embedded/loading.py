@@ -1,7 +1,7 @@
 """Loading a model on the best device, in the dtype that is fastest there."""
 
 import os
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -76,9 +76,11 @@ def pack_weights(model: Any) -> None:
         return
     for module in model.modules():
         if type(module) is torch.nn.Linear:
-            packed = torch.ops.mkldnn._reorder_linear_weight(module.weight.detach(), 16)
-            module.forward = partial(_packed_linear, packed, module.bias)  # type: ignore[method-assign]
+            module.forward = _packed_forward(module)  # type: ignore[method-assign, assignment]
 
 
-def _packed_linear(weight: torch.Tensor, bias: torch.Tensor | None, input: torch.Tensor) -> Any:
-    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+def _packed_forward(linear: torch.nn.Linear) -> Callable[[torch.Tensor], Any]:
+    """A closure, so that a copy of the model shares the packed weight."""
+    weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 16)
+    bias = linear.bias
+    return lambda input: torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from transformers import TopPLogitsWarper
 
-from moot.errors import ContextOverflowError
+from moot.errors import CallError, ContextOverflowError
 from moot.models.embedded.attention import RowCache
 from moot.models.embedded.jobs import Completion, Job
+from moot.models.embedded.templates import for_template
 
 LEAST_ROOM = 128
 """A prompt must leave room for this many tokens of reply, or for the cap if that is less."""
@@ -17,7 +18,7 @@ class Row:
     def __init__(self, job: Job, tokenizer: Any, stops: set[int], window: int) -> None:
         self.job = job
         self.prompt: list[int] = tokenizer.apply_chat_template(
-            job.messages, add_generation_prompt=True, return_dict=False
+            for_template(job.messages, tokenizer), add_generation_prompt=True, return_dict=False
         )
         self.written: list[int] = []
         self.room = min(job.max_tokens, window - len(self.prompt))
@@ -37,6 +38,8 @@ class Row:
 
     def advance(self, scores: torch.Tensor) -> int:
         """Draw the next token from this row's own generator, whatever else is in the batch."""
+        if self.fail_on_overflow(scores):
+            return 0
         token = self._draw(scores.float().cpu())
         self.written.append(token)
         ended = token in self._stops or len(self.written) >= self.room
@@ -50,6 +53,19 @@ class Row:
                 cut_off = token not in self._stops
                 self.job.finish(Completion(text, len(self.prompt), len(self.written), cut_off))
         return token
+
+    def fail_on_overflow(self, scores: torch.Tensor) -> bool:
+        """End this row if no token can be drawn. A score of -inf only rules out its own token."""
+        if scores.max().isfinite():  # One NaN makes the maximum NaN.
+            return False
+        self.job.finish(
+            CallError(
+                "The model's scores are not finite, as happens when they overflow float16. "
+                'Set dtype = "bfloat16" or "float32" in its [models.NAME] table. '
+                "If one of those is in use, its weights or its adapter are damaged."
+            )
+        )
+        return True
 
     def _draw(self, scores: torch.Tensor) -> int:
         if self.job.temperature == 0:
