@@ -37,6 +37,10 @@ class ContextOverflowError(CallError):
     """A prompt does not fit the model's context window."""
 
 
+class StoreError(MootError):
+    """The store of calls is damaged or its disk is full. No model is at fault."""
+
+
 class DebateError(MootError):
     """Every agent of a round failed."""
 

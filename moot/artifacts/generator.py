@@ -4,13 +4,26 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import BaseModel, ValidationError
+
+from moot.artifacts.trust import check_source, own_weights
 from moot.errors import InputError, require
-from moot.files import digest, read_manifest, weights_digest, write_manifest
+from moot.files import digest, inside, read_manifest, weights_digest, write_manifest
 from moot.models import Model, resolve
 from moot.settings import ModelSettings, Settings
 
 MANIFEST = "generator.json"
 Kind = Literal["lora", "full", "library"]
+BASE_KEYS = {"chat_template", "load_in_4bit"}
+"""All that a folder keeps of its base model's table, besides the model."""
+
+
+class GeneratorManifest(BaseModel):
+    kind: Kind
+    files: str
+    base: dict[str, Any]
+    embedder: str
+    trained_on: list[str]
 
 
 class Generator:
@@ -22,20 +35,26 @@ class Generator:
                 f"{folder} holds no trained generator. Give the folder of a finished "
                 "`moot train cmad`, or a model as provider:name."
             )
-        manifest = read_manifest(folder / MANIFEST)
-        self.kind: Kind = manifest["kind"]
-        self.files: Path = folder / manifest["files"]
-        self.base = ModelSettings.parse(manifest["base"])
-        self.trained_on: set[str] = set(manifest["trained_on"])
-        if not any(self.files.glob("*.safetensors")):
-            raise InputError(f"{self.files} holds no safetensors file. Copy the whole folder.")
+        try:
+            manifest = GeneratorManifest(**read_manifest(inside(folder, MANIFEST)))
+        except ValidationError:
+            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        if chosen := sorted(manifest.base.keys() - {"model", *BASE_KEYS}):
+            raise InputError(
+                f"{folder / MANIFEST} sets {', '.join(chosen)} for its base model, which a stored "
+                "folder may not choose. Remove that, or use a [models.NAME] table of your own."
+            )
+        self.folder, self.kind, self.embedder = folder, manifest.kind, manifest.embedder
+        self.files = own_weights(folder, manifest.files, whole=self.kind == "full")
+        self.base = ModelSettings.parse(manifest.base)
+        self.trained_on = set(manifest.trained_on)
         self.fingerprint = weights_digest(self.files)
         self.library = None
         if self.kind == "library":
             require("train", "faiss", "sentence_transformers")
             from moot.similarity.library import Library
 
-            self.library = Library(self.files, manifest["embedder"])
+            self.library = Library(self.files, self.embedder)
             self.fingerprint = digest([self.fingerprint, self.library.entries])
 
     def model(self, settings: Settings, first_agent: Model) -> Model | None:
@@ -45,16 +64,25 @@ class Generator:
         with a table. Failing both, the base model is embedded.
         """
         if self.kind == "library":
+            check_source(self.folder, "embedder", self.embedder, settings)
             return None
         if self.kind == "full":
             return _embedded(self.base.replace(model=f"local:{self.files}"), settings)
-        weights = self.base.model.removeprefix("local:")
+        provider, _, weights = str(self.base.model).partition(":")
+        if provider != "local":
+            raise InputError(
+                f"{self.folder / MANIFEST} names a service as its base model, which a stored "
+                "folder may not choose. Moot writes local:NAME there."
+            )
         served = (f"vllm:{weights}", f"local:{weights}")
         tables = [name for name, table in settings.models.items() if table.model in served]
         if first_agent.weights == weights:
             base = first_agent
+        elif tables:
+            base = resolve(tables[0], settings)
         else:
-            base = resolve(tables[0], settings) if tables else _embedded(self.base, settings)
+            check_source(self.folder, "base model", weights, settings)
+            base = _embedded(self.base, settings)
         return base.with_adapter(self.files, "generator")
 
 
@@ -66,9 +94,7 @@ def describe_generator(
     folder: Path, files: Path, kind: Kind, base: Model, trained_on: Collection[str], embedder: str
 ) -> None:
     """Make `folder` a generator, whose weights or library lie in or below it, in `files`."""
-    table: dict[str, Any] = base.settings.model_dump(
-        include={"chat_template", "load_in_4bit"}, exclude_defaults=True
-    )
+    table: dict[str, Any] = base.settings.model_dump(include=BASE_KEYS, exclude_defaults=True)
     manifest = {
         "kind": kind,
         "files": files.relative_to(folder).as_posix(),

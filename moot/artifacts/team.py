@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
+from moot.artifacts.trust import check_source, own_weights
 from moot.errors import InputError, require
-from moot.files import digest, read_manifest, weights_digest, write_manifest
+from moot.files import digest, inside, read_manifest, weights_digest, write_manifest
 from moot.models import Model
+from moot.settings import Settings
 
 if TYPE_CHECKING:
     from moot.networks.controller import Controller
@@ -42,25 +44,25 @@ class TeamManifest(BaseModel):
 
 
 class Team:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, settings: Settings | None = None) -> None:
+        """With `settings`, for debating: an embedder in another folder must be named in them."""
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder} holds no trained team. Give the folder of a finished `moot train mlc`."
             )
         try:
-            self.manifest = manifest = TeamManifest(**read_manifest(folder / MANIFEST))
+            self.manifest = manifest = TeamManifest(**read_manifest(inside(folder, MANIFEST)))
         except ValidationError:
             raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
-        self.folder, self.files = folder, folder / manifest.files
+        if settings:
+            check_source(folder, "embedder", manifest.embedder, settings)
+        self.folder, self.files = folder, own_weights(folder, manifest.files)
         self.adapters = {
-            agent: self.files / member.adapter
+            agent: own_weights(folder, Path(manifest.files, member.adapter))
             for agent, member in enumerate(manifest.members, 1)
             if member.adapter
         }
         parts = [self.files, *self.adapters.values()]
-        for part in parts:
-            if not any(part.glob("*.safetensors")):
-                raise InputError(f"{part} holds no safetensors file. Copy the whole folder.")
         self.fingerprint = digest(
             [manifest.model_dump(exclude={"files"}), *map(weights_digest, parts)]
         )

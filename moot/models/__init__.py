@@ -1,8 +1,9 @@
 """From a spec to a chat model, and the one place that every call passes through."""
 
 from moot.models.caller import Caller, Ceiling
-from moot.models.model import Model, Reply, Request, estimate_prompt
+from moot.models.model import Model, Request
 from moot.models.providers import resolve
+from moot.models.replies import Reply, estimate_prompt
 from moot.models.store import CallStore, SQLiteStore
 
 __all__ = [

@@ -1,18 +1,24 @@
 """The one place that every model call passes through: stored, limited, retried and counted."""
 
 import asyncio
-import itertools
+import logging
 import random
 import time
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
 from moot.bridge import in_background
-from moot.errors import BudgetError, UnreachableError
+from moot.errors import BudgetError, MootError, UnreachableError
+from moot.models.exchange import Exchange
 from moot.models.faults import Fault, diagnose
 from moot.models.limiter import Limiter
-from moot.models.model import Model, Reply, Request, TokenSink
+from moot.models.model import Model, Request, TokenSink
+from moot.models.processes import PerProcess
+from moot.models.replies import AbortedError, Reply
 from moot.models.store import CallStore, SQLiteStore
 from moot.records import Tokens
 from moot.settings import ExecutionSettings
@@ -20,6 +26,10 @@ from moot.settings import ExecutionSettings
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 30.0
 LONGEST_RETRY_AFTER = 600.0
+PROBE = Request([HumanMessage("Say OK.")], seed=0, max_tokens=16)
+"""Tells a service that is down from a prompt that it always fails on."""
+
+log = logging.getLogger("moot")
 
 
 @dataclass
@@ -51,9 +61,13 @@ class Caller:
         self.settings = settings
         self.store: CallStore | None = SQLiteStore(settings.cache) if settings.cache else None
         self.ceiling = ceiling or Ceiling()
-        self.limiter = Limiter(settings.concurrency)
         self.paid = Tokens()
-        self._in_flight: set[object] = set()
+        self._limiter = PerProcess(lambda: Limiter(settings.concurrency))
+        self._in_flight: PerProcess[set[object]] = PerProcess(set)
+
+    @property
+    def limiter(self) -> Limiter:
+        return self._limiter.get()
 
     async def call(
         self,
@@ -62,57 +76,93 @@ class Caller:
         config: RunnableConfig,
         on_token: TokenSink | None = None,
     ) -> Reply:
-        if self.store and (stored := await self.store.get(model.key(request))):
+        exchange = Exchange(model, request)
+        stored = await self.store.get(model.key(request)) if self.store else None
+        if stored and (reply := exchange.reuse(stored)):
             if on_token:
-                on_token(stored.text)
-            return stored
-        retries = itertools.count()
+                on_token(reply.text)
+            return reply
+        retries, answers = 0, model.health.answers
         while True:
-            refused = set(model.refused)
-            outcome = await self._attempt(model, request, config, on_token)
-            if isinstance(outcome, Reply):
-                return outcome
-            if outcome.refused and outcome.refused not in refused:
-                model.refused.add(outcome.refused)
-            else:
-                await asyncio.sleep(self._backoff(model, outcome, next(retries)))
+            async with self._turn():
+                outcome = await self._attempt(model, exchange.request, config, on_token)
+                reply = exchange.after(outcome)
+                if reply and self.store:
+                    await self.store.put(model.key(request), reply)
+            if reply:
+                return reply
+            if isinstance(outcome, Fault) and outcome.passing:
+                await self._back_off(model, outcome, retries, answers)
+                retries += 1
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Hold a slot, under the run's ceiling, until the reply is stored."""
+        in_flight = self._in_flight.get()
+        async with self.limiter.slot():
+            while reached := self.ceiling.reached(self.paid, len(in_flight)):
+                if not in_flight:
+                    raise reached
+                await asyncio.sleep(0.05)  # Calls that are paid for may finish and be stored.
+            yield
 
     async def _attempt(
         self, model: Model, request: Request, config: RunnableConfig, on_token: TokenSink | None
     ) -> Reply | Fault:
-        async with self.limiter.slot() as ticket:
-            await self._stay_under_ceiling()
-            self._in_flight.add(attempt := object())
-            try:
-                async with asyncio.timeout(self.settings.timeout or model.default_timeout):
-                    work = model.generate(request, config, on_token)
-                    reply = await (work if model.borrowed else in_background(work))
-            except Exception as error:
-                fault = diagnose(error, model)
-                if fault.throttled:
-                    self.limiter.throttled(ticket)
-                return fault
-            finally:
-                self._in_flight.discard(attempt)
-            model.has_answered = True
-            self.limiter.succeeded()
-            self.paid.add(reply.tokens)
-            if self.store:
-                await self.store.put(model.key(request), reply)
-            return reply
+        in_flight, ticket = self._in_flight.get(), self.limiter.falls
+        in_flight.add(attempt := object())
+        try:
+            async with asyncio.timeout(self.settings.timeout or model.default_timeout):
+                work = model.generate(request, config, on_token)
+                reply = await (work if model.borrowed else in_background(work))
+        except Exception as error:
+            fault = diagnose(error, model)
+            if fault.throttled:
+                self.limiter.throttled(ticket)
+            if isinstance(error, AbortedError):
+                self.paid.add(error.tokens)
+            return fault
+        finally:
+            in_flight.discard(attempt)
+        model.health.answered()
+        self.limiter.succeeded()
+        self.paid.add(reply.tokens)
+        return reply
 
-    async def _stay_under_ceiling(self) -> None:
-        while reached := self.ceiling.reached(self.paid, len(self._in_flight)):
-            if not self._in_flight:
-                raise reached
-            await asyncio.sleep(0.05)  # Calls that are paid for may finish and be stored.
-
-    def _backoff(self, model: Model, fault: Fault, retry: int) -> float:
-        """Seconds to wait before trying again; raises if the call should not be."""
+    async def _back_off(self, model: Model, fault: Fault, retry: int, answers: int) -> None:
+        """Wait to try again, or raise. The model had given so many answers when the call began."""
+        health, asked = model.health, fault.retry_after or 0
+        if asked > LONGEST_RETRY_AFTER:
+            raise _outage(model, f"It asks for a wait of {asked / 60:,.0f} minutes.", fault)
         # A server that has never answered is more likely mistyped than restarting.
-        absent = isinstance(fault.error, UnreachableError) and not model.has_answered
-        allowed = min(self.settings.retries, 1) if absent else self.settings.retries
-        if not fault.passing or retry >= allowed or (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
+        absent = isinstance(fault.error, UnreachableError) and not health.answers
+        spent = retry >= (min(self.settings.retries, 1) if absent else self.settings.retries)
+        if (spent or health.is_down) and await self._is_down(model, fault, answers):
+            raise _outage(model, "Every call to it is failing.", fault)
+        if spent:
             raise fault.error
         backoff = min(LONGEST_BACKOFF, FIRST_BACKOFF * 2.0**retry) * random.uniform(0.5, 1)
-        return max(backoff, fault.retry_after or 0)
+        wait = max(backoff, asked)
+        log.info("%s Retry %d follows in %.1f s.", fault.error, retry + 1, wait)
+        await asyncio.sleep(wait)
+
+    async def _is_down(self, model: Model, fault: Fault, answers: int) -> bool:
+        if isinstance(fault.error, UnreachableError):
+            return True
+        if not model.remote or isinstance(fault.error, AbortedError):
+            return False
+        if fault.throttled:
+            return model.health.answers == answers
+        probe = replace(PROBE, without=model.refusals.refused)
+        async with self._turn():
+            outcome = await self._attempt(model, probe, {"callbacks": []}, None)
+        if isinstance(outcome, Reply) or isinstance(outcome.error, AbortedError):
+            return False
+        return outcome.passing
+
+
+def _outage(model: Model, sign: str, fault: Fault) -> MootError:
+    model.health.went_down()
+    if isinstance(fault.error, UnreachableError):
+        return fault.error
+    return UnreachableError(f"{model.name} is unavailable. {sign} {fault.error}")

@@ -21,7 +21,7 @@ class Limiter:
         self.ceiling = ceiling
         self.limit = float(ceiling)
         self.in_flight = 0
-        self._falls = 0
+        self.falls = 0
         self._waiting: deque[Future[None]] = deque()
         self._lock = threading.RLock()
 
@@ -35,7 +35,7 @@ class Limiter:
         try:
             if not admitted.done():
                 await asyncio.wrap_future(admitted)
-            yield self._falls
+            yield self.falls
         finally:
             if not admitted.cancel():
                 with self._lock:
@@ -48,8 +48,8 @@ class Limiter:
     def throttled(self, ticket: int) -> None:
         with self._lock:
             # Calls that were in flight together report one overload, not many.
-            if ticket == self._falls:
-                self._falls += 1
+            if ticket == self.falls:
+                self.falls += 1
                 self.limit = max(1.0, self.limit * FALL)
 
     def _admit(self) -> None:

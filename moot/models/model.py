@@ -1,6 +1,5 @@
 """A chat model as Moot calls it: a request in, a plain reply out."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -11,16 +10,18 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel
 
 from moot.errors import InputError
 from moot.files import digest
-from moot.records import Tokens
+from moot.models.headroom import Thinking
+from moot.models.health import Health
+from moot.models.messages import refusable, to_send
+from moot.models.options import Options, Refusals
+from moot.models.replies import Reply, estimate_prompt, estimate_tokens, read_reply, text_of
+from moot.models.services import CAP_FIELDS
 from moot.settings import ModelSettings
 
-CAP_FIELDS = ("max_tokens", "max_new_tokens", "max_output_tokens", "num_predict")
-CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
-FINISH_KEYS = ("finish_reason", "stopReason", "stop_reason", "done_reason")
+__all__ = ["Model", "Reply", "Request", "TokenSink", "estimate_prompt", "estimate_tokens"]
 
 TokenSink = Callable[[str], None]
 
@@ -39,28 +40,8 @@ class Request:
     tools: Sequence[BaseTool] = ()
     room: float = 0
     """How far the cap may be raised for a model that thinks. It is 0 if the user set the cap."""
-
-
-class Reply(BaseModel):
-    text: str
-    input_tokens: int
-    output_tokens: int
-    estimated: bool = False
-    cut_off: bool = False
-    shortened: bool = False
-    tool_calls: list[dict[str, Any]] = []
-    withheld: str | None = None
-    """Why there is no reply to count: a filter, a refusal, or thinking that used up the cap."""
-    notes: list[str] = []
-    """What Moot changed or guessed to get this reply."""
-
-    def as_message(self) -> AIMessage:
-        """The reply as it is sent back to its model, before the results of its tool calls."""
-        return AIMessage(self.text, tool_calls=self.tool_calls)
-
-    @property
-    def tokens(self) -> Tokens:
-        return Tokens(calls=1, input_tokens=self.input_tokens, output_tokens=self.output_tokens)
+    without: Options = frozenset()
+    """What the service refuses. Like `room`, it is no part of the call's key."""
 
 
 @dataclass
@@ -69,18 +50,25 @@ class Model:
 
     name: str
     """What usage is reported under."""
-    chat: Runnable[Any, Any]
+    chat: Runnable[Any, Any] = field(repr=False)
     identity: str
     """Changes whenever the replies could: it keys stored calls and resumed runs."""
     settings: ModelSettings
     borrowed: bool = False
     """A user's object keeps its own sampling defaults and runs on the user's event loop."""
     address: str | None = None
-    secret: str | None = field(default=None, repr=False)
+    """Its server, as it may be shown."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
     default_timeout: float | None = 600
-    refused: set[str] = field(default_factory=set)
-    """Sampling parameters that the server has rejected, and is no longer sent."""
-    has_answered: bool = False
+    remote: bool = False
+    """A service may fail in passing, so an empty or garbled reply is worth asking for again."""
+    refusals: Refusals = field(default_factory=Refusals)
+    thinking: Thinking = field(default_factory=Thinking)
+    health: Health = field(default_factory=Health)
+
+    @property
+    def where(self) -> str:
+        return f"{self.name} at {self.address}" if self.address else self.name
 
     @property
     def weights(self) -> str | None:
@@ -109,29 +97,41 @@ class Model:
             **dict.fromkeys(CAP_FIELDS, request.max_tokens),
         }
         fields = getattr(type(innermost(self.chat)), "model_fields", ())
-        return {
-            name: value
-            for name, value in wanted.items()
-            if name in fields and value is not None and name not in self.refused
-        }
+        given = {name: value for name, value in wanted.items() if value is not None}
+        given |= {name: None for name in wanted if _option(name) in request.without}
+        return {name: value for name, value in given.items() if name in fields}
+
+    def options(self, request: Request) -> Options:
+        """What this request holds that it could do without, the model's own values included."""
+        values = getattr(innermost(self.chat), "__dict__", {}) | self.sampling(request)
+        names = ("seed", "temperature", "top_p", *CAP_FIELDS)
+        sent = (name for name in names if values.get(name) is not None)
+        return frozenset({*map(_option, sent), *refusable(request.messages)})
+
+    def prepared(self, request: Request) -> Any:
+        """The chat model, set up for this request."""
+        if sampling := self.sampling(request):
+            return changed_within(self.chat, lambda inner: inner.model_copy(update=sampling))
+        return self.chat
 
     async def generate(
         self, request: Request, config: RunnableConfig, on_token: TokenSink | None = None
     ) -> Reply:
         call_metadata.set(config.get("metadata", {}))
-        chat: Any = self.chat
-        if sampling := self.sampling(request):
-            chat = _tuned(chat, sampling)
+        chat, messages = self.prepared(request), to_send(request.messages, request.without)
         if request.tools:
             chat = self._with_tools(chat, request.tools)
-        if on_token is None:
-            return _to_reply(await chat.ainvoke(list(request.messages), config), request)
         message: Any = None
-        async for chunk in chat.astream(list(request.messages), config):
-            if text := _text(chunk):
-                on_token(text)
-            message = chunk if message is None else message + chunk
-        return _to_reply(message or "", request)
+        if on_token is None:
+            message = await chat.ainvoke(messages, config)
+        else:
+            async for chunk in chat.astream(messages, config):
+                if text := text_of(chunk):
+                    on_token(text)
+                message = chunk if message is None else message + chunk
+        if message is None or isinstance(message, str):
+            message = AIMessage(message or "")
+        return read_reply(message, request.messages, self.name, self.remote)
 
     def _with_tools(self, chat: Any, tools: Sequence[BaseTool]) -> Any:
         try:
@@ -153,39 +153,12 @@ def _wrapped_field(chat: Any) -> str | None:
     return next((field for field in ("bound", "runnable") if field in fields), None)
 
 
-def _tuned(chat: Any, sampling: dict[str, Any]) -> Any:
-    field = _wrapped_field(chat)
-    return chat.model_copy(
-        update={field: _tuned(getattr(chat, field), sampling)} if field else sampling
-    )
+def changed_within(chat: Any, change: Callable[[Any], Any]) -> Any:
+    """The same wrappers, around a changed copy of the model inside."""
+    if field := _wrapped_field(chat):
+        return chat.model_copy(update={field: changed_within(getattr(chat, field), change)})
+    return change(chat)
 
 
-def estimate_tokens(*texts: str) -> int:
-    """A count that errs high: digits, marks and non-Latin letters are often a token each."""
-    return sum(len(re.findall(r"[A-Za-z]{1,5}|[^ A-Za-z]", text)) for text in texts)
-
-
-def estimate_prompt(messages: Sequence[BaseMessage], tools: Sequence[BaseTool] = ()) -> int:
-    chat_template = 32 + 6 * len(messages)
-    schemas = (f"{tool.name} {tool.description} {tool.args}" for tool in tools)
-    return chat_template + estimate_tokens(*(message.text for message in messages), *schemas)
-
-
-def _text(message: BaseMessage | str) -> str:
-    """The text blocks alone, so never a reasoning block. Completion models return strings."""
-    return str(message if isinstance(message, str) else message.text)
-
-
-def _to_reply(message: AIMessage | str, request: Request) -> Reply:
-    if isinstance(message, str):
-        message = AIMessage(message)
-    text, usage, metadata = _text(message), message.usage_metadata, message.response_metadata
-    calls = [dict(call) for call in message.tool_calls]
-    return Reply(
-        text=text.encode(errors="replace").decode(),  # A lone surrogate cannot be sent on.
-        input_tokens=usage["input_tokens"] if usage else estimate_prompt(request.messages),
-        output_tokens=usage["output_tokens"] if usage else estimate_tokens(text),
-        estimated=not usage,
-        cut_off=any(str(metadata.get(key)).lower() in CUT_OFF for key in FINISH_KEYS),
-        tool_calls=calls,
-    )
+def _option(field: str) -> str:
+    return "max_tokens" if field in CAP_FIELDS else field

@@ -1,27 +1,31 @@
 """Turning `provider:name`, or a model object, into a model."""
 
-import copy
-import json
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from langchain_core.language_models import BaseLanguageModel
-from langchain_core.runnables import Runnable, RunnableLambda
-from pydantic import BaseModel
+from langchain_core.runnables import Runnable
+from pydantic import SecretStr
 
-from moot.errors import InputError, ModelSetupError, require, unknown
+from moot.errors import InputError, ModelSetupError, MootError, require, unknown
 from moot.files import digest
-from moot.models.model import CAP_FIELDS, Model, innermost
-from moot.plugins import describe_function
+from moot.models import bedrock
+from moot.models.borrowed import borrow, borrow_named, kind_of
+from moot.models.model import Model
+from moot.models.redaction import redact, secrets_in, shown
+from moot.models.services import OPENS_THINKING
 from moot.settings import ModelSettings, Settings
+from moot.settings.models import NOT_IDENTITY
 
 PROVIDERS = ("local", "openai", "vllm", "bedrock")
-NOT_IDENTITY = {"base_url", "api_key_env", "price", "weight"}
-"""The keys of a table that cannot change a reply."""
-FOR_OBJECTS = {"model", "price", "weight", "temperature", "max_tokens", "top_p", "context_window"}
+PASSED_ON = {
+    "headers": "default_headers",
+    "query": "default_query",
+    "reasoning_effort": "reasoning_effort",
+    "extra_body": "extra_body",
+}
+"""The keys of a table that go to a service's client, and LangChain's names for them."""
 
 
 def resolve(spec: Any, settings: Settings) -> Model:
@@ -29,12 +33,12 @@ def resolve(spec: Any, settings: Settings) -> Model:
     if isinstance(spec, Model):
         return spec
     if isinstance(spec, Runnable):
-        return _borrow(spec)
+        return borrow(spec)
     if not isinstance(spec, str):
         raise InputError(f"A model is a string or a LangChain model, not {type(spec).__name__}.")
     table = settings.models.get(spec) or ModelSettings(model=spec)
     if isinstance(table.model, Runnable):
-        return _borrow_named(spec, table)
+        return borrow_named(spec, table)
     if not isinstance(table.model, str):
         kind = type(table.model).__name__
         raise InputError(f"models.{spec}.model is a string or a LangChain model, not {kind}.")
@@ -52,14 +56,31 @@ def resolve(spec: Any, settings: Settings) -> Model:
             f"base_url is for openai: and vllm: models. Give {spec} its address in a "
             "[models.NAME] table."
         )
-    connect = _CONNECTORS.get(provider, _other)
-    model = connect(spec, name, table, settings)
+    model = _connect(spec, table, settings)
     shaping = table.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
     if model.identity:  # A folder is known by its content, wherever it lies.
         del shaping["model"]
     model.identity = digest(
         [spec if spec in settings.models else provider, model.identity, shaping]
     )
+    return model
+
+
+def _connect(label: str, table: ModelSettings, settings: Settings) -> Model:
+    provider, _, name = table.model.partition(":")
+    secrets = secrets_in({**dict(table), "key": SecretStr(api_key(table) or "")})
+    try:
+        model = _CONNECTORS.get(provider, _other)(label, name, table, settings)
+    except MootError:
+        raise
+    except Exception as error:  # Each client has errors of its own for a missing key.
+        cause = redact(_cause(error), secrets)
+        if provider == "bedrock":
+            fix = "Set AWS_REGION and your AWS credentials."
+            raise ModelSetupError(f"Cannot set up {label}. {fix} {cause}") from None
+        raise InputError(f"Cannot set up {label}. {cause}") from None
+    model.secrets = secrets | secrets_in(vars(model.chat))
+    model.thinking.unopened = bool(OPENS_THINKING.search(name))
     return model
 
 
@@ -80,6 +101,8 @@ def api_key(table: ModelSettings, default_variable: str = "") -> str | None:
 
 
 def _local(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    if unused := [key for key in PASSED_ON if getattr(table, key)]:
+        raise InputError(f"A local model takes no {unused[0]}. Remove it from models.{label}.")
     require("local", "torch", "transformers")
     from moot.models.embedded.chat import connect
 
@@ -93,26 +116,14 @@ def _served(label: str, name: str, table: ModelSettings, settings: Settings) -> 
     return connect(label, name, table, api_key(table, variable))
 
 
-def _bedrock(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
-    require("aws", "langchain_aws")
-    from botocore.config import Config
-    from langchain_aws import ChatBedrockConverse
+def _azure(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    from moot.models.served import connect_azure
 
-    config = Config(
-        max_pool_connections=settings.concurrency,
-        retries={"total_max_attempts": 1},
-        read_timeout=settings.timeout or 600,
-    )
-    options: dict[str, Any] = {"model": name, "base_url": table.base_url}
-    if key := api_key(table):
-        options["api_key"] = key
-    try:
-        chat = ChatBedrockConverse(config=config, **options)
-    except ValueError as error:
-        raise ModelSetupError(
-            f"Cannot set up {label}. Set AWS_REGION and your AWS credentials. {_cause(error)}"
-        ) from None
-    return Model(label, chat, "", table, address=table.base_url, secret=key)
+    return connect_azure(label, name, table, api_key(table, "AZURE_OPENAI_API_KEY"))
+
+
+def _bedrock(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
+    return bedrock.connect(label, name, table, api_key(table), settings)
 
 
 def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
@@ -122,51 +133,13 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
     if provider not in known:
         error = unknown("provider", provider, {*PROVIDERS, *known})
         raise InputError(f"{error} Use {', '.join(PROVIDERS)} or a LangChain provider.")
-    key = api_key(table)
-    options = {"base_url": table.base_url, "api_key": key, "max_retries": 0}
-    try:
-        chat = langchain.init_chat_model(
-            table.model, **{option: value for option, value in options.items() if value is not None}
-        )
-    except Exception as error:  # Each provider has errors of its own for a missing key.
-        raise InputError(f"Cannot set up {label}. {_cause(error)}") from None
-    return Model(label, chat, "", table, address=table.base_url, secret=key)
-
-
-def _borrow(chat: Runnable[Any, Any]) -> Model:
-    inner = innermost(chat)
-    names = (getattr(inner, field, None) for field in ("name", "model_name", "model", "model_id"))
-    name = next((name for name in names if name and isinstance(name, str)), type(inner).__name__)
-    identity = digest([name, _describe(chat)])
-    return Model(name, chat, identity, ModelSettings(model=name), borrowed=True)
-
-
-def _borrow_named(label: str, table: ModelSettings) -> Model:
-    """An object in a table. It stays the same model, whatever its name and price there."""
-    if foreign := table.model_dump(exclude=FOR_OBJECTS, exclude_defaults=True):
-        raise InputError(f"models.{label} holds an object, so set {', '.join(foreign)} on that.")
-    model = _borrow(table.model)
-    if shaping := table.model_dump(exclude={"model", *NOT_IDENTITY}, exclude_defaults=True):
-        model.identity = digest([model.identity, shaping])
-    # A copy, since two tables with one object in them are two models.
-    chat = copy.copy(table.model)
-    return replace(model, name=label, chat=chat, settings=table.replace(model=model.name))
-
-
-def _describe(part: Any) -> str:
-    """What tells one of a user's models from another, through any wrappers and chains."""
-    if isinstance(part, BaseLanguageModel):
-        fields = {name: getattr(part, name, None) for name in ("temperature", *CAP_FIELDS)}
-        inside = {**fields, **part._identifying_params}
-    elif isinstance(part, RunnableLambda):
-        return describe_function(getattr(part, "func", None) or part.afunc)
-    elif isinstance(part, Runnable) and isinstance(part, BaseModel):
-        inside = dict(part)
-    else:
-        inside = {}
-    return type(part).__name__ + json.dumps(
-        inside, sort_keys=True, default=_describe, skipkeys=True
+    passed = {theirs: getattr(table, ours) or None for ours, theirs in PASSED_ON.items()}
+    options = {"base_url": table.base_url, "api_key": api_key(table), "max_retries": 0, **passed}
+    chat = langchain.init_chat_model(
+        table.model, **{option: value for option, value in options.items() if value is not None}
     )
+    address = table.base_url and shown(table.base_url)
+    return kind_of(chat)(label, chat, "", table, address=address, remote=True)
 
 
 def _cause(error: Exception) -> str:
@@ -178,5 +151,6 @@ _CONNECTORS: dict[str, Callable[[str, str, ModelSettings, Settings], Model]] = {
     "local": _local,
     "openai": _served,
     "vllm": _served,
+    "azure_openai": _azure,
     "bedrock": _bedrock,
 }

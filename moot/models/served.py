@@ -6,16 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import openai
 from langchain_core.runnables import RunnableConfig
-from langchain_openai import ChatOpenAI
+from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from pydantic import SecretStr
 
 from moot.errors import InputError, ModelSetupError
 from moot.files import digest, weights_digest
-from moot.models.model import Model, Reply, Request, TokenSink
+from moot.models.model import Model, Reply, Request, TokenSink, changed_within, innermost
+from moot.models.options import CAPS, Options
+from moot.models.processes import PerProcess
+from moot.models.redaction import redact, shown
+from moot.models.services import AZURE_API_VERSION
+from moot.models.signatures import keeping_signatures
 from moot.settings import ModelSettings
 
 VLLM_ADDRESS = "http://127.0.0.1:8000/v1"
@@ -23,26 +28,54 @@ VLLM_ADDRESS = "http://127.0.0.1:8000/v1"
 
 @dataclass
 class ServedModel(Model):
-    chat: ChatOpenAI
+    """Any model of `ChatOpenAI`'s family, whether Moot made it or borrowed it."""
+
+    remote: bool = True
+    both_caps: bool = False
+    """langchain-openai sends only max_completion_tokens, which Ollama ignores."""
+
+    def __post_init__(self) -> None:
+        self._clients = PerProcess[dict[str, Any]](self._new_clients, here={})
+        inner = innermost(self.chat)
+        if inner._use_responses_api(inner.model_kwargs):
+            self.refusals.refused |= {"seed"}
+
+    def options(self, request: Request) -> Options:
+        options = super().options(request)
+        if innermost(self.chat).stream_usage:
+            options |= {"stream_options"}
+        return options | CAPS if options & CAPS else options
 
     def sampling(self, request: Request) -> dict[str, Any]:
-        sampling = super().sampling(request)
-        if self.address and "max_tokens" in sampling:
-            # langchain-openai sends only max_completion_tokens, which Ollama ignores.
-            sampling["extra_body"] = {"max_tokens": request.max_tokens}
-        elif request.max_tokens and "max_completion_tokens" not in self.refused:
-            sampling["max_tokens"] = request.max_tokens
-        if "max_completion_tokens" in self.refused:
-            sampling.pop("max_tokens", None)
+        sampling, inner = super().sampling(request), innermost(self.chat)
+        cap, names = request.max_tokens or inner.max_tokens, CAPS - request.without
+        sampling["max_tokens"] = cap if "max_completion_tokens" in names else None
+        body = dict(inner.extra_body or {})
+        if cap and "max_tokens" in names and (self.both_caps or len(names) == 1):
+            body["max_tokens"] = cap
         if template := self.settings.chat_template:
-            sampling.setdefault("extra_body", {})["chat_template"] = template
-        return sampling
+            body["chat_template"] = template
+        if "stream_options" in request.without:
+            sampling["stream_usage"] = False
+        return {**sampling, "extra_body": body or None, **self._clients.get()}
+
+    def prepared(self, request: Request) -> Any:
+        return changed_within(super().prepared(request), keeping_signatures)
+
+    def _new_clients(self) -> dict[str, Any]:
+        """For a forked child: the open connections belong to the parent and its event loop."""
+        inner = innermost(self.chat)
+        if self.borrowed and (inner.http_async_client or inner.openai_proxy):
+            return {}  # Only its owner knows how it was set up.
+        root = inner.root_async_client.copy(http_client=openai.DefaultAsyncHttpxClient())
+        return {"root_async_client": root, "async_client": root.chat.completions}
 
 
 @dataclass
 class VLLMModel(ServedModel):
+    chat: ChatOpenAI = field(repr=False)
     adapter: Path | None = None
-    loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    loading: PerProcess[asyncio.Lock] = field(default_factory=lambda: PerProcess(asyncio.Lock))
 
     @property
     def weights(self) -> str:
@@ -67,16 +100,18 @@ class VLLMModel(ServedModel):
         return await super().generate(request, config, on_token)
 
     async def _load_adapter(self) -> None:
-        client, name = self.chat.root_async_client, self.chat.model_name
-        async with self.loading:
+        client = self._clients.get().get("root_async_client", self.chat.root_async_client)
+        name = self.chat.model_name
+        async with self.loading.get():
             if name in [model.id async for model in client.models.list()]:
                 return
             body = {"lora_name": name, "lora_path": str(self.adapter)}
             try:
                 await client.post("/load_lora_adapter", body=body, cast_to=str)
             except openai.APIStatusError as error:
+                said = redact(error.message, self.secrets)
                 raise ModelSetupError(
-                    f"vLLM did not load the adapter in {self.adapter} ({error.message}). Start it "
+                    f"vLLM did not load the adapter in {self.adapter} ({said}). Start it "
                     "with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=True, on a machine "
                     "that sees this folder."
                 ) from None
@@ -89,25 +124,53 @@ def connect(label: str, name: str, table: ModelSettings, key: str | None) -> Mod
         raise InputError(
             f"{label} needs a key. Export OPENAI_API_KEY, or give --base-url for your own server."
         )
-    shown = address and _without_password(address)
     chat = ChatOpenAI(
-        model=name,
-        base_url=address,
+        **_client_options(name, table, address),
         api_key=SecretStr(key or "none"),
-        max_retries=0,
-        stream_usage=True,
-        stream_chunk_timeout=None,
         use_responses_api=False if address else None,
-        # The default client is shared with the host program, whose event loop is not ours.
-        http_async_client=openai.DefaultAsyncHttpxClient(),
     )
     kind = VLLMModel if is_vllm else ServedModel
-    return kind(label, chat, "", table, address=shown, secret=key)
+    return kind(label, chat, "", table, address=address and shown(address), both_caps=bool(address))
 
 
-def _without_password(address: str) -> str:
+def connect_azure(label: str, name: str, table: ModelSettings, key: str | None) -> Model:
+    address = table.base_url or os.environ.get("AZURE_OPENAI_ENDPOINT")
+    if not address:
+        raise InputError(f"{label} needs AZURE_OPENAI_ENDPOINT, or a base_url in its table.")
+    options = _client_options(name, table, address)
+    if key:
+        options["api_key"] = SecretStr(key)
+    path = urlsplit(address).path.rstrip("/")
+    if path.endswith("/openai/v1") and key:  # Azure's copy of OpenAI's own API.
+        return ServedModel(label, ChatOpenAI(**options), "", table, address=shown(address))
+    version = options["default_query"].pop("api-version", os.environ.get("OPENAI_API_VERSION"))
+    options["base_url"] = options["base_url"].removesuffix("/chat/completions")
+    options["azure_endpoint"] = None if "/openai" in path else options.pop("base_url")
+    chat = AzureChatOpenAI(**options, api_version=version or AZURE_API_VERSION)
+    return ServedModel(label, chat, "", table, address=shown(address))
+
+
+def _client_options(name: str, table: ModelSettings, address: str | None) -> dict[str, Any]:
+    base_url, query = _split_query(address) if address else (None, {})
+    return {
+        "model": name,
+        "base_url": base_url,
+        "default_query": query | table.query,
+        "default_headers": table.headers or None,
+        "reasoning_effort": table.reasoning_effort,
+        "extra_body": table.extra_body or None,
+        "max_retries": 0,
+        "stream_usage": True,
+        "stream_chunk_timeout": None,
+        # The default client is shared with the host program, whose event loop is not ours.
+        "http_async_client": openai.DefaultAsyncHttpxClient(),
+    }
+
+
+def _split_query(address: str) -> tuple[str, dict[str, str]]:
+    """The client would add its paths after a query that was left in the address."""
     with suppress(ValueError):
         parts = urlsplit(address)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+            return f"{parts.scheme}://{parts.netloc}{parts.path}", dict(parse_qsl(parts.query))
     raise InputError(f"base_url must be an http:// or https:// address, such as {VLLM_ADDRESS}.")

@@ -1,13 +1,22 @@
 """The store of finished model calls."""
 
 import asyncio
+import os
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
+from weakref import WeakSet
 
-from moot.errors import InputError
-from moot.models.model import Reply
+from pydantic import ValidationError
+
+from moot.errors import InputError, StoreError
+from moot.models.processes import PerProcess
+from moot.models.replies import Reply
+
+_stores: "WeakSet[SQLiteStore]" = WeakSet()
+_forking: "list[SQLiteStore]" = []
 
 
 class CallStore(Protocol):
@@ -22,31 +31,80 @@ class SQLiteStore:
     """A reply is committed as it arrives. One thread does all the reading and writing."""
 
     def __init__(self, folder: Path) -> None:
-        self._thread = ThreadPoolExecutor(1, "moot-store")
-        path = folder / "calls.sqlite"
+        self._thread = PerProcess(lambda: ThreadPoolExecutor(1, "moot-store"))
+        self._path = folder.absolute() / "calls.sqlite"
+        self._in_use = threading.Lock()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
-            self._db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
-            )
+            self._db: sqlite3.Connection | None = self._connect()
         except (OSError, sqlite3.Error) as error:
-            raise InputError(f"Cannot keep model calls in {path}: {error}.") from None
+            raise InputError(self._problem(error)) from None
+        _stores.add(self)
 
     async def get(self, key: str) -> Reply | None:
         row = await self._run("SELECT reply FROM calls WHERE key = ?", key)
-        return Reply.model_validate_json(row[0]) if row else None
+        try:
+            reply = Reply.model_validate_json(row[0]) if row else None
+        except ValidationError:
+            raise StoreError(self._problem("a stored reply is damaged")) from None
+        # Earlier versions stored the empty replies of aborted calls.
+        return None if reply is None or reply.is_empty else reply
 
     async def put(self, key: str, reply: Reply) -> None:
-        write = self._run("INSERT OR IGNORE INTO calls VALUES (?, ?)", key, reply.model_dump_json())
+        row = key, reply.model_dump_json(exclude_defaults=True)
+        write = self._run("INSERT OR REPLACE INTO calls VALUES (?, ?)", *row)
         await asyncio.shield(write)  # It is paid for, even if its debate is being cancelled.
 
     def close(self) -> None:
-        self._thread.shutdown()
-        self._db.close()
+        self._thread.get().shutdown()
+        self._disconnect()
 
     def _run(self, statement: str, *values: str) -> "asyncio.Future[tuple[str] | None]":
-        return asyncio.wrap_future(
-            self._thread.submit(lambda: self._db.execute(statement, values).fetchone())
+        def execute() -> tuple[str] | None:
+            try:
+                with self._in_use:
+                    self._db = self._db or self._connect()
+                    row: tuple[str] | None = self._db.execute(statement, values).fetchone()
+            except sqlite3.Error as error:
+                raise StoreError(self._problem(error)) from None
+            return row
+
+        return asyncio.wrap_future(self._thread.get().submit(execute))
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, 60, isolation_level=None, check_same_thread=False)
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
         )
+        return db
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+    def _problem(self, cause: object) -> str:
+        return (
+            f"Cannot keep model calls in {self._path}: {' '.join(str(cause).split())[:200]}. "
+            "If the disk is full, free some of it; if the file is damaged, move it away."
+        )
+
+
+def _before_fork() -> None:
+    """SQLite's locks go wrong if an open connection crosses a fork, so each side opens its own."""
+    for store in list(_stores):
+        store._in_use.acquire()
+        _forking.append(store)
+        store._disconnect()
+
+
+def _after_fork() -> None:
+    while _forking:
+        _forking.pop()._in_use.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+    )

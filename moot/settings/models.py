@@ -2,9 +2,18 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import (
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from moot.settings.base import Table
+
+NOT_IDENTITY = {"base_url", "api_key_env", "headers", "query", "price", "weight"}
+"""The keys of a table that say where a model is or what it is worth, and not how it replies."""
 
 
 class Price(Table):
@@ -23,10 +32,18 @@ class ModelSettings(Table):
 
     model: Any
     """The model, as provider:name, or from Python a LangChain object."""
-    base_url: str | None = None
+    base_url: str | None = Field(None, repr=False)
     """Address of its server."""
     api_key_env: str | None = None
     """Environment variable that holds its key."""
+    headers: dict[str, str] = Field({}, repr=False)
+    """HTTP headers for every request. They are never printed or stored."""
+    query: dict[str, str] = Field({}, repr=False)
+    """A query string for every request, such as Azure's api-version. It is as private."""
+    reasoning_effort: str | None = None
+    """How hard a reasoning model thinks, such as low."""
+    extra_body: dict[str, JsonValue] = {}
+    """Further fields for the body of every request."""
     temperature: float | Literal["none"] | None = None
     """Its own temperature; "none" sends none, for models that refuse one."""
     max_tokens: int | None = Field(None, ge=1)
@@ -45,3 +62,11 @@ class ModelSettings(Table):
     """Its price, so that comparisons give costs."""
     weight: float | None = Field(None, ge=0)
     """What its vote counts for, in a weighted vote."""
+
+    @field_validator("base_url", "api_key_env", "headers", "query", mode="wrap")
+    @classmethod
+    def _never_echoed(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            raise ValueError(f"{error.errors()[0]['msg']}.") from None

@@ -9,7 +9,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 import moot
-from moot.models.faults import _retry_after
+from moot.models.complaints import retry_after
 from moot.models.limiter import Limiter
 from tests.support import free_port, wait_until
 
@@ -82,7 +82,7 @@ def test_retry_after_is_honoured(server, hosted):
     fail_first(server, 1, (429, "Wait", {"Retry-After": "1"}))
     moot.ask("?", method="cot", **hosted)
     assert server.times[1] - server.times[0] >= 1
-    assert _retry_after({"retry-after": formatdate(time.time() + 500, usegmt=True)}) > 400
+    assert retry_after({"retry-after": formatdate(time.time() + 500, usegmt=True)}) > 400
 
 
 @pytest.mark.parametrize(("status", "fix"), [(401, "key"), (404, "model's name")])

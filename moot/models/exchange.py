@@ -1,0 +1,108 @@
+"""One request's tries: what changes between them, and the reply that they come to."""
+
+import logging
+from dataclasses import replace
+
+from moot.errors import ContextOverflowError
+from moot.models.faults import Fault
+from moot.models.headroom import Headroom
+from moot.models.messages import AFTER_TOOLS, SYSTEM
+from moot.models.model import Model, Request
+from moot.models.options import CAPS, Negotiation, named_in
+from moot.models.replies import AbortedError, Reply, estimate_prompt
+from moot.records import Tokens
+
+log = logging.getLogger("moot")
+
+
+class Exchange:
+    def __init__(self, model: Model, request: Request) -> None:
+        self._model, self._request = model, request
+        room = request.room
+        if window := model.settings.context_window:
+            room = min(room, window - estimate_prompt(request.messages, request.tools))
+        self._headroom = Headroom(model.thinking, request.max_tokens, room)
+        values = {"temperature": request.temperature, "max_tokens": request.max_tokens}
+        self._negotiation = Negotiation(model.refusals, model.options(request), values)
+        self._discarded = Tokens()
+        self._cut_short: Reply | None = None
+
+    @property
+    def request(self) -> Request:
+        """The request as it is to be sent next."""
+        cap = self._headroom.raised or self._request.max_tokens
+        return replace(self._request, max_tokens=cap, without=self._negotiation.without)
+
+    def reuse(self, stored: Reply) -> Reply | None:
+        """A stored reply, unless it is all thinking and this call has room for more."""
+        reply = self._model.thinking.remove_from(stored)
+        if reply.text or reply.tool_calls or not self._headroom.could_improve(reply):
+            return self._explained(reply)
+        return None
+
+    def after(self, outcome: Reply | Fault) -> Reply | None:
+        """The finished reply, or None if there is to be another try. Raises if none could work."""
+        if isinstance(outcome, Reply):
+            return self._accept(outcome)
+        if isinstance(outcome.error, AbortedError):
+            self._discard(outcome.error.tokens)
+        if outcome.passing or self._adapt(outcome):
+            return None
+        refused = outcome.rejection or isinstance(outcome.error, ContextOverflowError)
+        if self._cut_short and refused:  # The service takes no higher cap.
+            return self._finished(self._cut_short)
+        raise outcome.error
+
+    def _accept(self, reply: Reply) -> Reply | None:
+        self._negotiation.succeeded()
+        self._headroom.succeeded()
+        reply = self._model.thinking.remove_from(reply)
+        reply.raised_cap = self._headroom.raised
+        if reply.withheld or not self._headroom.rise(reply):
+            return self._finished(reply)
+        log.info("Thinking used up the cap of %s, so it is raised.", self._model.name)
+        self._discard(reply.tokens)
+        self._cut_short = reply.model_copy(update={"input_tokens": 0, "output_tokens": 0})
+        return None
+
+    def _discard(self, paid: Tokens) -> None:
+        self._discarded.add(paid)
+        self._headroom.spend(paid)
+
+    def _adapt(self, fault: Fault) -> bool:
+        """Change the request to one that the service might take, if there is one."""
+        if fault.rejection is None:
+            return isinstance(fault.error, ContextOverflowError) and self._headroom.fall()
+        if self._headroom.raised and CAPS.intersection(named_in(fault.rejection)):
+            return self._headroom.fall()
+        if not self._negotiation.concede(fault.rejection):
+            return self._headroom.fall()
+        left_out = ", ".join(sorted(self._negotiation.without))
+        log.warning("%s Trying without %s.", fault.error, left_out)
+        return True
+
+    def _finished(self, reply: Reply) -> Reply:
+        name = self._model.name
+        notes = [_loss(name, option) for option in self._negotiation.losses]
+        if reply.raised_cap:
+            notes.append(f"{name} thinks before it replies, so its max_tokens was raised.")
+        whole = {
+            "input_tokens": reply.input_tokens + self._discarded.input_tokens,
+            "output_tokens": reply.output_tokens + self._discarded.output_tokens,
+            "notes": [*reply.notes, *notes],
+        }
+        return self._explained(reply.model_copy(update=whole))
+
+    def _explained(self, reply: Reply) -> Reply:
+        if not reply.is_empty:
+            return reply
+        name = self._model.name
+        reason = f"{name} gave an empty reply."
+        if reply.cut_off:
+            reason = f"{name} used up max_tokens on thinking, and never replied. Raise max_tokens."
+        return reply.model_copy(update={"withheld": reason})
+
+
+def _loss(name: str, option: str) -> str:
+    remedy = "joined to the one beside it" if option in (SYSTEM, AFTER_TOOLS) else "left out"
+    return f"{name} refused a request with {option}, so that was {remedy}."

@@ -1,0 +1,72 @@
+"""Giving a model that thinks the tokens to reach its reply, and taking the thinking out."""
+
+from dataclasses import dataclass
+
+from moot.models.replies import Reply
+from moot.records import Tokens
+from moot.thinking import closes_unopened, has_marks, without_thinking
+
+THINKING_CAPS = (8192, 32_768)
+
+
+@dataclass
+class Thinking:
+    """What has been seen of a model's thinking."""
+
+    unopened: bool = False
+    """Its replies begin inside thinking, with no tag to show it."""
+    cap: int = 0
+    """The cap that it last needed. Calls start there, so as not to pay for a try that fails."""
+
+    def remove_from(self, reply: Reply) -> Reply:
+        self.unopened |= closes_unopened(reply.text)
+        marked = has_marks(reply.text)
+        never_closed = self.unopened and reply.cut_off and not (marked or reply.thought)
+        text = "" if never_closed else without_thinking(reply.text)
+        hidden = reply.cut_off and not text and not reply.tool_calls
+        thought = reply.thought or marked or hidden
+        return reply.model_copy(update={"text": text, "thought": thought})
+
+
+class Headroom:
+    """One call's cap, which may go from the request's own up to `room`."""
+
+    def __init__(self, known: Thinking, asked: int | None, room: float) -> None:
+        self._known, self._asked, self._room = known, asked or 0, room if asked else 0
+        self._too_low = 0
+        self.raised = self._above_asked(known.cap)
+        """The cap of the next try, if it is not the request's."""
+
+    def could_improve(self, reply: Reply) -> bool:
+        """Whether thinking cut this reply short, under a cap that can be raised."""
+        had = reply.raised_cap or self._asked
+        return reply.cut_off and reply.thought and min(self._room, THINKING_CAPS[-1]) > had
+
+    def spend(self, discarded: Tokens) -> None:
+        self._room -= discarded.total_tokens
+        self.raised = self._above_asked(self.raised or 0)
+
+    def rise(self, reply: Reply) -> bool:
+        """Choose a higher cap, if this reply is worth discarding for one."""
+        had = reply.raised_cap or self._asked
+        left = self._room - reply.tokens.total_tokens
+        if not self.could_improve(reply) or left <= had:
+            return False
+        self._too_low = had
+        self.raised = self._above_asked(next(cap for cap in THINKING_CAPS if cap > had))
+        return True
+
+    def fall(self) -> bool:
+        """Halve a raised cap that was refused, unless half is known to be too little."""
+        if not self.raised or self.raised // 2 <= self._too_low:
+            return False
+        self._room = self.raised // 2
+        self.raised = self._above_asked(self.raised)
+        return True
+
+    def succeeded(self) -> None:
+        self._known.cap = max(self._known.cap, self.raised or 0)
+
+    def _above_asked(self, wanted: int) -> int | None:
+        cap = int(min(wanted, self._room))
+        return cap if cap > self._asked else None

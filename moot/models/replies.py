@@ -1,0 +1,168 @@
+"""A plain reply, read from whatever a LangChain model returns."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.tools import BaseTool
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from moot.errors import CallError
+from moot.models import services
+from moot.records import Tokens
+
+
+class Reply(BaseModel):
+    text: str
+    input_tokens: int
+    output_tokens: int
+    estimated: bool = False
+    cut_off: bool = False
+    shortened: bool = False
+    tool_calls: list[dict[str, Any]] = []
+    withheld: str | None = None
+    """Why there is no reply to count: a filter, a refusal, or thinking that used up the cap."""
+    notes: list[str] = []
+    """What Moot changed or guessed to get this reply."""
+    thought: bool = False
+    """Whether some of its tokens went on thinking."""
+    raised_cap: int | None = None
+    """The cap that it had, if that was above the request's."""
+    signed: dict[str, Any] = {}
+    """The reasoning and signatures that the service wants back with these tool calls."""
+
+    def as_message(self) -> AIMessage:
+        """The reply as it is sent back to its model, before the results of its tool calls."""
+        extras = {"signed": self.signed} if self.signed else {}
+        return AIMessage(self.text, tool_calls=self.tool_calls, additional_kwargs=extras)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(calls=1, input_tokens=self.input_tokens, output_tokens=self.output_tokens)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text.strip() or self.tool_calls or self.withheld)
+
+
+class AbortedError(CallError):
+    """A service gave up on a reply, which may have been paid for."""
+
+    def __init__(self, message: str, tokens: Tokens | None = None) -> None:
+        super().__init__(message)
+        self.tokens = tokens or Tokens()
+
+
+def read_reply(
+    message: AIMessage, prompt: Sequence[BaseMessage], name: str, remote: bool = False
+) -> Reply:
+    """The reply of the model `name`. Any thinking that is inline is still in its text."""
+    endings = _endings(message)
+    reply = Reply(
+        text=text_of(message).encode(errors="replace").decode(),  # No lone surrogate is sent on.
+        **_usage(message, prompt),
+        cut_off=bool(endings & services.CUT_OFF),
+        tool_calls=[dict(call) for call in message.tool_calls],
+        thought=_thought_apart(message),
+        signed=_signed(message) if message.tool_calls else {},
+    )
+    if withheld := _withheld(message, endings, name):
+        return reply.model_copy(update={"text": "", "tool_calls": [], "withheld": withheld})
+    if aborted := endings & services.ABORTED:
+        raise AbortedError(f"{name} gave up on its reply ({min(aborted)}).", reply.tokens)
+    if _ended_early(message):
+        raise AbortedError(f"The stream from {name} ended before its reply did.", reply.tokens)
+    if remote and reply.is_empty and not reply.cut_off:
+        raise AbortedError(f"{name} sent an empty reply.", reply.tokens)
+    return reply
+
+
+def text_of(message: BaseMessage | str) -> str:
+    """The text blocks alone, so never a reasoning block. Completion models return strings."""
+    return str(message if isinstance(message, str) else message.text)
+
+
+def estimate_tokens(*texts: str) -> int:
+    """A count that errs high: digits, marks and non-Latin letters are often a token each."""
+    return sum(len(re.findall(r"[A-Za-z]{1,5}|[^ A-Za-z]", text)) for text in texts)
+
+
+def estimate_prompt(messages: Sequence[BaseMessage], tools: Sequence[BaseTool] = ()) -> int:
+    chat_template = 32 + 6 * len(messages)
+    schemas = (f"{tool.name} {tool.description} {tool.args}" for tool in tools)
+    return chat_template + estimate_tokens(*(message.text for message in messages), *schemas)
+
+
+def _endings(message: AIMessage) -> set[str]:
+    metadata = message.response_metadata
+    reasons = [metadata.get(key) for key in (*services.FINISH_KEYS, "normalized_finish_reason")]
+    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    said = (str(reason).lower().partition(":")[0] for reason in reasons if reason)
+    # Joining a stream's chunks repeats a reason that was sent twice.
+    return {re.sub(r"^(.+?)\1+$", r"\1", reason) for reason in said}
+
+
+def _ended_early(message: AIMessage) -> bool:
+    """OpenAI's client leaves out the finish reason's key only if a stream never reached one."""
+    metadata = message.response_metadata
+    finished = metadata.keys() & set(services.FINISH_KEYS)
+    return metadata.get("model_provider") == "openai" and not finished
+
+
+def _withheld(message: AIMessage, endings: set[str], name: str) -> str | None:
+    refusals = [block.get("refusal") for block in _blocks(message)]
+    refusal = "".join(filter(None, [message.additional_kwargs.get("refusal"), *refusals]))
+    if refusal or "refusal" in endings:
+        return f"{name} refused to answer. {' '.join(refusal.split())[:200]}".strip()
+    if blocked := endings & services.BLOCKED:
+        return f"A content filter blocked the reply of {name} ({max(blocked)})."
+    return None
+
+
+def _usage(message: AIMessage, prompt: Sequence[BaseMessage]) -> dict[str, Any]:
+    usage: dict[str, Any] = dict(message.usage_metadata or {})
+    read, written = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
+    if read:  # Some services count thinking only in the total.
+        written = max(written, (usage.get("total_tokens") or 0) - read)
+    calls = (f"{call['name']} {call['args']}" for call in message.tool_calls)
+    guessed = 0 if written else estimate_tokens(text_of(message), *calls)
+    return {
+        "input_tokens": read or estimate_prompt(prompt),
+        "output_tokens": written or guessed,
+        "estimated": not read or bool(guessed),
+    }
+
+
+def _thought_apart(message: AIMessage) -> bool:
+    """Whether there was thinking that is not in the text."""
+    usage: dict[str, Any] = dict(message.usage_metadata or {})
+    counted = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+    return bool(
+        usage.get("output_token_details", {}).get("reasoning")
+        or 0 < counted < usage["total_tokens"]
+        or any(message.additional_kwargs.get(field) for field in services.THINKING_FIELDS)
+        or any(block.get("type") in services.THINKING_BLOCKS for block in _blocks(message))
+    )
+
+
+def _signed(message: AIMessage) -> dict[str, Any]:
+    """Whatever else came with a tool call. Its client knows what to send back."""
+    extras = {
+        key: value
+        for key, value in message.additional_kwargs.items()
+        if value and key not in ("tool_calls", "function_call")
+    }
+    if not extras and not _blocks(message):
+        return {}
+    metadata = message.response_metadata
+    origin = {key: metadata[key] for key in ("model_provider", "output_version") if key in metadata}
+    parts = {"additional_kwargs": extras, "response_metadata": origin}
+    if _blocks(message):
+        parts["content"] = message.content  # type: ignore[assignment]
+    return dict(to_jsonable_python(parts, bytes_mode="base64", fallback=str))
+
+
+def _blocks(message: AIMessage) -> list[dict[str, Any]]:
+    return [block for block in message.content if isinstance(block, dict)]
