@@ -68,7 +68,8 @@ def resolve(spec: Any, settings: Settings) -> Model:
 
 def _connect(label: str, table: ModelSettings, settings: Settings) -> Model:
     provider, _, name = table.model.partition(":")
-    secrets = secrets_in({**dict(table), "key": SecretStr(api_key(table) or "")})
+    key = SecretStr(os.environ.get(table.api_key_env or "", "").strip())
+    secrets = secrets_in({**dict(table), "key": key})
     try:
         model = _CONNECTORS.get(provider, _other)(label, name, table, settings)
     except MootError:

@@ -81,7 +81,7 @@ def test_a_bad_value_is_not_echoed(table):
 def test_a_run_stores_no_secret(server, tmp_path):
     table = {"model": "openai:x", "base_url": f"{server.root}/{SECRET}/v1?k={SECRET}"}
     table |= {"headers": {"X": SECRET}, "query": {"q": SECRET}}
-    server.fault = lambda body: "plus 1" in str(body) and (400, f"No /{SECRET}", {})
+    server.fault = lambda body: "is 1" in str(body) and (400, f"No /{SECRET}", {})
     run = moot.evaluate(sums(3), method="cot", model="m", models={"m": table}, out=tmp_path)
     assert any("No /***" in (row["error"] or "") for row in run.rows())
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
