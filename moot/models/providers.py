@@ -139,6 +139,11 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
     chat = langchain.init_chat_model(
         table.model, **{option: value for option, value in options.items() if value is not None}
     )
+    fields = type(chat).model_fields
+    taken = {*fields, *(field.alias for field in fields.values())}
+    for ours, theirs in PASSED_ON.items():
+        if passed[theirs] and theirs not in taken:  # Some clients would ignore it in silence.
+            raise InputError(f"{provider}'s client takes no {ours}. Remove it from models.{label}.")
     address = table.base_url and shown(table.base_url)
     return kind_of(chat)(label, chat, "", table, address=address, remote=True)
 

@@ -249,3 +249,19 @@ def test_signatures_and_reasoning_go_back_even_from_the_store(server, tmp_path, 
     _, second = server.requests
     sent = second["messages"][1]
     assert (sent["reasoning_content"], sent["tool_calls"][0]["extra_content"]) == ("Hm.", signature)
+
+
+def test_the_responses_api_gets_its_reasoning_back(server):
+    thinking = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sig"}
+    use = {"type": "function_call", "id": "fc_1", "call_id": "c1", **CALL["function"]}
+    server.reply = lambda body: ANSWER if len(body["input"]) > 1 else {"output": [thinking, use]}
+    assert converse(Service(server, {"model": chat(server, model="gpt-5-pro")})).text == ANSWER
+    _, reasoning, call, result = server.requests[1]["input"]
+    assert (reasoning["encrypted_content"], call["call_id"], result["output"]) == ("sig", "c1", "4")
+
+
+def test_a_streamed_tool_call_with_no_index_keeps_its_signature(server):
+    call = {key: value for key, value in CALL.items() if key != "index"}
+    calling(server, {"tool_calls": [{**call, "extra_content": {"google": "sig"}}]})
+    converse(Service.of(server, "spec-streamed"))
+    assert server.requests[1]["messages"][1]["tool_calls"][0]["extra_content"] == {"google": "sig"}

@@ -4,8 +4,9 @@ import math
 
 import pytest
 
-from moot.errors import CallError
+from moot.errors import CallError, FilteredError
 from tests.models.services import ANSWER, Service, cap_of, chat
+from tests.support.server import events
 
 
 def first_gives(server, reply):
@@ -158,3 +159,30 @@ def test_missing_counts_are_estimated(spec, counts):
     spec.server.reply = lambda _: {"content": ANSWER, "usage": counts}
     reply = spec.call()
     assert reply.estimated and reply.input_tokens >= 10 and reply.output_tokens >= 9
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_responses_api_fails_or_filters(server, streamed):
+    service = Service(server, {"model": chat(server, model="gpt-5-pro")}, streamed)
+    first_gives(server, {"status": "failed", "error": {"code": "server_error", "message": "Oh"}})
+    assert (service.call().text, len(server.requests)) == (ANSWER, 2)
+    filtered = {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+    server.reply = lambda _: filtered
+    assert "content filter" in service.call().withheld
+
+
+def test_a_stream_of_the_responses_api_that_ends_early_is_retried(server):
+    service = Service(server, {"model": chat(server, model="gpt-5-pro")}, streamed=True)
+    begun = {"id": "resp_1", "status": "in_progress", "output": []}
+    place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
+    said = {"type": "response.output_text.delta", "delta": "The answer is 9", **place}
+    service.fail_first(events({"type": "response.created", "response": begun}, said))
+    assert service.call().text == ANSWER
+
+
+def test_azure_filters_a_reply(server, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key")
+    server.reply = lambda _: {"content": "The answer is 9", "finish_reason": "content_filter"}
+    with pytest.raises(FilteredError):
+        Service(server, {"model": "azure_openai:x", "base_url": server.root}).call()
+    assert len(server.requests) == 1

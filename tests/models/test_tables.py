@@ -32,6 +32,11 @@ def test_price_and_weight_are_not_identity():
     [
         ({"model": 3}, "not int"),
         ({"model": ScriptedModel(), "base_url": "http://127.0.0.1"}, "set base_url on that"),
+        ({"model": "local:x", "headers": {"a": "b"}}, "takes no headers"),
+        (
+            {"model": "bedrock_converse:amazon.nova-micro-v1:0", "query": {"a": "b"}},
+            "takes no query",
+        ),
         ({"model": "vllm:x", "weight": -1}, "weight"),
     ],
 )
