@@ -1,13 +1,14 @@
 """Find the answer in a reply, and tell whether two answers are one.
 
-`extract` and `without_thinking` are plain string work. The others can block for a few seconds
-on LaTeX, so call them in a thread from async code.
+`extract` and `without_thinking` are plain string work. Comparing can block for a few seconds on
+LaTeX, so async code uses `agroup` and `are_correct`.
 """
 
-from moot.answers.choices import letter_of
+from moot.answers.choices import letter_of, letters_of
 from moot.answers.equivalence import equivalent, group, is_correct
-from moot.answers.extraction import extract, last_boxed
+from moot.answers.extraction import extract
 from moot.answers.leaks import states_answer
+from moot.answers.markers import last_boxed
 from moot.answers.waiting import agroup, are_correct
 from moot.thinking import without_thinking
 
@@ -20,6 +21,7 @@ __all__ = [
     "is_correct",
     "last_boxed",
     "letter_of",
+    "letters_of",
     "states_answer",
     "without_thinking",
 ]

@@ -1,24 +1,30 @@
 """Whether two answers are one: for votes, and for grading against a gold answer."""
 
 import re
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import combinations
 from string import ascii_uppercase
 
-from moot.answers.choices import letter_of
+from moot.answers.choices import letters_of
+from moot.answers.extraction import extract
+from moot.answers.forms import as_json, same_form
 from moot.answers.numbers import Number, parse_number, parse_numbers
 from moot.answers.symbolic import same_maths
 from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, is_name, tidy
+from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 from moot.records import AnswerType
 
-_CLOCK = re.compile(
-    r"([012]?\d)(?::([0-5]\d))?(?::([0-5]\d))? ?(?:([ap])\.?m(?:\.? on .*)?)?", re.I
-)
-_RATIO = re.compile(r"(\d+) ?(?::|/|to) ?([1-9]\d*)")
+Comparison = bool | tuple[str, str]
+"""A verdict, or the two expressions that a LaTeX worker has to compare for one."""
+Same = Callable[[str, str], bool]
+
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
-_PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .']+\)?")  # A date such as 2024-01-05 is no subtraction.
+_PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 is no subtraction.
 _CALCULATION = re.compile(r"^[-+*/^()\d.% =]+= ?(?=[-\d./%]+$)")  # All but the 8 of "5 + 3 = 8"
+_QUALIFIED = re.compile(r"(.+) \([^()]*[^\W\d]{2}[^()]*\)|([A-J])\. \w.*")
+_LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and )\(?[A-J]\)?)+")
+_TRUTH = {"true": "yes", "false": "no"}
 _VERB = r"(?:is|are|was|were|has|have|had)"
 
 
@@ -26,46 +32,61 @@ def equivalent(
     a: str, b: str, answer_type: AnswerType = "auto", choices: Sequence[str] = ()
 ) -> bool:
     """Whether two answers are one, as `1/2` and `0.5` are. Their order does not matter."""
-    if a == b:
-        return True
-    if choices or answer_type == "choice":
-        first, second = letter_of(a, choices), letter_of(b, choices)
-        if first and second:  # Some published questions offer one choice twice.
-            texts = dict(zip(ascii_uppercase, choices, strict=False))
-            return texts.get(first, first) == texts.get(second, second)
-    if max(len(a), len(b)) > MAX_ANSWER_CHARS:
-        return fold(a) == fold(b)
-    return _same(*sorted((a, b)), as_text=answer_type in ("text", "open"))
+    verdict = compare(a, b, answer_type, choices)
+    return verdict if isinstance(verdict, bool) else same_maths(*verdict)
 
 
 def group(
-    answers: Sequence[str | None], answer_type: AnswerType = "auto", choices: Sequence[str] = ()
+    answers: Sequence[str | None],
+    answer_type: AnswerType = "auto",
+    choices: Sequence[str] = (),
+    *,
+    same: Same | None = None,
 ) -> list[int | None]:
-    """A number for each answer, shared by equivalent ones and counted from 0 as they appear."""
-    leaders: list[str] = []
+    """A number for each answer, shared by equivalent ones and counted from 0 as they appear.
 
-    def number_for(answer: str) -> int:
-        for number, leader in enumerate(leaders):
-            if equivalent(leader, answer, answer_type, choices):
-                return number
-        leaders.append(answer)
-        return len(leaders) - 1
+    An answer that fits two different ones, as `5` fits `5 km` and `5 m`, sides with neither.
+    `same` stands in for `equivalent`.
+    """
+    same = same or (lambda a, b: equivalent(a, b, answer_type, choices))
+    distinct = [answer for answer in dict.fromkeys(answers) if answer is not None]
 
-    numbers = {
-        answer: number_for(answer) for answer in dict.fromkeys(answers) if answer is not None
-    }
-    return [None if answer is None else numbers[answer] for answer in answers]
+    def is_vague(answer: str) -> bool:
+        fits = [other for other in distinct if compare(answer, other, answer_type, choices) is True]
+        return any(compare(*pair, answer_type, choices) is False for pair in combinations(fits, 2))
+
+    vague = {answer: is_vague(answer) for answer in distinct}
+    groups: list[list[str]] = []
+    numbers: dict[str | None, int] = {}
+    for answer in distinct:
+        fitting = (
+            number
+            for number, members in enumerate(groups)
+            if all(vague[other] == vague[answer] and same(other, answer) for other in members)
+        )
+        numbers[answer] = next(fitting, len(groups))
+        groups += [[]] * (numbers[answer] == len(groups))
+        groups[numbers[answer]].append(answer)
+    return [numbers.get(answer) for answer in answers]
 
 
 def is_correct(
     answer: str | None, gold: str, answer_type: AnswerType = "auto", choices: Sequence[str] = ()
 ) -> bool:
     """Whether an answer is equivalent to the gold, or says the same less exactly."""
-    if answer is None:
+    return answer is not None and (
+        restates(answer, gold, answer_type, choices)
+        or equivalent(answer, gold, answer_type, choices)
+    )
+
+
+def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:
+    """Whether an answer is the gold as a reply would be read, rounded, or in a sentence."""
+    if choices:
         return False
-    if equivalent(answer, gold, answer_type, choices):
+    if answer == gold or answer in _readings(gold, answer_type):
         return True
-    if choices or answer_type == "choice" or max(len(answer), len(gold)) > MAX_ANSWER_CHARS:
+    if answer_type == "choice" or max(len(answer), len(gold)) > MAX_ANSWER_CHARS:
         return False
     answer, gold = tidy(answer), tidy(gold)
     given, wanted = parse_number(answer), parse_number(gold)
@@ -74,25 +95,67 @@ def is_correct(
     return _asserts(fold(answer), fold(gold))
 
 
-@lru_cache(maxsize=4096)
-def _same(a: str, b: str, *, as_text: bool) -> bool:
-    a, b = tidy(a), tidy(b)
-    if as_text or (is_name(a) and is_name(b) and not (_CLOCK.fullmatch(a) or _CLOCK.fullmatch(b))):
+def compare(a: str, b: str, answer_type: AnswerType, choices: Sequence[str]) -> Comparison:
+    """All of `equivalent` that is quick. The expressions are in the order of the sorted answers."""
+    return a == b or _compare(min(a, b), max(a, b), answer_type, tuple(choices))
+
+
+@lru_cache(maxsize=1024)
+def _readings(gold: str, answer_type: AnswerType) -> set[str | None]:
+    """A reply that repeats the gold is shortened by the reader, so the gold is shortened alike."""
+    replies = [f"The answer is {gold}.", f"The answer is {gold}", rf"\boxed{{{gold}}}"]
+    return {extract(reply, answer_type) for reply in replies}
+
+
+@lru_cache(maxsize=16_384)
+def _compare(a: str, b: str, answer_type: AnswerType, choices: tuple[str, ...]) -> Comparison:
+    if choices or answer_type == "choice":
+        picked = [_picked(answer, choices) for answer in (a, b)]
+        if all(picked):
+            return picked[0] == picked[1]
+    if (x := as_json(a)) and (y := as_json(b)):
+        return x == y
+    if max(len(a), len(b)) > MAX_ANSWER_CHARS:
         return fold(a) == fold(b)
+    a, b = tidy(a) or a, tidy(b) or b
+    return _same_words(a, b) if answer_type in ("text", "open") else _same_meaning(a, b)
+
+
+def _picked(answer: str, choices: Sequence[str]) -> set[str]:
+    """The choices' texts, since some published questions offer one choice twice."""
+    texts = dict(zip(ascii_uppercase, choices, strict=False))
+    letters = letters_of(answer[:MAX_ANSWER_CHARS], choices)
+    return {texts.get(letter, letter) for letter in letters.split(", ")} if letters else set()
+
+
+def _same_words(a: str, b: str) -> bool:
+    """As with a unit, a qualifier on one side only is dropped: `Mercury (planet)`, `B. green`."""
+    x, y = _QUALIFIED.fullmatch(a), _QUALIFIED.fullmatch(b)
+    if not (x and y):
+        a, b = (x[1] or x[2] if x else a), (y[1] or y[2] if y else b)
+    return _TRUTH.get(fold(a), fold(a)) == _TRUTH.get(fold(b), fold(b))
+
+
+def _same_meaning(a: str, b: str) -> Comparison:
+    if _LETTERS.fullmatch(a) and _LETTERS.fullmatch(b):
+        return letters_of(a, ()) == letters_of(b, ())
     a, b = _CALCULATION.sub("", a), _CALCULATION.sub("", b)
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
     first, second = parse_numbers(a), parse_numbers(b)
-    if first and second and min(a.count("="), b.count("=")) < 2:
+    are_names = is_name(a) and is_name(b) and not all(n.unit.text for n in first + second)
+    if first and second and min(a.count("="), b.count("=")) < 2 and not are_names:
+        if len(first) != len(second):
+            first, second = parse_numbers(a, several=True), parse_numbers(b, several=True)
         return _same_values(first, second)
-    if (verdict := _same_time_or_ratio(a, b)) is not None:
+    if (verdict := same_form(a, b)) is not None:
         return verdict
     if (x := _IN_BASE.fullmatch(a)) and (y := _IN_BASE.fullmatch(b)):
         return x[1] == y[1] and (x[2] == y[2] or not (x[2] and y[2]))
-    x_maths, y_maths = _as_maths(a, first), _as_maths(b, second)
+    (x_maths, x_unit), (y_maths, y_unit) = _as_maths(a, first), _as_maths(b, second)
     if x_maths and y_maths and not (_PLAIN.fullmatch(x_maths) and _PLAIN.fullmatch(y_maths)):
-        return same_maths(x_maths, y_maths)
-    return fold(a) == fold(b)
+        return x_unit.agrees(y_unit) and (x_maths == y_maths or (x_maths, y_maths))
+    return _same_words(a, b)
 
 
 def _same_values(first: list[Number], second: list[Number]) -> bool:
@@ -101,44 +164,25 @@ def _same_values(first: list[Number], second: list[Number]) -> bool:
     return len(xs) == len(ys) and all(x.matches(y) for x, y in zip(xs, ys, strict=True))
 
 
-def _same_time_or_ratio(a: str, b: str) -> bool | None:
-    """`None` unless one is a time or a ratio. A time is never divided out like a ratio."""
-    x, y = _CLOCK.fullmatch(a), _CLOCK.fullmatch(b)
-    if x and y and (x[2] or x[4]) and (y[2] or y[4]):
-        return not _seconds(x).isdisjoint(_seconds(y)) if x[4] or y[4] else _parts(x) == _parts(y)
-    if ":" not in a + b:
-        return None
-    if (x := _RATIO.fullmatch(a)) and (y := _RATIO.fullmatch(b)):
-        return Fraction(int(x[1]), int(x[2])) == Fraction(int(y[1]), int(y[2]))
-    return fold(a) == fold(b)
-
-
-def _parts(clock: re.Match[str]) -> list[int]:
-    return [int(part or 0) for part in clock.groups()[:3]]
-
-
-def _seconds(clock: re.Match[str]) -> set[int]:
-    """The times of day that a clock reading can mean: `3:30` is two."""
-    hour, minute, second = _parts(clock)
-    half = (clock[4] or "").lower() or ("p" if hour > 12 else "a" if hour == 0 else "")
-    offsets = {"a": [0], "p": [12], "": [0, 12]}[half]
-    return {(hour % 12 + offset) * 3600 + minute * 60 + second for offset in offsets}
-
-
-def _as_maths(text: str, numbers: list[Number]) -> str | None:
-    """The text as an expression without its unit; `None` for words."""
+def _as_maths(text: str, numbers: list[Number]) -> tuple[str, Unit]:
+    """The text as an expression and its unit. Words and symbols are no expression."""
     if len(numbers) == 1 and "=" not in text:
-        return numbers[0].text
-    text = re.sub(r",? (?:and|or) ", ", ", text)
-    maths = before_prose(text)
-    if maths.endswith(("+", "#")):  # C++ and C#
-        return None
-    return maths if re.fullmatch(r"[a-z ./()]*(?:\^\{?[23]\}?)?", text[len(maths) :]) else None
+        number = numbers[0]
+        figures = number.figures if number.places else str(number.value)
+        return figures.replace(",", ".") + "%" * number.percent, number.unit
+    text = re.sub(f"[{CURRENCY_SIGNS}]", "", re.sub(r",? (?:and|or) ", ", ", text))
+    maths = re.sub(r"(?<=[\d}]) [mgsVNJW]$", "", before_prose(text))
+    words = text[len(maths) :]
+    is_unit = re.fullmatch(r"[a-zVNJW ./()]*(?:\^\{?[23]\}?)?", words)
+    if not is_unit or maths.endswith(("+", "#")) or ":" in maths or not re.search(r"\w", maths):
+        return "", NO_UNIT
+    return maths, unit_at(words)
 
 
 def _rounds(gold: Number, to: Number) -> bool:
     """For a repeating decimal such as `0.6666666666666666`, `0.67` is right, though not `0.7`."""
-    return gold.places >= 12 and to.places >= 2 and round(gold.value, to.places) == to.value
+    is_rounding = gold.places >= 12 and to.places >= 2 and round(gold.value, to.places) == to.value
+    return is_rounding and gold.unit.agrees(to.unit)
 
 
 def _asserts(answer: str, gold: str) -> bool:

@@ -3,6 +3,9 @@
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
+
+from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -13,33 +16,41 @@ _WORDS = {word: n for n, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * n for n, word in enumerate(_TENS.split(), start=2)}
 _PARTS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "tenth": 10}
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALES |= {"trillion": 10**12, "quadrillion": 10**15, "quintillion": 10**18}
+_SCALES |= {"lakh": 10**5, "crore": 10**7}
+_SHORT_SCALES = {"k": 10**3, "m": 10**6, "mn": 10**6, "b": 10**9, "bn": 10**9}
+_SHORT_SCALES |= {"万": 10**4, "億": 10**8, "亿": 10**8}
 _NUMBER_WORD = "|".join([*_WORDS, *_SCALES])
 SPELLED = re.compile(
     rf"\b(?:{'|'.join(_WORDS)})\b(?:(?:[ -]|(?<=d) and )(?:{_NUMBER_WORD})\b)*", re.IGNORECASE
 )
 
-_DECIMAL = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+_DECIMAL_COMMA = r"(?:\d{1,3}(?:\.\d{3})+,\d+|0,\d+|\d+,(?:\d\d?|\d{4,}))(?!,?\d)"
+_GROUPED = r"\d{1,3}(?:[,']\d{3})+|\d\d?(?:,\d\d)+,\d{3}"
+_DECIMAL = rf"{_DECIMAL_COMMA}|(?:(?:{_GROUPED})(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 NUMERAL = re.compile(
-    rf"""(?<![\w.^/:{{])(?<![a-zA-Z]-) -?
+    rf"""(?<![a-z\d_.^/:{{])(?<![a-z]-) -? [{CURRENCY_SIGNS}]?
     (?: \d+(?::\d+)+(?:\s?[ap]\.?m\b)? | (?:\d+\ ?)?\\frac\{{\d+\}}\{{\d+\}} | (?:\d+\ )?\d+/\d+
-      | (?:{_DECIMAL}) (?:\ (?:{"|".join(_SCALES)})\b)? (?:\ ?%|\ percent\b)? )""",
+      | (?:{_DECIMAL}) (?:\ (?:{"|".join(_SCALES)})s?\b)? (?:\ ?%|\ percent\b)? )""",
     re.VERBOSE | re.IGNORECASE,
 )
 """A number, ratio or time within a sentence."""
 
 _QUANTITY = re.compile(
-    rf"""(?:[a-z]\ ?=\ ?|the\ |rs\.?\ ?)? (?P<sign>[-+]|(?:minus|negative)\ )?\ ?
+    rf"""(?:[a-z]\ ?=\ ?|the\ )? (?P<sign>[-+]|(?:minus|negative)\ )?\ ?
+    (?:(?:US)?(?P<money>[{CURRENCY_SIGNS}]|rs|usd|eur|gbp|jpy|inr|chf|cad|aud)\.?\ ?(?P<debt>-)?)?
     (?: (?:(?P<whole>\d+)\ )? (?P<top>\d+)\ ?/\ ?(?P<bottom>\d+)
-      | (?P<decimal>{_DECIMAL}) (?:e(?P<exponent>[-+]?\d{{1,3}}))? )
-    (?:\ (?P<scale>{"|".join(_SCALES)})\b)?
-    (?: (?P<percent>\ ?%|\ per\ ?cent\b) | \ ?°[CF]? | (?:st|nd|rd|th|[ckm]m|kg|ml|mph|ft|lbs?)\b )?
-    (?P<unit>\ \(\ ?[a-z][^()\d]*\)
-      | \ (?:[a-z]{{2}}|[mgslh]\b) [a-z ./'-]* (?:\^\{{?[23]\}}?)? )?
+      | (?P<decimal>{_DECIMAL})
+        (?:(?:e|\ ?(?:\\times|\\cdot|\*)\ ?10\^\{{?)(?P<exponent>[-+]?\d{{1,3}})\}}?)? )
+    (?:\ (?P<scale>{"|".join(_SCALES)})s?\b | (?P<short>[万億亿]|(?(money)(?:k|[mb]n?)\b|(?!))) )?
+    (?: (?P<percent>\ ?%|\ per\ ?cent\b) | (?:st|nd|rd|th)\b )?
+    (?P<words>\ \(\ ?[a-z][^()\d]*\) | (?:[^\W\d_]|[ °¢./'·⋅{CURRENCY_SIGNS}-]|\^\{{?-?\d\}}?)* )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 _NOT_A_UNIT = re.compile(
-    r" (?:(?:or|squared|cubed|factorial|plus|minus|halves|half|thirds?|quarters? of|fourths?"
+    r" (?:(?:or|and (?:over|up|above)"
+    r"|squared|cubed|factorial|plus|minus|halves|half|thirds?|quarters? of|fourths?"
     r"|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am|bce?)\b|[ap]\.m)",
     re.IGNORECASE,
 )
@@ -52,29 +63,43 @@ _WORDY_FRACTION = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r",? (?:and|or) |; ?|, |,(?!\d{3}\b)")
+_NOUN = re.compile(r"$| (?:\( ?)?[^\W\d_]{2}|[\u3040-\u9fff]")
 
 
 @dataclass(frozen=True)
 class Number:
     value: Fraction
-    text: str
+    figures: str
     """The canonical spelling: no unit, thousands separator or trailing zero."""
     percent: bool = False
+    unit: Unit = NO_UNIT
+
+    @property
+    def text(self) -> str:
+        """The figures with their unit: `-$4`, `5 km`, `40%`."""
+        unit = self.unit.text
+        if unit and unit in CURRENCY_SIGNS:
+            cents = "0" * (self.places == 1)
+            return "-" * (self.value < 0) + unit + self.figures.lstrip("-") + cents
+        gap = " " if unit and not unit.startswith("°") else ""
+        return self.figures + "%" * self.percent + gap + unit
 
     @property
     def places(self) -> int:
-        return len(self.text.rstrip("%").partition(".")[2])
+        return 0 if "e" in self.figures else len(self.figures.partition(".")[2])
 
     @property
     def slack(self) -> Fraction:
         """How far a decimal may be from what it stands for. Only a long one counts as rounded."""
-        significant = len(self.text.strip("-0.%").replace(".", ""))
+        significant = len(self.figures.strip("-0.").replace(".", ""))
         if min(self.places, significant) < 6:
             return Fraction(0)
         return max(Fraction(1, 10**self.places), abs(self.value) / 10**12)
 
     def matches(self, other: "Number") -> bool:
-        """Equal in value. `40%` is both 40 and 0.4, since a question can ask for either."""
+        """Equal, in units that agree. `40%` is both 40 and 0.4, as a question may want either."""
+        if not self.unit.agrees(other.unit):
+            return False
         gaps = [self.value - other.value]
         if self.percent != other.percent:
             share, plain = (self, other) if self.percent else (other, self)
@@ -82,8 +107,9 @@ class Number:
         return any(gap == 0 or abs(gap) < max(self.slack, other.slack) for gap in gaps)
 
 
+@lru_cache(maxsize=4096)
 def parse_number(text: str) -> Number | None:
-    """The number that a tidied text amounts to, with its unit dropped; `None` for anything else."""
+    """The number that a tidied text amounts to, whatever it counts; `None` for anything else."""
     if text.isascii() and text.isdecimal():  # As typed, since 007 may be a code.
         return Number(Fraction(int(text)), text)
     text = _LATEX_FRACTION.sub(r" \1\2/\3\4", text).replace("  ", " ").strip()
@@ -93,28 +119,50 @@ def parse_number(text: str) -> Number | None:
     if spelled:
         text = f"{_spelled_value(spelled[0])}{text[spelled.end() :]}"
     match = _QUANTITY.fullmatch(text)
-    if not match or _NOT_A_UNIT.match(match["unit"] or ""):
+    if not match or _NOT_A_UNIT.match(words := match["words"]):
         return None
-    if spelled and (match["unit"] or "  ")[1].isupper():  # "One Direction"
+    unit = NO_UNIT if re.match(r"[a-z](?![a-z/])", words) else unit_at(words)  # "3m" is algebra.
+    if not (unit.text or _NOUN.match(words)):
+        return None
+    if spelled and words[1:2].isupper():  # "One Direction"
         return None
     if match["decimal"]:
-        value = Fraction(f"{match['decimal'].replace(',', '')}e{match['exponent'] or 0}")
+        value = Fraction(f"{_with_point(match['decimal'])}e{match['exponent'] or 0}")
     elif int(match["bottom"]):
         value = int(match["whole"] or 0) + Fraction(int(match["top"]), int(match["bottom"]))
     else:
         return None
-    value *= _SCALES.get((match["scale"] or "").lower(), 1)
-    value *= 1 if match["sign"] in (None, "+") else -1
-    spelling = _decimal(value) if match["decimal"] else str(value)
-    return Number(value, spelling + "%" * bool(match["percent"]), bool(match["percent"]))
+    scale = (_SCALES | _SHORT_SCALES).get((match["scale"] or match["short"] or "").lower(), 1)
+    value *= scale if match["sign"] in (None, "+") and not match["debt"] else -scale
+    figures = _decimal(value) if match["decimal"] else str(value)
+    if scale == 1 and (abs(int(match["exponent"] or 0)) > 9 or _is_pair(match["decimal"] or "")):
+        exponent = f"e{match['exponent']}" if match["exponent"] else ""
+        figures = "-" * (value < 0) + match["decimal"] + exponent
+    return Number(value, figures, bool(match["percent"]), unit_at(match["money"] or unit.text))
 
 
-def parse_numbers(text: str) -> list[Number]:
-    """The values of `36 (years); 12 (years)` or `2 and 3`; empty unless every part is a number."""
-    if number := parse_number(text):
+def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
+    """The values of `36 (years); 12 (years)` or `2 and 3`; empty unless every part is a number.
+
+    `2,5` is two and a half, unless `several` values are expected.
+    """
+    if (number := parse_number(text)) and not (several and _is_pair(text.lstrip("-"))):
         return [number]
-    numbers = [parse_number(part) for part in _SEPARATOR.split(text)]
-    return [number for number in numbers if number] if all(numbers) else []
+    parts = [parse_number(part) for part in _SEPARATOR.split(text)]
+    numbers = [number for number in parts if number] if all(parts) else []
+    is_restated = " or " in text and all(number.matches(numbers[0]) for number in numbers)
+    return numbers[:1] if is_restated else numbers
+
+
+def _is_pair(figures: str) -> bool:
+    """Whether a decimal comma could also divide two numbers, so that it has to be kept."""
+    return bool(re.fullmatch(r"\d+,\d\d?", figures))
+
+
+def _with_point(decimal: str) -> str:
+    if re.fullmatch(_DECIMAL_COMMA, decimal):
+        return decimal.replace(".", "").replace(",", ".")
+    return re.sub("[,']", "", decimal)
 
 
 def _in_figures(text: str) -> str:

@@ -1,24 +1,49 @@
-"""From the phrase that holds an answer to the answer alone."""
+"""From the phrase that holds an answer to the answer alone. In doubt, it stays as written."""
 
 import re
 
+from moot.answers.forms import as_date
 from moot.answers.numbers import NUMERAL, parse_number, parse_numbers
 from moot.answers.text import before_prose, is_name
+from moot.answers.units import unit_at
 
 _LEAD_IN = re.compile(
-    r"^(?:(?:that|therefore|thus|then|indeed|still|also|just|simply|actually|clearly|exactly|about"
-    r"|approximately|approx\.|around|roughly|equal to|\\approx|[=~]),? ?(?<![a-z])\s*)+"
+    r"""^(?:,?\ ?(?:
+      (?:therefore|thus|indeed|simply|actually|clearly|obviously|probably|definitely|presumably
+        |(?:almost\ )?certainly|(?:most\ |very\ )?(?:likely|probably)|of\ course),?\ (?=\S)
+      # These also open ordinary answers, such as "still life".
+      | (?:that|then|still|also|just|only|exactly|about|approximately|approx\.|around|roughly
+        |equal\ to),?\ (?=[^a-z]|(?:yes|no|true|false|the|there|he|she|it|they)\b)
+      | (?:\\approx|[=~])\ ?(?=[\w$\\-]) ))+""",
+    re.VERBOSE,
 )
 _EXPLANATION = re.compile(
     r",? (?:because|since|which|as shown|as calculated)\b|, (?:as|so|not|but|in|the|an?|i\.e)\b"
-    r"| \((?=[^()\\]*(?:[a-z]{3}|=))(?![^()]*\)(?:[;,]| and) \d)|—| - (?=[a-z]{3})"
-    r"|(?<=\d) \(\d+ ?[-+*/] ?\d+\)$"
+    r"| \((?=[^()\\]*(?:=|[a-z]{2} \w+ \w)|(?:the|an?|in|as|i\.e|not|see|because)\b)"
+    r"(?![^()]*\)(?:[;,]| and) \d)|—| - (?=[a-z]{3})|(?<=\d) \(\d+ ?[-+*/] ?\d+\)$"
 )
-_VERDICT = re.compile(r"(yes|no|true|false)[,;:!]", re.IGNORECASE)
-_LETTERED = re.compile(r"\(([A-J])\)(?: [^-+=]|$)|([A-J])(?:\)|[.:] [a-z\d])")
+_VERDICT = re.compile(r"(yes|no|true|false)(?:[,;:!]| -| \()", re.IGNORECASE)
+_LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and | & )\(?[A-J]\)?)+")
+_LETTERED = re.compile(r"\(([A-J])\)(?: [^-+=]|$)|([A-J])(?:\)|: |\. \d|\. [A-Z][a-z]+ [a-z]{2})")
+_OTHER_LETTER = re.compile(r"(?:\b(?:or|and)(?: \w+)?|[,/]) ?\(?[A-J]\)")
 _BRACKETED = re.compile(r"[\[<{']([^,\[\]<>{}]+)[\]>}']")
 _VARIABLE = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]")
-_CLOCK_OR_RATIO = re.compile(r"\d+(?: ?: ?\d+)+(?: ?[ap]\.?m\b)?|\d+ ?[ap]\.?m\b|\d+ to \d+$", re.I)
+_CLOCK_OR_RATIO = re.compile(r"\d+(?: ?: ?\d+)+(?: ?[ap]\.?m\b)?|\d+ ?[ap]\.?m\b", re.IGNORECASE)
+_INEXACT = re.compile(
+    r"""(?:^(?:not|over|under|above|below|before|after|since|until)|\b(?:between|either|up\ to
+      |at\ (?:least|most)|(?:less|more|fewer|greater)\ than))\ \W?\d
+    | ^(?:from\ )?\W?[\d.,]+%?(?:\ \w+)?\ ?(?:to|or|until|through|out\ of|by|-)\ ?\W?\d
+    | ^\W?[\d.,]+%?\ (?:or|and\ (?:over|up|above)|squared|cubed|thirds?|plus|minus|BCE?)\b""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""A bound, a range or a hedge, which must not pass for a number in it."""
+_CLAUSE = re.compile(
+    r"""\b(?:is|are|was|were|be|has|have|had|will|would|can|did|total|he|she|they|we|it)\b
+    | \w\ (?!(?:of|in|on|at|to|from|the)\ $)[a-z]+[\ :]*$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What comes before the number in a statement (`Ana ate 5`), but not in a name (`iPhone 5`)."""
+_CALCULATION = re.compile(r"^(?:\S+ ){0,3}\S*=|(?:[-+*/]|\\times|\\div) ?\W?\d[^=]*=")
 _OPENING_CLAUSE = re.compile(r"\b(?:after|if|since|when|because|given|with)\b[^,]*, ", re.I)
 _CLOSING_CLAUSE = re.compile(r" (?:after|if|since|when|because|given|than|that|to [a-z]+)\b")
 _COPULA = re.compile(r"\b(?:is|are|was|were|be|equals|total of):? (?:[a-z]+ )?$")
@@ -29,47 +54,63 @@ _PREPOSITION = re.compile(
 
 def short_text(phrase: str) -> str:
     """A tidied phrase without its lead-in, brackets and explanation."""
-    if verdict := _VERDICT.match(phrase):
-        return verdict[1]
     phrase = _LEAD_IN.sub("", phrase)
-    phrase = _EXPLANATION.split(phrase, maxsplit=1)[0].rstrip(" .,;:")
-    phrase = re.sub(r"(?<![\d)])!+$", "", phrase)
+    if (verdict := _VERDICT.match(phrase)) and not is_name(phrase):
+        return verdict[1]
+    if (explanation := _EXPLANATION.search(phrase)) and not phrase.startswith(("{", "['")):
+        head = phrase[: explanation.start()]
+        is_title = is_name(phrase) and not re.search(r"\d|, in ", phrase[len(head) :])
+        is_statement = re.match(r"(?i:it|he|she|they|we) |(?:\S+ ){4}", head) and not is_name(head)
+        if head and not is_title and (NUMERAL.search(head) or not is_statement):
+            phrase = head
+    phrase = re.sub(r"(?<![\d)])!+$", "", phrase.rstrip(" .,;:"))
     bracketed = _BRACKETED.fullmatch(phrase)
     return bracketed[1].strip() if bracketed else phrase
 
 
-def short_answer(phrase: str, *, keep_names: bool) -> str:
+def short_answer(phrase: str, *, keep_words: bool) -> str:
     """The number, expression or words that a tidied phrase gives as its answer."""
-    if lettered := _LETTERED.match(phrase):
+    whole, phrase = _LEAD_IN.sub("", phrase), short_text(phrase)
+    if _LETTERS.fullmatch(phrase):
+        return ", ".join(re.findall("[A-J]", phrase))
+    if (lettered := _LETTERED.match(whole)) and not _OTHER_LETTER.search(phrase):
         return lettered[1] or lettered[2]
-    phrase = short_text(phrase)
-    if keep_names and is_name(phrase) and "=" not in phrase and not _CLOCK_OR_RATIO.match(phrase):
-        return phrase
     if numbers := parse_numbers(phrase):
         unknowns = set(re.findall(r"\b([a-z]) ?=", phrase))  # "x = 2, y = 3" keeps its names.
-        return phrase if len(unknowns) > 1 else ", ".join(number.text for number in numbers)
-    if clock := _CLOCK_OR_RATIO.match(phrase):
-        return clock[0].replace(" to ", ":")
-    maths = before_prose(phrase)
-    if maths == phrase or (re.search(r"[\\^]", maths) and "=" not in phrase[len(maths) :]):
-        return _value_of(maths)
-    if "=" not in phrase and (number := parse_number(maths)):
-        # "5 or more" and "2 thirds" must not pass for the number that they start with.
-        changed = re.match(r" (?:or|squared|cubed|thirds?|plus|minus)\b", phrase[len(maths) :])
-        return phrase if changed else number.text
-    if re.match(r"(?:not|(?:less|more|fewer|greater) than|between|either)\b", phrase):
+        is_title = keep_words and is_name(phrase) and not numbers[0].unit.text
+        if len(unknowns) > 1 or (is_title and not unknowns):
+            return phrase
+        return ", ".join(number.text for number in numbers)
+    if "=" not in phrase and (as_date(phrase) or _INEXACT.search(phrase) or phrase[:2] == "{'"):
         return phrase
-    return result_of(phrase) or phrase
+    if (clock := _CLOCK_OR_RATIO.match(phrase)) and not NUMERAL.search(phrase, clock.end()):
+        return clock[0]
+    if keep_words and is_name(phrase) and "=" not in phrase:
+        return phrase
+    maths = before_prose(phrase)
+    words = phrase[len(maths) :]
+    if not words or (re.search(r"[\\^]", maths) and "=" not in words):
+        return _value_of(maths, words)
+    first = NUMERAL.search(phrase)
+    if not first:
+        return result_of(phrase) or phrase
+    if "=" not in phrase and not first.start() and parse_number(maths):
+        # "8 eggs in 2 boxes" is 8, but "5 feet 3 inches" is not 5.
+        following = phrase[first.end() :]
+        return phrase if re.match(r" \w+,? \d", following) else _value_of(first[0], following)
+    is_statement = _CALCULATION.search(phrase) or _CLAUSE.search(phrase[: first.start()])
+    return (result_of(phrase) if is_statement or not keep_words else None) or phrase
 
 
 def result_of(sentence: str) -> str | None:
     """The value that a tidied sentence arrives at, as opposed to those that it starts from."""
     ending = re.split("=" if "=" in sentence else r"\b(?:is|are|equals):? ", sentence)[-1].strip()
-    maths = before_prose(_LEAD_IN.sub("", ending))
+    ending = _LEAD_IN.sub("", ending)
+    maths = before_prose(ending)
     if re.search(r"[\\^]|^[(\[].*,", maths):
-        return _value_of(maths)
+        return _value_of(maths, ending[len(maths) :])
     if "=" in sentence and (computed := NUMERAL.match(maths)):
-        return _value_of(computed[0])
+        return _value_of(computed[0], ending[computed.end() :])
     if len(numbers := parse_numbers(ending)) > 1:
         return ", ".join(number.text for number in numbers)
 
@@ -85,10 +126,10 @@ def result_of(sentence: str) -> str | None:
         return bool(_COPULA.search(before)), not _PREPOSITION.search(before), numeral.start()
 
     result = max(NUMERAL.finditer(main), key=rank, default=None)
-    return _value_of(result[0]) if result else None
+    return _value_of(result[0], main[result.end() :]) if result else None
 
 
-def _value_of(maths: str) -> str:
+def _value_of(maths: str, following: str) -> str:
     """The end of a calculation. An equation such as `y = 2x + 3` is an answer as it stands."""
     exact = maths.partition(r"\approx")[0].strip() or maths
     sides = [side.strip() for side in re.split(r"(?<![<>!])=", exact)]
@@ -97,5 +138,6 @@ def _value_of(maths: str) -> str:
             sides.pop()
         elif _VARIABLE.search(sides[1]) or re.search(r"[a-z].*[-+^]|\d[a-z]", sides[0]):
             return exact
-    number = parse_number(sides[-1])
-    return number.text if number else sides[-1]
+    value = f"{sides[-1]} {unit_at(following).text}".strip()
+    number = parse_number(value) or parse_number(sides[-1])
+    return number.text if number else value

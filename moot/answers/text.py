@@ -2,24 +2,44 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 MAX_ANSWER_CHARS = 600
 """Patterns run on no more text than this, so their cost does not grow with a reply's length."""
 
+NEGATION = re.compile(r"\b(?:not|never|neither|incorrect|wrong)\b|n't\b")
+
+_CONTROL_TOKEN = re.compile(r"<\|[^|<>\n]{1,30}\|>|</s>|<(?:end_of_turn|eos)>")
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
+    ord("。"): ". ",
+    ord("、"): ", ",
+    **dict.fromkeys(map(ord, "「」『』"), '"'),
+}
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿ"
+_POWER = re.compile(f"[{_RAISED}]+")
+_LOWERED = str.maketrans(_RAISED, "0123456789+-n")
 _TYPOGRAPHY = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
     | {"\N{MULTIPLICATION SIGN}": r" \times ", "÷": r" \div ", "π": r"\pi ", "∞": r"\infty "}
-    | {"²": "^2", "³": "^3", "½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⅓": " 1/3", "⅔": " 2/3"}
-    | {"≈": r" \approx ", "±": r" \pm ", "“": '"', "”": '"'}
+    | {"≈": r" \approx ", "±": r" \pm ", "“": '"', "”": '"', "℃": "°C", "℉": "°F"}
+    | {
+        fraction: " " + unicodedata.normalize("NFKC", fraction).replace("\N{FRACTION SLASH}", "/")
+        for fraction in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅐⅛⅜⅝⅞⅑⅒"
+    }
+    | {"\N{FRACTION SLASH}": "/"}
 )
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"(?<=\d)\*\*(?=\d)", "^"),
-        (r"\\?\$|[€£¥₹`]|\*\*|__|\\(?:left|right|displaystyle)(?![a-z])", ""),
+        # A dollar sign is money if it comes before a figure, and no later one closes it.
+        (r"(?<!\\)\$((?:\\.|[^$\\])+)\$(?!\d)", r"\1"),
+        (r"\\?\$(?! ?-?\.?\d)|\\(?=\$)", ""),
+        (r"`|\*\*|__|\\(?:left|right|displaystyle)(?![a-z])", ""),
         (r"(?<!\\)\\[()\[\]]|(?<!\\)\\!\s*|(?<=\d)\\,(?=\d{3})", ""),
         (r"(?<!\\)\\[,;: ]|\\q?quad", " "),
         (r"\\(?:text[a-z]{0,2}|mbox|mathrm|mathbf)\s*\{([^{}]*)\}", r" \1"),
+        (r"\( ([A-Z])\)", r"(\1)"),
         (r"\\[dt]frac", r"\\frac"),
         (r"\^\s*(?:\\circ|\{\\circ\})", "°"),
         (r"\\%", "%"),
@@ -30,26 +50,39 @@ _REWRITES = [
         (r"\s+", " "),
     ]
 ]
-_SENTENCE_END = re.compile(
-    r"""\n | (?<=[?]) \s | (?<=[^\d\\]!) \s
-    | (?<=\.) \s (?=The\b|This\b|It\b|I\b|We\b|So\b|Because\b)
-    | (?<=\.) (?<!\b[A-Z]\.) (?<![ap]\.m\.) (?<!\.\.\.)
-      (?<!\b(?:Mr|Ms|Dr|St|Mt|Rs|sq|vs)\.) (?<!\bMrs\.) (?<!\bapprox\.) (?:\*\*)? \s""",
+_STOP = re.compile(r"\n|(?:\.|\?(?! [a-z])|(?<=[^\W\d]|\*)!(?! [a-z]))(?:\*\*)?\s")
+_ABBREVIATION = re.compile(
+    r"""(?: (?<![\d°]\ )(?<![\w°/])[A-Z] | \.[A-Za-z] | \.\.
+    | \b(?:Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Lt|Col|Sgt|Capt|Rev|Sen|Gov|Inc|Ltd|Co|Corp|Bros
+      |Vol|Op|Pt|Rs|Jan|Feb|Mar|Apr|Ju[nl]|Aug|Sept?|Oct|Nov|Dec|sq|vs?|approx|feat) )\.$""",
     re.VERBOSE,
 )
+_NUMBER_SIGN = re.compile(r"(?<=\w )(?<!is )No\. \d|No\. \d+\W*$")
+_SENTENCE_START = re.compile(r"(?:The|This|That|It|I|We|So|Because|Let|However|Note)\b(?!\.)")
 _PROSE_WORD = re.compile(
     r"""(?<![\\{\w]) (?!(?:arc)?(?:sin|cos|tan|cot|sec|csc)h?\b|(?:log|exp|mod)\b)
     (?:[^\W\d_]{3,}|(?i:is|so|or|in|of|to|as|at|if|we|it|he|no|[ckm]m|ft|kg|sq)\b)""",
     re.VERBOSE,
 )
-_LINKING_WORDS = {"a", "an", "the", "of", "and", "in", "on", "da", "de", "van", "von"}
+_LINKING_WORD = re.compile(r"an?|the|of|and|in|on|at|to|for|d[aeiu]|v[ao]n|vs?")
 
 
+def plain(reply: str) -> str:
+    """A reply with ordinary line ends and punctuation, and no tokens of a chat template."""
+    reply = reply.replace("\r\n", "\n")
+    reply = reply if reply.isascii() else reply.translate(_FULL_WIDTH)
+    reply = reply.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</answer>")
+    return _CONTROL_TOKEN.sub("\n", reply).strip()
+
+
+@lru_cache(maxsize=512)
 def tidy(text: str) -> str:
-    """Drop Markdown, maths delimiters, currency signs and LaTeX that only changes the look."""
+    """Drop Markdown, maths delimiters and LaTeX that only changes the look."""
     if text.isdecimal():
         return text
-    text = text.translate(_TYPOGRAPHY)
+    if not text.isascii():
+        text = _POWER.sub(lambda power: f"^{{{power[0].translate(_LOWERED)}}}", text)
+        text = text.translate(_FULL_WIDTH).translate(_TYPOGRAPHY)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.rstrip(' .,;:"*_').lstrip(' ,;:"*_')
@@ -57,7 +90,17 @@ def tidy(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     """Split at line ends and full stops, but not after `Mrs.`, `p.m.` or an initial."""
-    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+    cuts = [stop.end() for stop in _STOP.finditer(text) if _ends_sentence(stop)]
+    parts = (text[start:end].strip() for start, end in zip([0, *cuts], [*cuts, None], strict=True))
+    return [part for part in parts if part]
+
+
+def _ends_sentence(stop: re.Match[str]) -> bool:
+    text, at = stop.string, stop.start()
+    if stop[0] != ". " or _SENTENCE_START.match(text, stop.end()):
+        return True
+    abbreviated = _ABBREVIATION.search(text[max(0, at - 8) : at + 1])
+    return not (abbreviated or _NUMBER_SIGN.match(text, max(0, at - 2)))
 
 
 def before_prose(text: str) -> str:
@@ -68,13 +111,15 @@ def before_prose(text: str) -> str:
 
 def is_name(text: str) -> bool:
     """Whether the words are capitalised, as in `Apollo 11` or `the War of 1812`."""
-    words = [w for w in re.findall(r"(?<![\w\\'])[^\W\d_]+", text) if w not in _LINKING_WORDS]
+    words = re.findall(r"(?<![\w\\'])[^\W\d_]+", text)
+    words = [word for word in words if not _LINKING_WORD.fullmatch(word)]
     return any(len(w) > 1 for w in words) and all(w[0].isupper() for w in words)
 
 
 def fold(text: str) -> str:
-    """Words without case, accents, punctuation or a leading article. Signs stay: `C++`, `-3`."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    plain = re.sub(r"\.(?!\d)|'", "", plain.casefold())
-    plain = re.sub(r'[,;:"?()]|(?<!\d)!|(?<=[a-z]{2})-(?=\w)', " ", plain)
-    return re.sub(r"^(?:the|an?) (?=\w)", "", " ".join(plain.split()))
+    """Words without case, Latin accents, punctuation or a leading article. Signs stay: `C++`."""
+    words = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text).casefold())
+    words = re.sub(r"\.(?!\d)|'", "", words)
+    words = re.sub(r'[,;:"?()]|(?<!\d)!(?!=)|(?<=[a-z]{2})-(?=\w)', " ", words)
+    words = re.sub(r"^(?:the|an?) (?=\w)", "", " ".join(words.split()))
+    return words if any(map(str.isalnum, words)) else text.strip()

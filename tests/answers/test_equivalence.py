@@ -7,7 +7,7 @@ import pytest
 
 from moot.answers import equivalent, extract, group, is_correct, states_answer
 
-CASES = Path(__file__).parents[3] / "shared" / "cases" / "grading.jsonl"
+CASES = Path(__file__).parents[3] / "shared" / "cases"
 
 PLAIN_SAME = [
     ("1/2", "0.5"),
@@ -163,8 +163,9 @@ def test_grading_allows_a_looser_form_of_the_gold(answer, gold, correct):
 
 
 @pytest.mark.skipif(not CASES.exists(), reason="the shared cases are absent")
-def test_the_shared_cases():
-    for case in map(json.loads, CASES.read_text(encoding="utf-8").splitlines()):
+@pytest.mark.parametrize("name", ["grading.jsonl", "grading-words.jsonl"])
+def test_the_shared_cases(name):
+    for case in map(json.loads, (CASES / name).read_text(encoding="utf-8").splitlines()):
         choices = case.get("choices", ())
         answer = extract(case["reply"], choices=choices)
         assert is_correct(answer, case["gold"], choices=choices) is case["correct"], case["kind"]

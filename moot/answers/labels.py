@@ -1,0 +1,62 @@
+"""A closed set of answers: from a label in any case or spelling to the label as it was given."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from moot.answers.forms import json_at
+from moot.answers.phrases import short_text
+from moot.answers.text import MAX_ANSWER_CHARS, NEGATION, fold, tidy
+
+_SEPARATORS = re.compile(r"(?<=[^\W\d]) ?[-/] ?(?=.)|(?<!\d) | (?!\d)")
+_NOUN = re.compile(r"^(?:the )?(?:label|category|class|intent):? | (?:label|category|class)$", re.I)
+_ASIDE = re.compile(r"[,;:(]| - |—|\. | (?:because|since)\b")
+_ALTERNATIVE = re.compile(r"\b(?:or|and|maybe|perhaps|possibly)\b|[,;/()]")
+_INTRODUCED = re.compile(r"\b(?:is|are|was|were|be|as|under|to)\b |: ")
+
+
+def label_in(phrase: str, labels: Sequence[str], *, alone: bool = False) -> str | None:
+    """The label that a phrase is. Unless it must be `alone`, an explanation may follow it."""
+    phrase = phrase[:MAX_ANSWER_CHARS].strip()
+    if (label := _lookup(phrase, labels)) or alone:
+        return label
+    if phrase.startswith("{") and isinstance(data := json_at(phrase)[0], dict):
+        named = {_lookup(str(value), labels) for value in data.values()} - {None}
+        return named.pop() if len(named) == 1 else None
+    phrase = tidy(phrase)
+    for end in reversed([*(aside.start() for aside in _ASIDE.finditer(phrase)), len(phrase)]):
+        head, aside = phrase[:end], phrase[end:]
+        bare = _NOUN.sub("", short_text(head)) if not _ASIDE.search(head) else head
+        if label := _lookup(head, labels) or _lookup(bare, labels):
+            others = {_lookup(part, labels) for part in _ALTERNATIVE.split(aside)}
+            return label if others <= {label, None} else None
+    return None
+
+
+def label_named_by(sentence: str, labels: Sequence[str]) -> str | None:
+    """The label that an unmarked sentence arrives at: `So this ticket is spam`."""
+    for start in (0, *(cue.end() for cue in _INTRODUCED.finditer(sentence))):
+        if label := label_in(sentence[start:], labels):
+            return None if NEGATION.search(sentence[:start]) else label
+    return None
+
+
+def _lookup(text: str, labels: Sequence[str]) -> str | None:
+    spellings = _spellings(tuple(labels))
+    tried = (text, text.removesuffix("."), tidy(text), _key(text))
+    return next((spellings[spelling] for spelling in tried if spelling in spellings), None)
+
+
+@lru_cache(maxsize=16)
+def _spellings(labels: tuple[str, ...]) -> dict[str, str | None]:
+    """Labels that share a key, such as `US` and `us`, have to be written exactly."""
+    keys: dict[str, str | None] = {}
+    for label in dict.fromkeys(labels):
+        if key := _key(label):
+            keys[key] = None if key in keys else label
+    return keys | {label: label for label in labels}
+
+
+def _key(text: str) -> str:
+    words = fold(tidy(text).replace("\\_", " ").replace("_", " ").replace("&", " and "))
+    return _SEPARATORS.sub("", words)
