@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from moot.data.rows import Row, as_row
-from moot.data.tables import read_delimited, read_workbook
+from moot.data.rows import Row, Warn, as_row, check_size
+from moot.data.tables import read_delimited
+from moot.data.workbooks import read_workbook
 from moot.errors import InputError
 
+_BYTES_A_ROW = 100  # The least that a row takes in memory, however well it packs.
+_FENCE = re.compile(r" *```[a-z]*[ \t,;]*")
 
-def read_path(path: Path, columns: Mapping[str, str]) -> list[Row]:
+
+def read_path(
+    path: Path, columns: Mapping[str, str], warn: Warn = lambda sentence: None
+) -> list[Row]:
     try:
-        rows = _read_folder(path) if path.is_dir() else _read_file(path, columns)
+        rows = _read_folder(path) if path.is_dir() else _read_file(path, columns, warn)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if not rows:
@@ -22,15 +28,15 @@ def read_path(path: Path, columns: Mapping[str, str]) -> list[Row]:
     return rows
 
 
-def _read_file(path: Path, columns: Mapping[str, str]) -> list[Row]:
-    path.stat()  # A missing file is reported as missing, whatever its ending.
+def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+    check_size(path, path.stat().st_size)
     match path.suffix.lower():
         case ".csv" | ".tsv":
-            return read_delimited(path, _text(path), columns)
+            return read_delimited(path, _unfenced(path, warn, is_table=True), columns, warn)
         case ".xlsx":
-            return read_workbook(path, columns)
+            return read_workbook(path, columns, warn)
         case ".json" | ".jsonl" | ".ndjson":
-            return _read_json(path)
+            return _read_json(path, _unfenced(path, warn))
         case ".parquet":
             return _read_parquet(path)
         case ".xml":
@@ -51,11 +57,32 @@ def _text(path: Path) -> str:
         ) from error
 
 
+def _unfenced(path: Path, warn: Warn, *, is_table: bool = False) -> str:
+    """A file's text without the code fence of the chat that it was copied from."""
+    text = _text(path)
+    if "```" not in text:
+        return text
+    lines, is_quoted, fences = text.split("\n"), False, []
+    for number, line in enumerate(lines):
+        if _FENCE.fullmatch(line) and not is_quoted:
+            fences.append(number)
+        is_quoted ^= is_table and line.count('"') % 2 == 1  # A cell may hold a fence of its own.
+    start, end = (fences[0], fences[-1]) if len(fences) > 1 else (0, len(lines))
+    if "".join(lines[:start] + lines[end + 1 :]).strip():
+        warn(f"{path}: the text outside its code fence was skipped.")
+    return "\n".join(
+        line if start <= number < end and number not in fences else ""
+        for number, line in enumerate(lines)
+    )
+
+
 def _read_folder(folder: Path) -> list[Row]:
     """MATH's layout: a JSON file for each problem, whose path is its id."""
     rows = []
-    for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json")):
-        found = _read_json(folder / name)
+    names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json"))
+    check_size(folder, sum((folder / name).stat().st_size for name in names))
+    for name in names:
+        found = _read_json(folder / name, _text(folder / name))
         if len(found) != 1:
             raise InputError(f"{folder} is a folder. Name a file in it, such as {folder / name}.")
         rows.append(Row(str(folder / name), {"unique_id": name, **found[0].cells}))
@@ -64,9 +91,8 @@ def _read_folder(folder: Path) -> list[Row]:
     return rows
 
 
-def _read_json(path: Path) -> list[Row]:
+def _read_json(path: Path, text: str) -> list[Row]:
     """One document or one a line, whatever the ending: AQuA's `.json` files are JSON Lines."""
-    text = _text(path)
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines or (len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1])):
         return [as_row(f"{path}, line {n}", _parse(path, line, n)) for n, line in lines]
@@ -99,7 +125,15 @@ def _read_parquet(path: Path) -> list[Row]:
     from pyarrow import ArrowException, parquet
 
     try:
-        records = parquet.read_table(path).to_pylist()
+        with parquet.ParquetFile(path) as file:
+            about = file.metadata
+            stated = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
+            check_size(path, max(stated, about.num_rows * _BYTES_A_ROW), " when unpacked")
+            size, records = 0, []
+            for batch in file.iter_batches(batch_size=64):  # Repeated values are stated only once.
+                size += batch.nbytes
+                check_size(path, size, " when unpacked")
+                records += batch.to_pylist()
     except ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
     return [Row(f"{path}, row {n}", record) for n, record in enumerate(records, start=1)]

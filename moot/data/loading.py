@@ -1,14 +1,17 @@
 """From whatever a user names to a sample of problems."""
 
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
+from moot.data.columns import FIELDS
 from moot.data.files import read_path
-from moot.data.problems import FIELDS, to_problems
-from moot.data.rows import Row, as_row, stable_hash
+from moot.data.golds import GoldFormat
+from moot.data.problems import to_problems
+from moot.data.rows import Row, Warn, as_row, stable_hash
 from moot.errors import InputError, unknown
 from moot.records import Problem
 
@@ -24,9 +27,9 @@ def load(
     limit: int | None = None,
     data_seed: int = 0,
     data_dir: Path | None = None,
-    columns: Mapping[str, str] | None = None,
-    gold_format: Literal["text", "index0", "index1"] | None = None,
-    warn: Callable[[str], object] | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    gold_format: GoldFormat | None = None,
+    warn: Warn | None = None,
 ) -> list[Problem]:
     """Read and check a set of questions.
 
@@ -38,9 +41,16 @@ def load(
         data_seed: Picks the sample, and the order of GPQA's choices.
         data_dir: A folder of benchmark files, read in place of downloading them.
         columns: The source's own names for our fields, such as `{"question": "Prompt"}`.
+            With no header, their positions, from 1.
+        gold_format: How a gold names a choice: by its text, or by counting from 0 or from 1.
+        warn: Takes a sentence for each thing that was skipped or guessed. By default, each is a
+            Python warning.
     """
-    columns = columns or {}
-    for field in columns.keys() - FIELDS.keys():
+    named = {field: str(name) for field, name in (columns or {}).items()}
+    notes: list[str] = []
+    if gold_format not in (None, *get_args(GoldFormat)):
+        raise unknown("gold format", str(gold_format), get_args(GoldFormat))
+    for field in named.keys() - FIELDS.keys():
         raise unknown("field", field, FIELDS)
     if split not in (None, *get_args(Split)):
         raise unknown("split", str(split), get_args(Split))
@@ -52,24 +62,27 @@ def load(
             raise InputError(f"Column names are for your own data. Leave them out for {source}.")
         problems = load_benchmark(source.lower(), split or "test", data_seed, data_dir)
     else:
-        problems = to_problems(_rows(source, columns), columns, data_seed)
+        rows = _rows(source, named, notes.append)
+        problems = to_problems(rows, named, data_seed, gold_format, notes.append)
         if split not in (None, "all"):
             raise InputError(
                 f"Only a named benchmark has a {split} split; other data is used whole. "
                 "Leave the split out, or set a limit to take a sample."
             )
+    for note in dict.fromkeys(notes):
+        (warn or warnings.warn)(note)
     if limit is None:
         return problems
     return sorted(problems, key=lambda problem: stable_hash(data_seed, problem.id))[:limit]
 
 
-def _rows(source: Source, columns: Mapping[str, str]) -> list[Row]:
+def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[Row]:
     if not isinstance(source, str | PathLike):
         return [as_row(f"Row {n}", item) for n, item in enumerate(_records(source), start=1)]
     path = EXAMPLE if source == "example" else Path(source).expanduser()
     if isinstance(source, str) and (not source or (source.isalnum() and not path.exists())):
         raise unknown("benchmark or file", source, [*BENCHMARKS, "example"])
-    return read_path(path, columns)
+    return read_path(path, columns, warn)
 
 
 def _records(table: Any) -> list[Any]:

@@ -3,14 +3,21 @@
 import hashlib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from moot.errors import InputError
 from moot.records import Problem
+
+MAX_FILE_BYTES = 200_000_000
+
+Warn = Callable[[str], object]
+"""Takes a sentence about something that was skipped or guessed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,20 +37,36 @@ def as_row(place: str, item: object) -> Row:
         return Row(place, {"question": item})
     if isinstance(item, Mapping):
         return Row(place, item)
+    if isinstance(item, list | tuple):
+        return Row(place, {str(position): cell for position, cell in enumerate(item, start=1)})
     raise InputError(f"{place}: expected a question or an object with one, not {item!r:.60}.")
 
 
+def check_size(name: object, size: int, state: str = "") -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{name} is over the limit of {MAX_FILE_BYTES // 10**6} MB{state}. "
+            "Save the questions that you need in a smaller file."
+        )
+
+
+@lru_cache(maxsize=1024, typed=True)
 def column_key(name: object) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", str(name)).casefold()
 
 
+def listed(value: Any) -> Any:
+    """A tuple or an array as a list, NumPy's numbers as Python's, and anything else as it is."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple) else value
+
+
 def as_text(value: object) -> str:
     """A cell as its author typed it, or empty. Raises `ValueError` if it is not a single value."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    match value:
-        case None:
+    match value := listed(value):
+        case None | []:
             return ""
         case str():
             value.encode()  # Half of a surrogate pair could be neither sent nor stored.
@@ -66,6 +89,40 @@ def as_text(value: object) -> str:
         case [only]:
             return as_text(only)
     raise ValueError(f"expected text or a number, not {value!r:.60}")
+
+
+def as_data(value: object) -> Any:
+    """A cell as JSON can hold it. Bytes, such as an image's, and broken cells become `None`."""
+    match value := listed(value):
+        case Mapping():
+            return {as_data(str(key)): as_data(item) for key, item in value.items()}
+        case list():
+            return [as_data(item) for item in value]
+        case float() if not math.isfinite(value):
+            return None
+        case int() | float():
+            return value
+        case str():
+            return value.encode(errors="replace").decode().replace("\r\n", "\n").strip() or None
+        case date() | time():
+            return value.isoformat().removesuffix("T00:00:00")
+        case None | bytes() | ValueError():
+            return None
+    return str(value)
+
+
+def is_blank(value: object) -> bool:
+    with suppress(ValueError):
+        return not as_text(value)
+    return False
+
+
+def is_long(value: object) -> bool:
+    """Whether a cell holds as much as a sentence, and so may be more than a tag."""
+    value = listed(value)
+    if isinstance(value, Mapping | list):
+        return any(map(is_long, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, str) and (len(value) >= 80 or len(value.split()) >= 8)
 
 
 def stable_hash(*parts: object) -> int:

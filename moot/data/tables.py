@@ -1,4 +1,4 @@
-"""CSV, TSV and xlsx files as people save them: any separator, a title above, gaps between."""
+"""Tables as people save them: any separator, a title above, gaps between, or no header."""
 
 import csv
 import io
@@ -7,55 +7,86 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
-from moot.data.problems import FIELDS, missing_column
-from moot.data.rows import Row, column_key
+from moot.data.columns import FIELDS, missing_column
+from moot.data.rows import Row, Warn, column_key, is_blank, is_long
 from moot.errors import InputError
 
-Grid = Sequence[Sequence[Any]]
+Grid = Mapping[int, Sequence[Any]]
+"""Records by their row's number."""
 
 _HEADER_WITHIN = 30
 _DECIMAL_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+%?")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 
 
-def read_delimited(path: Path, text: str, columns: Mapping[str, str]) -> list[Row]:
+def read_delimited(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[Row]:
     """The separator is the one under which a header appears, which is surer than sniffing."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
 
-    def header_width(separator: str) -> int:
-        top = list(islice(csv.reader(io.StringIO(text), delimiter=separator), _HEADER_WITHIN))
-        index = _header_index(top, columns)
-        return 0 if index is None else len(top[index])
-
-    # A tab wins ties: in a file of one column, commas are the question's own.
-    separator = max("\t,;|", key=header_width)
-    rows = _rows(str(path), list(_records(path, text, separator, header_width(separator))), columns)
+    tops = {separator: _top(text, separator) for separator in "\t,;|"}
+    headers = {key: top[row] for key, top in tops.items() if (row := _header_row(top, columns))}
+    if headers:  # A tab wins ties: in a file of one column, commas are the question's own.
+        separator = max(headers, key=lambda separator: len(headers[separator]))
+    else:  # Then it is the rarest one that divides every row.
+        dividing = (key for key in "\t;|," if all(len(row) > 1 for row in tops[key].values()))
+        separator = "\t" if path.suffix.lower() == ".tsv" else next(dividing, "\t")
+    is_table = bool(headers) or _are_positions(columns)
+    grid = dict(enumerate(_records(path, text, separator, is_table), start=1))
+    rows = rows_of(str(path), grid, columns, warn, shifts=True)
     return [_with_decimal_point(row, columns) for row in rows] if separator == ";" else rows
 
 
-def read_workbook(path: Path, columns: Mapping[str, str]) -> list[Row]:
-    """The first visible sheet that has a question column."""
-    from openpyxl import load_workbook
-
-    try:
-        values, formulas = (load_workbook(path, data_only=flag) for flag in (True, False))
-    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
-    sheets = {
-        f"{path}, sheet {sheet.title!r}": [
-            [_shown(cell, formulas[sheet.title][cell.coordinate]) for cell in row]
-            for row in sheet.iter_rows()
-        ]
-        for sheet in values.worksheets
-        if sheet.sheet_state == "visible"
-    }
-    name = max(sheets, key=lambda name: _header_index(sheets[name], columns) is not None)
-    return _rows(name, sheets[name], columns)
+def has_questions(grid: Grid, columns: Mapping[str, str]) -> bool:
+    return bool(grid) and (_are_positions(columns) or _header_row(grid, columns) is not None)
 
 
-def _records(path: Path, text: str, separator: str, width: int) -> Iterator[list[str]]:
+def rows_of(
+    name: str, grid: Grid, columns: Mapping[str, str], warn: Warn, *, shifts: bool = False
+) -> list[Row]:
+    """The rows under the header. Where a stray separator `shifts` cells, a long row is refused."""
+    grid = {number: record for number, record in grid.items() if not all(map(is_blank, record))}
+    if not grid:
+        return []
+    start = _header_row(grid, columns)
+    if start:
+        header = ["" if cell is None else str(cell).strip() for cell in grid[start]]
+    elif _are_positions(columns):
+        first = next(iter(grid))
+        width = len(grid[first]) if shifts else max(map(len, grid.values()))
+        header = [str(position) for position in range(1, width + 1)]
+        if start := _header_row({first: grid[first]}, {}):
+            warn(f"{name}, row {start} looks like a header, so it was skipped.")
+    else:
+        top = islice(grid.values(), _HEADER_WITHIN)
+        widest_row = max(([str(cell) for cell in record if cell] for record in top), key=len)
+        raise InputError(f"{name}: {missing_column('question', columns, widest_row)}")
+    body = {number: record for number, record in grid.items() if number > (start or 0)}
+    # Empty cells past the header are padding if every row has them, and otherwise a shifted row.
+    padded = max(len(header), min(map(len, body.values()), default=0))
+    rows = []
+    for number, record in body.items():
+        place = f"{name}, row {number}"
+        if shifts and (any(record[len(header) :]) or len(record) > padded):
+            raise InputError(
+                f"{place}: it has {len(record)} cells, but the header has {len(header)}. "
+                "Put quotes around a cell that holds the separator."
+            )
+        if not start or record != grid[start]:  # Joined files repeat their header.
+            rows.append(Row(place, _cells(header, record)))
+    return rows
+
+
+def _are_positions(columns: Mapping[str, str]) -> bool:
+    return "question" in columns and all(name.isdecimal() for name in columns.values())
+
+
+def _top(text: str, separator: str) -> Grid:
+    records = filter(any, csv.reader(io.StringIO(text), delimiter=separator))
+    return dict(enumerate(islice(records, _HEADER_WITHIN), start=1))
+
+
+def _records(path: Path, text: str, separator: str, is_table: bool) -> Iterator[list[str]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
@@ -63,57 +94,38 @@ def _records(path: Path, text: str, separator: str, width: int) -> Iterator[list
             yield record
             number += 1
     except csv.Error as error:
-        if width:
+        if is_table:
             raise InputError(
                 f"{path}, row {number}: a quotation mark is out of place ({error}). "
                 'Put the whole cell in quotes, and write each " inside it as "".'
             ) from error
 
 
-def _header_index(grid: Grid, columns: Mapping[str, str]) -> int | None:
+def _header_row(grid: Grid, columns: Mapping[str, str]) -> int | None:
     """The row with a question column; of several, the one that names most of our fields."""
+    top = {n: set(map(column_key, grid[n])) for n in islice(grid, _HEADER_WITHIN)}
+    if _are_positions(columns):  # Only pandas heads its columns with numbers, and from 0.
+        first = next(iter(top), 0)
+        numbered = set(map(str, range(len(top.get(first, set()) - {""}))))
+        return first if numbered and top[first] - {""} == numbered else None
     questions = (
         {column_key(columns["question"])} if "question" in columns else {*FIELDS["question"]}
     )
     known = {*map(column_key, columns.values()), *(key for keys in FIELDS.values() for key in keys)}
-    scores = {
-        index: len(keys & known)
-        for index, record in enumerate(grid[:_HEADER_WITHIN])
-        if (keys := set(map(column_key, record))) & questions
-    }
+    scores = {number: len(keys & known) for number, keys in top.items() if keys & questions}
     return max(scores, key=scores.__getitem__, default=None)
-
-
-def _rows(name: str, grid: Grid, columns: Mapping[str, str]) -> list[Row]:
-    index = _header_index(grid, columns)
-    if index is None:
-        filled = [[str(cell) for cell in record if cell] for record in grid[:_HEADER_WITHIN]]
-        if not any(filled):
-            return []
-        raise InputError(f"{name}: {missing_column('question', columns, max(filled, key=len))}")
-    header = [str(cell or "").strip() for cell in grid[index]]
-    # Empty cells past the header are padding if every row has them, and otherwise a shifted row.
-    padded = max(len(header), min(map(len, filter(any, grid[index + 1 :])), default=0))
-    rows = []
-    for number, record in enumerate(grid[index + 1 :], start=index + 2):
-        place = f"{name}, row {number}"
-        if any(record[len(header) :]) or (any(record) and len(record) > padded):
-            raise InputError(
-                f"{place}: it has {len(record)} cells, but the header has {len(header)}. "
-                "Put quotes around a cell that holds the separator."
-            )
-        if list(record) != list(grid[index]):  # Joined files repeat their header.
-            rows.append(Row(place, _cells(header, record)))
-    return rows
 
 
 def _cells(header: Sequence[str], record: Sequence[Any]) -> dict[str, Any]:
     cells: dict[str, Any] = {}
-    for name, value in zip_longest(header, record):
+    unnamed = {}
+    for position, (name, value) in enumerate(zip_longest(header, record), start=1):
         if name:
             # Both of two like-named columns are kept, so that a clash that matters is reported.
             cells[name + " " * (name in cells)] = value
-    return cells
+        elif is_long(value):
+            unnamed[f"column {position}"] = value
+    return cells if all(map(is_blank, cells.values())) else cells | unnamed
 
 
 def _with_decimal_point(row: Row, columns: Mapping[str, str]) -> Row:
@@ -130,17 +142,3 @@ def _with_decimal_point(row: Row, columns: Mapping[str, str]) -> Row:
         if _DECIMAL_COMMA.fullmatch(gold):
             cells[name] = gold.replace(".", "").replace(",", ".")
     return Row(row.place, cells)
-
-
-def _shown(cell: Any, formula: Any) -> Any:
-    """A cell's value, as the sheet shows it where that changes the meaning: `007`, `40%`."""
-    if cell.data_type == "e":
-        return ValueError(f"the cell holds the error {cell.value}")
-    if cell.value is None and cell.data_type == "n" and formula.data_type == "f":
-        return ValueError("its formula has no stored result. Open the workbook and save it again")
-    if cell.data_type == "n" and cell.value is not None:
-        if cell.number_format.endswith("%"):
-            return f"{cell.value * 100:.12g}%"
-        if re.fullmatch("00+", cell.number_format) and isinstance(cell.value, int):
-            return f"{cell.value:0{len(cell.number_format)}}"
-    return cell.value

@@ -99,7 +99,9 @@ def test_semicolons_bring_decimal_commas(save):
 def test_columns_can_be_named(save):
     path = save("q.csv", "My quiz\nRef,Task,Key,answer\nx,Q?,4,ignored\n")
     columns = {"id": "ref", "question": "Task", "gold": "Key"}
-    assert load(path, columns=columns) == [Problem(id="x", question="Q?", gold="4")]
+    assert load(path, columns=columns) == [
+        Problem(id="x", question="Q?", gold="4", metadata={"answer": "ignored"})
+    ]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +137,7 @@ def test_choices_in_a_table(save, content):
         ("q.csv", "question,gold\n", "holds no questions"),
         ("q.jsonl", "", "holds no questions"),
         ("q.jsonl", LINES + '\n{"question": ', "line 3, column 14: not valid JSON"),
-        ("q.jsonl", '{"question": "A?", "gold": [1, 2]}', "cannot read the gold"),
+        ("q.jsonl", '{"question": "A?", "id": [1, 2]}', "cannot read the id"),
         ("q.jsonl", '{"question": "\\ud83d"}', "cannot read the question"),
         ("q.json", '[{"question": "A?"}, 3]', "row 2: expected a question"),
         ("q.xlsx", "question", "not a readable workbook"),

@@ -1,0 +1,113 @@
+"""Which column holds which field, and what becomes of the others."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from moot.data.published import published_fields
+from moot.data.rows import Row, as_data, column_key, is_blank, is_long
+
+FIELDS = {
+    "question": ("question", "problem", "squestion", "questiontext", "query", "input", "messages"),
+    "gold": (
+        *("gold", "answer", "lsolutions", "answers", "goldanswer", "correctanswer", "answerkey"),
+        *("correctanswers", "correctoption", "finalanswer", "expectedanswer", "referenceanswer"),
+        *("groundtruth", "ideal", "answerindex", "expectedoutput", "expected", "target", "label"),
+    ),
+    "also_right": ("alsoright", "aliases", "answeraliases"),
+    "id": ("id", "uniqueid", "iindex", "recordid"),
+    "choices": ("choices", "options"),
+    "documents": (
+        *("documents", "document", "context", "contexts", "passage", "passages", "paragraph"),
+        *("paragraphs", "article", "story"),
+    ),
+    "instructions": ("instructions", "instruction"),
+    "solution": ("solution", "rationale"),
+}
+"""Each field, and the columns that it is read from when none is named, best first."""
+
+_LOOSE_GOLDS = ("expected", "target", "label")  # These often hold something else.
+_TOTAL = re.compile(
+    r"\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合计|合計)"
+    r"(?: (?:questions|points|marks|score))?[\W\d]*(?<!\?)",
+    re.IGNORECASE,
+)
+
+
+def missing_column(field: str, columns: Mapping[str, str], present: Sequence[str]) -> str:
+    return (
+        f"there is no {columns.get(field, field)!r} column, only {', '.join(present):.200}. "
+        f"Rename one, or say which holds the {field} in the columns setting, by its name "
+        "or, with no header, its position from 1."
+    )
+
+
+class Columns:
+    """Sorts the cells of one data set's rows into fields, and remembers what it should mention."""
+
+    def __init__(self, rows: Sequence[Row], named: Mapping[str, str], data_seed: int) -> None:
+        chosen = {field: [column_key(name)] for field, name in named.items()}
+        taken = {key for keys in chosen.values() for key in keys}
+        self._sources: dict[str, Sequence[str]] = {
+            field: chosen.get(field) or [key for key in keys if key not in taken]
+            for field, keys in FIELDS.items()
+        }
+        # A column that was named for one field is no other's, though it may double as these.
+        self._sources |= {field: chosen.get(field, FIELDS[field]) for field in ("id", "solution")}
+        self._named, self._data_seed = named, data_seed
+        self._unused_text: dict[str, None] = {}
+        self._guessed_golds: dict[str, None] = {}
+        present = {column_key(name): str(name) for row in rows for name in row.cells}
+        for field in ("question", *named):
+            if present.keys().isdisjoint(self._sources[field]):
+                raise rows[0].error(missing_column(field, named, list(present.values())))
+
+    def is_total(self, row: Row) -> bool:
+        """Whether `Total` stands in place of the question, or opens a row that has none."""
+        filled = {column_key(name): cell for name, cell in row.cells.items() if not is_blank(cell)}
+        questions = (filled[key] for key in self._sources["question"] if key in filled)
+        first = next(iter(filled.values()))
+        question = next(questions, first)
+        heading = first if isinstance(question, int) or str(question).isdecimal() else question
+        return isinstance(heading, str) and bool(_TOTAL.fullmatch(heading))
+
+    def fields(self, row: Row) -> dict[str, Any]:
+        """A row's cells by field. Those that no field takes are its `metadata`."""
+        keys = [column_key(name) for name in row.cells]
+        cells = dict(zip(keys, row.cells.values(), strict=True))
+        unused = dict(cells)
+        derived = published_fields(unused, self._data_seed)
+        fields = {field: value for field, value in derived.items() if field not in self._named}
+        for field, sources in self._sources.items():
+            found = [key for key in sources if key in cells and field not in fields]
+            for key in found if field == "documents" else found[:1]:
+                if keys.count(key) > 1:
+                    raise ValueError(f"two columns are named {key!r}. Rename one")
+                unused.pop(key, None)
+                if field == "gold" and key in _LOOSE_GOLDS and field not in self._named:
+                    self._guessed_golds[key] = None
+            if found:
+                fields[field] = (
+                    [cells[key] for key in found] if field == "documents" else cells[found[0]]
+                )
+        others = {str(name): cell for name, cell in row.cells.items() if column_key(name) in unused}
+        return fields | {"metadata": self._metadata(others)}
+
+    def notes(self) -> Iterator[str]:
+        for name in self._guessed_golds:
+            yield (
+                f"The gold answers were read from the column {name!r}. "
+                "If they are in another, name it: --columns gold=NAME."
+            )
+        for name in self._unused_text:
+            yield (
+                f"The column {name!r} holds long text that no model sees. "
+                f'If they need it, add --columns "documents={name}".'
+            )
+
+    def _metadata(self, cells: dict[str, Any]) -> dict[str, Any]:
+        given = cells.pop("metadata", None)
+        self._unused_text |= dict.fromkeys(name for name, cell in cells.items() if is_long(cell))
+        if not isinstance(given, Mapping):
+            given = {} if is_blank(given) else {"metadata": given}
+        return {str(name): as_data(cell) for name, cell in {**given, **cells}.items()}
