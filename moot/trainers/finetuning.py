@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +12,19 @@ from moot.models.embedded.chat import unload
 from moot.settings.training import TrainingSettings
 from moot.trainers.fits import Example, Fit, FitJob
 
-__all__ = ["FITTING", "Example", "Fit", "FitJob", "fine_tune"]
+__all__ = ["FITTING", "Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
 
 FITTING = ("epochs", "learning_rate", "batch_size", "max_length", "lora_rank", "load_in_4bit")
 """The settings that only fine-tuning reads."""
+
+
+def check_adapters(models: Iterable[Model]) -> None:
+    """Refuse a model whose adapter could not be trained and served, before any call is paid for."""
+    for source in {model.weights for model in models if model.weights}:
+        require("train", "peft")
+        from moot.trainers.lora import rehearse
+
+        rehearse(source)
 
 
 def fine_tune(

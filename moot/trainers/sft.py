@@ -11,7 +11,6 @@ from typing import Any
 
 import datasets
 import torch
-from peft import LoraConfig
 from rich.console import Console
 from transformers import PrinterCallback, TrainerCallback, set_seed
 from trl import SFTConfig, SFTTrainer
@@ -21,6 +20,7 @@ from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import best_device, fastest_dtype, load
 from moot.models.embedded.templates import for_template
 from moot.trainers.fits import Example, Fit, FitJob
+from moot.trainers.lora import lora_config
 
 
 def run(job: FitJob) -> Fit:
@@ -48,10 +48,7 @@ def _fit(job: FitJob) -> Fit:
             f"All {len(job.examples)} examples are longer than {settings.max_length} tokens. "
             "Raise --max-length."
         )
-    rank, seed = settings.lora_rank, settings.seed % 2**32
-    lora = LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
-    )
+    seed = settings.seed % 2**32
     set_seed(seed)  # The adapter is drawn before the trainer seeds itself.
     with TemporaryDirectory() as scratch:
         config = SFTConfig(
@@ -82,7 +79,7 @@ def _fit(job: FitJob) -> Fit:
             train_dataset=training,
             eval_dataset=held_out or None,
             processing_class=tokenizer,
-            peft_config=None if job.full else lora,
+            peft_config=None if job.full else lora_config(settings.lora_rank),
             callbacks=[_Watcher(settings.progress)],
         )
         trainer.remove_callback(PrinterCallback)

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from transformers import AutoConfig
 
 import moot
 from moot.models import resolve
@@ -94,6 +95,18 @@ def test_fitting_in_4_bits(tmp_path):
     found = fit(TINY, tmp_path, examples(1, 2, 3), held_out=examples(7), **settings)
     before, after = found.held_out_loss
     assert after < before and (tmp_path / "adapter_model.safetensors").exists()
+
+
+@pytest.mark.parametrize("train", [moot.train_cmad, moot.train_mlc])
+@pytest.mark.parametrize(("family", "reason"), [("mamba", "incompatible"), ("laguna", "no place")])
+def test_an_adapter_that_could_not_be_served_is_refused_before_any_call(
+    server, tmp_path, train, family, reason
+):
+    AutoConfig.for_model(family, num_hidden_layers=2).save_pretrained(tmp_path)
+    served = {"model": f"vllm:{tmp_path}", "base_url": server.url}
+    with pytest.raises(moot.InputError, match=f"cannot be trained and served.*{reason}"):
+        train(sums(4), out=tmp_path / "run", **served)
+    assert not server.requests
 
 
 def test_faults_in_fitting_name_the_fix(small, tmp_path):

@@ -28,12 +28,12 @@ OPENINGS = ("Counting on my fingers", "By the abacus", "From an old almanac", "R
 
 
 @pytest.fixture
-def served(server):
+def served(server, small):
     """A stand-in for vLLM, whose every reply is different."""
     server.reply = lambda body: (
         f"{OPENINGS[body['seed'] % 4]}, the answer is {body['seed'] % 1000}."
     )
-    return {"model": f"vllm:{WEIGHTS}", "base_url": server.url}
+    return {"model": small.replace("local:", "vllm:"), "base_url": server.url}
 
 
 def fits_with(monkeypatch, function):
@@ -84,10 +84,9 @@ def test_only_agents_that_can_be_trained_get_adapters(tiny, server, served, monk
     for method in ("mlc", "cmad"):
         result = moot.ask("Why?", method=method, team=run.folder, **mixed)
         assert [turn.model for turn in result.turns] == ["scripted", "agent-2"] * 2
+    hosted = served["model"].replace("vllm:", "openai:")
     with pytest.raises(InputError, match="cannot load a trained adapter"):
-        moot.build(
-            "mlc", team=run.folder, **mixed | {"model": [ScriptedModel(), f"openai:{WEIGHTS}"]}
-        )
+        moot.build("mlc", team=run.folder, **mixed | {"model": [ScriptedModel(), hosted]})
 
 
 def test_a_finished_adapter_is_not_trained_again(tiny, served, monkeypatch):
@@ -109,6 +108,7 @@ def test_real_adapters_learn_their_own_replies_and_are_served_anywhere(
     tiny, server, served, monkeypatch, tmp_path
 ):
     given = fits_with(monkeypatch, fine_tune)
+    served["model"] = f"vllm:{WEIGHTS}"
     options = {"agents": 2, "rounds": 1, "updates": 30, "adapter_examples": 1, "epochs": 3}
     run = tiny(data=problems(0, 8), **served, **options, learning_rate=1e-3)
     team = shutil.copytree(run.folder, tmp_path / "moved")

@@ -24,7 +24,7 @@ from moot.settings import CmadSettings
 from moot.trainers.cmad import examples
 from moot.trainers.cmad.export import export
 from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
-from moot.trainers.finetuning import Example, Fit, fine_tune
+from moot.trainers.finetuning import Example, Fit, check_adapters, fine_tune
 from moot.trainers.session import Session, StageOverError, split_problems, training_session
 
 KIND = "train cmad"
@@ -71,6 +71,7 @@ class _Trainer:
                 f"The weights of {self.base.name} cannot be trained. Give --generator a local: or "
                 "vllm: model, or use --learner library, which also exports the examples."
             )
+        check_adapters([self.base] if settings.learner == "lora" else [])
 
     def run(self, history: CmadTraining) -> None:
         settings, prompts, problems = self.settings, self.resources.prompts, self.session.training

@@ -21,7 +21,7 @@ from moot.records import Problem
 from moot.runs.batch import Row
 from moot.runtime.resources import Resources
 from moot.settings.mlc import MlcSettings
-from moot.trainers.finetuning import Fit, fine_tune
+from moot.trainers.finetuning import Fit, check_adapters, fine_tune
 from moot.trainers.mlc.adapters import example, score, select
 from moot.trainers.mlc.episodes import Episode, player
 from moot.trainers.mlc.fitting import fit_controller
@@ -64,6 +64,7 @@ class Trainer:
         self.settings, self.session, self.roles, self.reward = settings, session, roles, reward
         self.prompts = base.prompts
         self.models = list(itertools.islice(itertools.cycle(base.agents), settings.agents))
+        check_adapters(self.models if settings.adapters else [])
         self.outcome = MlcTraining(folder=settings.out)
         self.fitted_before = len(list(settings.out.glob(f"iteration-*/{MANIFEST}")))
         self.played: list[tuple[Problem, Row]] = []
