@@ -19,6 +19,7 @@ os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # Keeps Ray on loopback, on Linux too.
     RAY_USAGE_STATS_ENABLED="0",
 )
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Or other tests starve Ray's workers.
 gc.set_threshold(50_000)  # Imports make many objects, and little garbage.
 for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "VLLM_API_KEY", "MOOT_CONFIG"):
     os.environ.pop(variable, None)
