@@ -11,7 +11,8 @@ from moot.answers.text import MAX_ANSWER_CHARS, NEGATION, fold, tidy
 _BARE = re.compile(r"(?:(?:option|choice|letter) )?[(\[{<']?([a-z])[)\]}>']?", re.IGNORECASE)
 # "A" and "I" open ordinary sentences, so they need punctuation or a connective after them.
 _LEADING = re.compile(
-    r"[(\[]?([A-Za-z])[)\]]|([A-Z])(?:[.,:;]| [-(]| (?:because|since|as|is)\b)|([B-HJ-Z]) "
+    r"[(\[]?([A-Za-z])[)\]]|([A-Z])(?:[.,:;\u3040-\ud7af]| [-(]| (?:because|since|as|is)\b)"
+    r"|([B-HJ-Z]) "
 )
 _NAMED = re.compile(
     r"\b(?i:option|choice|letter) \(?([A-Z])\b|(?<!\w)\(([A-Z])\)|\b(?:is|be|choose|pick) ([A-Z])$"

@@ -9,9 +9,9 @@ from string import ascii_uppercase
 from moot.answers.choices import letters_of
 from moot.answers.extraction import extract
 from moot.answers.forms import as_json, same_form
-from moot.answers.numbers import Number, parse_number, parse_numbers
+from moot.answers.numbers import Number, is_title, parse_number, parse_numbers
 from moot.answers.symbolic import same_maths
-from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, is_name, tidy
+from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, tidy
 from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 from moot.records import AnswerType
 
@@ -143,7 +143,7 @@ def _same_meaning(a: str, b: str) -> Comparison:
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
     first, second = parse_numbers(a), parse_numbers(b)
-    are_names = is_name(a) and is_name(b) and not all(n.unit.text for n in first + second)
+    are_names = is_title(a) and is_title(b)
     if first and second and min(a.count("="), b.count("=")) < 2 and not are_names:
         if len(first) != len(second):
             first, second = parse_numbers(a, several=True), parse_numbers(b, several=True)

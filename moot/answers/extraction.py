@@ -27,7 +27,9 @@ _NEW_QUESTION = re.compile(
 )
 _CONCLUDES = re.compile(r"(?:so|therefore|thus|hence|in total)\b", re.IGNORECASE)
 _SIGN_OFF = re.compile(
-    r"\b(?:hope (?:this|that|it)|let me know|feel free|answer is correct)\b|^\W*$", re.IGNORECASE
+    r"\b(?:hope (?:this|that|it)|let me know|feel free|answer is correct)\b"
+    r"|^\W*(?:$|confidence\W+\d)",
+    re.IGNORECASE,
 )
 _UNDECIDED = re.compile(
     r"\?$|\\boxed|\b(?:cannot|can't|unable|not (?:sure|enough)|answer is not|do(?:n'| no)t know)\b"

@@ -8,6 +8,7 @@ from moot.answers.forms import json_at
 from moot.answers.phrases import short_text
 from moot.answers.text import MAX_ANSWER_CHARS, NEGATION, fold, tidy
 
+_MAX_ASIDES = 5  # The first few may be a label's own commas and brackets.
 _SEPARATORS = re.compile(r"(?<=[^\W\d]) ?[-/] ?(?=.)|(?<!\d) | (?!\d)")
 _NOUN = re.compile(r"^(?:the )?(?:label|category|class|intent):? | (?:label|category|class)$", re.I)
 _ASIDE = re.compile(r"[,;:(]| - |—|\. | (?:because|since)\b")
@@ -24,7 +25,8 @@ def label_in(phrase: str, labels: Sequence[str], *, alone: bool = False) -> str 
         named = {_lookup(str(value), labels) for value in data.values()} - {None}
         return named.pop() if len(named) == 1 else None
     phrase = tidy(phrase)
-    for end in reversed([*(aside.start() for aside in _ASIDE.finditer(phrase)), len(phrase)]):
+    ends = [aside.start() for aside in _ASIDE.finditer(phrase)][:_MAX_ASIDES]
+    for end in reversed([*ends, len(phrase)]):
         head, aside = phrase[:end], phrase[end:]
         bare = _NOUN.sub("", short_text(head)) if not _ASIDE.search(head) else head
         if label := _lookup(head, labels) or _lookup(bare, labels):

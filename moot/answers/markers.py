@@ -13,13 +13,14 @@ MAX_TRIED = 20  # A reply stuck in a loop repeats its marker thousands of times.
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])")
 _KEY = r"(?:(?:final|correct|short)[ _]?)?answer"
 _MARKER = re.compile(
-    rf"""(?P<box>{_BOX.pattern}) | (?P<key>"{_KEY}"\ ?:\s*) | <answer>
+    rf"""(?P<box>{_BOX.pattern}) | (?P<key>["']{_KEY}["']\ ?:\s*) | <{_KEY}>
     | \#\#\#\#[ ]?(?=[-\\$(.]{{0,3}}\d(?![.)]\ \S)|(?<=\n.{{5}})[^\n]+\Z)
     | 答案(?:[是为為]|\**:) | 答え[は:] | 정답(?:은|\ ?:) | उत्तर\ ?:
     | \b(?: (?:answer|ans|option):?\ (?=(?-i:[A-J])\.?$)
-      | (?:answer|(?:correct|best)\ (?:option|choice))\b[*_]{{0,2}}
+      | (?:answer|ans(?=:)|(?:correct|best)\ (?:option|choice))\b[*_]{{0,2}}
         (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
-          | (?P<label>\ ?[:=]|(?<=final\ answer)$|(?<=final\ answer\*\*)$) )
+          | (?P<label>\ ?[:=]|\ [-\N{{EN DASH}}](?=\ \W{{0,2}}(?-i:[A-Z\d]))
+            |(?<=final\ answer)$|(?<=final\ answer\*\*)$) )
       | (?:antwort|antwoord|svar|réponse|respuesta|resposta|risposta|odpowiedź|ответ|cevap|jawaban
           |الإجابة|الجواب) (?:\ (?:final|corre[ct])\w*)?\**
         (?:\ ?:|\ (?:ist|lautet|is|est|es|é|è)\b) )""",
@@ -46,6 +47,8 @@ _SYMBOL = re.compile(
 )
 _UNOPENED = re.compile(r"""^([^(\[]+?)["'.]{0,2}\)\W*$|^([^{]+?)"?\}.*""")  # "(The answer is 4)"
 _STEPS_OR_CODE = re.compile(r"[:*\s]*\n(?:1[.)] \S|[ -]*(?:```(?!json|text)[a-z]|`?print\())")
+_SINGLE_QUOTED = re.compile(r"'(.{1,600}?)'\s*[,}]")
+_WORKING = re.compile(r"\d|:$|\b(?:first|let|step|we|I|to (?:find|solve|calculate|work))\b", re.I)
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
 
 
@@ -72,7 +75,8 @@ def marks(text: str) -> Iterator[Mark]:
             if contents := _box_contents(text, marker.end()):
                 yield _enclosed(_with_earlier_boxes(contents, before), lead)
         elif marker["key"]:
-            if (value := json_at(text, marker.end())[0]) is not None:
+            quoted = _SINGLE_QUOTED.match(text, marker.end())
+            if (value := quoted[1] if quoted else json_at(text, marker.end())[0]) is not None:
                 yield _of_value(value, lead)
         elif not SOMEONE_ELSES.search(before[-60:]) and (mark := _after(marker, lead)):
             yield mark
@@ -98,7 +102,7 @@ def last_boxed(text: str) -> str | None:
 
 def _after(marker: re.Match[str], lead: str) -> Mark | None:
     text, start = marker.string, marker.end()
-    after = text[start : start + MAX_ANSWER_CHARS].partition("</answer>")[0]
+    after = re.split(f"(?i)</{_KEY}>", text[start : start + MAX_ANSWER_CHARS])[0]
     if symbol := _SYMBOL.match(after):
         return Mark(symbol["symbol"], lead, is_literal=True)
     skipped = opening.end() if (opening := _OPENING.match(after)) else 0
@@ -115,6 +119,7 @@ def _after(marker: re.Match[str], lead: str) -> Mark | None:
     is_heading = bool(
         marker["label"] is not None
         and re.search(r"\d", rest[len(phrase) :])
+        and _WORKING.search(phrase)
         and len(re.findall(r"\b[a-z]{2,}", phrase)) > 3
         and not before_prose(tidy(phrase))
     )
@@ -125,8 +130,8 @@ def _after(marker: re.Match[str], lead: str) -> Mark | None:
 
 
 def _of_value(value: object, lead: str) -> Mark:
-    if isinstance(value, str):
-        return _enclosed(value, lead)
+    if value is None or isinstance(value, str):
+        return _enclosed(value or "", lead)
     written = json.dumps(value, ensure_ascii=False)
     return Mark(written, lead, is_literal=isinstance(value, dict | list))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 
+from moot.answers.text import is_name
 from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 
 _SMALL = (
@@ -26,7 +27,7 @@ SPELLED = re.compile(
 )
 
 _DECIMAL_COMMA = r"(?:\d{1,3}(?:\.\d{3})+,\d+|0,\d+|\d+,(?:\d\d?|\d{4,}))(?!,?\d)"
-_GROUPED = r"\d{1,3}(?:[,']\d{3})+|\d\d?(?:,\d\d)+,\d{3}"
+_GROUPED = r"\d{1,3}(?:[,']\d{3})+|\d\d?(?:,\d\d)+,\d{3}|\d{1,3}(?:\.\d{3}){2,}(?!\.\d)"
 _DECIMAL = rf"{_DECIMAL_COMMA}|(?:(?:{_GROUPED})(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 NUMERAL = re.compile(
     rf"""(?<![a-z\d_.^/:{{])(?<![a-z]-) -? [{CURRENCY_SIGNS}]?
@@ -121,7 +122,7 @@ def parse_number(text: str) -> Number | None:
     match = _QUANTITY.fullmatch(text)
     if not match or _NOT_A_UNIT.match(words := match["words"]):
         return None
-    unit = NO_UNIT if re.match(r"[a-z](?![a-z/])", words) else unit_at(words)  # "3m" is algebra.
+    unit = NO_UNIT if re.match(r"s(?![a-z/])", words) else unit_at(words)  # "the 1990s"
     if not (unit.text or _NOUN.match(words)):
         return None
     if spelled and words[1:2].isupper():  # "One Direction"
@@ -141,6 +142,12 @@ def parse_number(text: str) -> Number | None:
     return Number(value, figures, bool(match["percent"]), unit_at(match["money"] or unit.text))
 
 
+def is_title(text: str) -> bool:
+    """Whether capitalised words are more than a unit: `7 Days in May`, but not `7 GB`."""
+    unit = number.unit.text if (number := parse_number(text)) else ""
+    return is_name(text) and not (unit and (text.endswith(unit) or text.startswith(unit)))
+
+
 def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
     """The values of `36 (years); 12 (years)` or `2 and 3`; empty unless every part is a number.
 
@@ -148,6 +155,9 @@ def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
     """
     if (number := parse_number(text)) and not (several and _is_pair(text.lstrip("-"))):
         return [number]
+    aside = re.fullmatch(r"(.+) \((?:or )?([\d./%]+)\)", text)
+    if aside and len(same := parse_numbers(f"{aside[1]} or {aside[2]}")) == 1:
+        return same
     parts = [parse_number(part) for part in _SEPARATOR.split(text)]
     numbers = [number for number in parts if number] if all(parts) else []
     is_restated = " or " in text and all(number.matches(numbers[0]) for number in numbers)
@@ -160,7 +170,7 @@ def _is_pair(figures: str) -> bool:
 
 
 def _with_point(decimal: str) -> str:
-    if re.fullmatch(_DECIMAL_COMMA, decimal):
+    if re.fullmatch(_DECIMAL_COMMA, decimal) or decimal.count(".") > 1:
         return decimal.replace(".", "").replace(",", ".")
     return re.sub("[,']", "", decimal)
 

@@ -3,7 +3,7 @@
 import re
 
 from moot.answers.forms import as_date
-from moot.answers.numbers import NUMERAL, parse_number, parse_numbers
+from moot.answers.numbers import NUMERAL, is_title, parse_number, parse_numbers
 from moot.answers.text import before_prose, is_name
 from moot.answers.units import unit_at
 
@@ -54,16 +54,16 @@ _PREPOSITION = re.compile(
 
 def short_text(phrase: str) -> str:
     """A tidied phrase without its lead-in, brackets and explanation."""
-    phrase = _LEAD_IN.sub("", phrase)
+    phrase = _LEAD_IN.sub("", phrase).lstrip('"')
     if (verdict := _VERDICT.match(phrase)) and not is_name(phrase):
         return verdict[1]
     if (explanation := _EXPLANATION.search(phrase)) and not phrase.startswith(("{", "['")):
         head = phrase[: explanation.start()]
-        is_title = is_name(phrase) and not re.search(r"\d|, in ", phrase[len(head) :])
+        is_one_name = is_name(phrase) and not re.search(r"\d|, in ", phrase[len(head) :])
         is_statement = re.match(r"(?i:it|he|she|they|we) |(?:\S+ ){4}", head) and not is_name(head)
-        if head and not is_title and (NUMERAL.search(head) or not is_statement):
+        if head and not is_one_name and (NUMERAL.search(head) or not is_statement):
             phrase = head
-    phrase = re.sub(r"(?<![\d)])!+$", "", phrase.rstrip(" .,;:"))
+    phrase = re.sub(r"(?<![\d)])!+$", "", phrase.rstrip(' .,;:"'))
     bracketed = _BRACKETED.fullmatch(phrase)
     return bracketed[1].strip() if bracketed else phrase
 
@@ -77,8 +77,7 @@ def short_answer(phrase: str, *, keep_words: bool) -> str:
         return lettered[1] or lettered[2]
     if numbers := parse_numbers(phrase):
         unknowns = set(re.findall(r"\b([a-z]) ?=", phrase))  # "x = 2, y = 3" keeps its names.
-        is_title = keep_words and is_name(phrase) and not numbers[0].unit.text
-        if len(unknowns) > 1 or (is_title and not unknowns):
+        if len(unknowns) > 1 or (keep_words and is_title(phrase) and not unknowns):
             return phrase
         return ", ".join(number.text for number in numbers)
     if "=" not in phrase and (as_date(phrase) or _INEXACT.search(phrase) or phrase[:2] == "{'"):

@@ -11,7 +11,7 @@ NEGATION = re.compile(r"\b(?:not|never|neither|incorrect|wrong)\b|n't\b")
 
 _CONTROL_TOKEN = re.compile(r"<\|[^|<>\n]{1,30}\|>|</s>|<(?:end_of_turn|eos)>")
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
-    ord("。"): ". ",
+    ord("。"): ".\n",
     ord("、"): ", ",
     **dict.fromkeys(map(ord, "「」『』"), '"'),
 }
@@ -43,7 +43,9 @@ _REWRITES = [
         (r"\\[dt]frac", r"\\frac"),
         (r"\^\s*(?:\\circ|\{\\circ\})", "°"),
         (r"\\%", "%"),
-        (r"\{,\}|(?<=\d)(?<!\d{4})[^\S\n](?=\d{3}(?![\d/-]))", ","),
+        (r"\{,\}", ","),
+        (r"(?<=\d)(?<!\d{4})[^\S\n](?=\d{3}(?![\d/-]))", ""),
+        (r"(?<=\d) *([kM]?) *\\Omega$", r" \1Ω"),
         (r"(?:√|(?<![\\a-z])sqrt)\s*(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
         (r"(?<![\\A-Za-z])pi\b", r"\\pi"),
         (r"(?<=\d) x (?=\d)", r" \\times "),

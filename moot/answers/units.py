@@ -8,7 +8,8 @@ CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿"
 # Each entry is a symbol, then its other spellings. A spelling in two entries can mean either.
 _METRIC = """m metre meter, g gram gramme, s sec second, L l litre liter, V volt, A amp ampere,
     N newton, W watt, Wh, J joule, Pa pascal, Hz hz hertz, Ω ohm, mol mole, M molar, K kelvin, eV,
-    cal calorie, B byte, bit, bps, F farad, C coulomb, T tesla, bar"""
+    cal calorie, B byte, bit, bps, F farad, C coulomb, T tesla, bar, H henry,
+    Wb weber, Bq becquerel, Gy, Sv sievert, lm lumen, lx lux, Ah, Da dalton"""
 _PREFIXES = "k kilo, c centi, d deci, h hecto, m milli, μ µ u micro, n nano, p pico, M mega, G giga"
 _MONEY = """USD $ dollar buck, CAD $ dollar, AUD $ dollar, MXN $ peso, EUR € euro, GBP £ pound,
     JPY ¥ yen 円, CNY ¥ yuan RMB 元, INR ₹ rs rupee, KRW ₩, RUB ₽ rouble ruble, CHF franc,

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from moot.answers import symbolic
@@ -12,6 +13,7 @@ from moot.answers.numbers import parse_numbers
 from moot.records import AnswerType
 
 T = TypeVar("T")
+_A_DAY = 86_400
 
 
 async def agroup(
@@ -92,5 +94,6 @@ class _Inquiry:
         verdict = symbolic.ask(*expressions)
         left = self._deadline - time.monotonic()
         if not verdict.done() and left > 0:
-            await asyncio.wait([asyncio.wrap_future(verdict)], timeout=min(left, 86_400))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.wrap_future(verdict), min(left, _A_DAY))
         return verdict.result() if verdict.done() else None

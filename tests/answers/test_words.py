@@ -118,6 +118,18 @@ The answer is 1'250. ¦ 1250
 The answer is 2 million people in 40 towns. ¦ 2000000
 The answer is >. Seven is larger. ¦ >
 The answer is `<=`⏎⏎Nothing else fits. ¦ <=
+The answer is likely "positive". ¦ positive
+Answer: The capital is Lima⏎Confidence: 90 ¦ Lima
+The answer is 1 234,5. ¦ 1234.5
+The answer is 1.234.567. ¦ 1234567
+The answer is 75% (0.75). ¦ 3/4
+The answer is 12m. ¦ 12
+\boxed{4 \text{ k}\Omega} ¦ 4 kΩ
+{'answer': 'Oslo', 'n': 2} ¦ Oslo
+<final_answer>Oslo</final_answer> Found in 2 places. ¦ Oslo
+Ans: 7 ¦ 7
+**Answer** - Oslo ¦ Oslo
+The answer is B。因为它是绿色的。 ¦ B
 The answer is 3 crore. ¦ 30000000
 The answer is $2.5M. ¦ 2500000
 The answer is 3万. ¦ 30000
@@ -192,6 +204,9 @@ The answer is 50 cents. ¦ $50
 So she ran 5 km. ¦ 5 m
 The answer is 2\sqrt{3} cm. ¦ 2\sqrt{3} m
 The answer is 4 quintillion. ¦ 4
+The answer is 7 Days in May. ¦ 7 Days in June
+The answer is the 1990s. ¦ 1990
+{"answer": null} ¦ null
 The answer is 5k. ¦ 5
 The answer is 2,5. ¦ 25
 The answer is がき. ¦ かき
@@ -235,6 +250,7 @@ def test_wrong(reply, gold):
         ('{"answer": ["A", "C"]}', "A, C"),
         ("Die Antwort ist C.", "C"),
         ("答案是（D）。", "D"),
+        ("정답은 B입니다.", "B"),
         (r"$\text{Answer: } \textbf{(B)}$", "B"),
         ("It must be:\nB) elm. It lost its leaves. No oak would.", "B"),
         ("The options are:\nC) ash\nD) yew. Both are old.", None),
