@@ -17,6 +17,7 @@ RANGES = {
 def test_versions_that_are_known_to_fail_are_ruled_out():
     assert "2.10.0" not in RANGES["torch"], "it has no torch.cpu.get_capabilities"
     assert "2.11.0" not in RANGES["pydantic"], "its create_model takes no config beside a base"
+    assert "2.12.0" not in RANGES["pydantic"], "it drops descriptions from Studio's fields"
 
 
 def test_the_pinned_versions_are_ones_that_users_can_get():

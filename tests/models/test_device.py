@@ -61,7 +61,8 @@ def test_a_trained_generator_writes_what_it_was_taught(small, embedder, tmp_path
     training = moot.train_cmad(sums(4), out=tmp_path / "run", **team, **parts, **settings)
     assert [iteration.fit.examples for iteration in training.iterations[1:]] == [4, 8]
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")
-    result = moot.ask("What is 50 plus 2?", generator=moved, temperature=0, **team)
+    trusted = {"base": {"model": small}}
+    result = moot.ask("What is 50 plus 2?", generator=moved, models=trusted, temperature=0, **team)
     assert result.strategies == [LESSON]
     assert not [path for path in moved.rglob("*") if path.suffix in (".bin", ".pt", ".pkl")]
 
