@@ -20,7 +20,7 @@ os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
 )
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Or other tests starve Ray's workers.
-gc.set_threshold(50_000)  # Imports make many objects, and little garbage.
+gc.set_threshold(10_000)  # Imports make many objects, and little garbage.
 for variable in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "VLLM_API_KEY", "MOOT_CONFIG"):
     os.environ.pop(variable, None)
 

@@ -82,6 +82,7 @@ def test_a_run_streams_with_its_own_settings(studio):
     assert parts[-1].data["answer"] == "4"
 
 
+@pytest.mark.slow
 def test_a_thread_takes_messages_and_a_bound_local_model(studio):
     thread, given = studio.threads.create()["thread_id"], {"messages": [("user", "2 + 2?")]}
     studio.runs.wait(thread, "debate", input=given)
@@ -91,6 +92,7 @@ def test_a_thread_takes_messages_and_a_bound_local_model(studio):
     assert len(output["messages"]) == 4 and list(output["usage"]["by_model"]) == ["tiny"]
 
 
+@pytest.mark.slow
 def test_the_training_graph_runs(studio):
     output = studio.runs.wait(
         None, "cmad-examples", input={"question": "2 + 2?"}, context={"tau": 8}
