@@ -6,6 +6,8 @@ Names are imported on first use, so that `import moot` and `moot --help` stay qu
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from moot import display
+
 if TYPE_CHECKING:
     from moot.api import (
         aask,
@@ -29,17 +31,20 @@ if TYPE_CHECKING:
         TrainingError,
     )
     from moot.graphs.loop import DebateGraph
+    from moot.policies import Consult, Seat, Transcript, Verdict
     from moot.records import Problem, Result, Turn, Usage
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
     from moot.runtime.resources import Resources
-    from moot.runtime.state import DebateInput, DebateOutput, DebateState, Seat
+    from moot.runtime.state import DebateInput, DebateOutput, DebateState
     from moot.runtime.step import Step
+    from moot.settings import MethodSettings
 
 __all__ = [
     "BudgetError",
     "CallError",
     "Comparison",
+    "Consult",
     "DebateError",
     "DebateGraph",
     "DebateInput",
@@ -47,6 +52,7 @@ __all__ = [
     "DebateState",
     "Evaluation",
     "InputError",
+    "MethodSettings",
     "ModelSetupError",
     "MootError",
     "Problem",
@@ -55,8 +61,10 @@ __all__ = [
     "Seat",
     "Step",
     "TrainingError",
+    "Transcript",
     "Turn",
     "Usage",
+    "Verdict",
     "aask",
     "as_tool",
     "ask",
@@ -68,7 +76,16 @@ __all__ = [
     "train_mlc",
     "write_report",
 ]
-_HOMES = ("errors", "records", "api", "runtime.state", "graphs.loop", "runs.comparison")
+_HOMES = (
+    "errors",
+    "records",
+    "settings",
+    "policies",
+    "api",
+    "runtime.state",
+    "graphs.loop",
+    "runs.comparison",
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -81,3 +98,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return list(__all__)
+
+
+def _draw(record: Any) -> str:
+    from moot.report.notebook import html
+
+    return html(record)
+
+
+display.draw = _draw

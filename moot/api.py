@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langchain_core.tools import BaseTool
 from langgraph.types import Checkpointer
 
 from moot.bridge import run_sync
 from moot.errors import require
 from moot.graphs import Graph, compile_graph, find_method
+from moot.graphs.reading import warn_of_ignored
 from moot.graphs.running import refuse_review, result_of
+from moot.integrations.tool import debate_tool
 from moot.records import Result
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
@@ -73,28 +74,7 @@ def as_tool(
     """A debate as a LangChain tool. Its message's `artifact` is the whole result."""
     parsed = Settings.parse(_with(settings, method=method))
     refuse_review(parsed)
-    resources = Resources(parsed)
-    graph = compile_graph(resources, checkpointer=False)
-
-    async def debate(question: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        if not question.strip():
-            raise ToolException("The question is empty. Give the whole question.")
-        given = {"question": question}
-        result = result_of(await graph.ainvoke(given, config), given, parsed)
-        fields = result.model_dump()
-        return resources.prompts.text("tool_result", **fields), fields
-
-    def debate_sync(question: str, config: RunnableConfig) -> tuple[str, dict[str, Any]]:
-        return run_sync(debate(question, config))
-
-    return StructuredTool.from_function(
-        debate_sync,
-        debate,
-        name=name,
-        description=description or resources.prompts.text("tool_description"),
-        handle_tool_error=True,
-        response_format="content_and_artifact",
-    )
+    return debate_tool(resources_for(parsed), name, description)
 
 
 def evaluate(data: Any, **settings: Any) -> "Evaluation":
@@ -147,8 +127,14 @@ def write_report(folder: str | Path, *others: str | Path, out: str | Path | None
 
 
 def graph_for(settings: Settings, checkpointer: Checkpointer = None) -> Graph:
-    method = find_method(settings.method)  # A mistyped method is reported before a missing key.
-    return compile_graph(Resources(settings), checkpointer, method)
+    return compile_graph(resources_for(settings), checkpointer)
+
+
+def resources_for(settings: Settings) -> Resources:
+    find_method(settings.method)  # A mistyped method is reported before a missing key.
+    resources = Resources(settings)
+    warn_of_ignored(settings)
+    return resources
 
 
 def _with(settings: dict[str, Any], **positional: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The one bridge between sync callers and Moot's async code: a background event loop."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ MAX_THREADS = 1024
 
 _loop: asyncio.AbstractEventLoop | None = None
 _starting = threading.Lock()
+_orphans: list[asyncio.AbstractEventLoop | None] = []
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
@@ -24,6 +26,17 @@ def background_loop() -> asyncio.AbstractEventLoop:
             _loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS, "moot"))
             threading.Thread(target=_loop.run_forever, name="moot-loop", daemon=True).start()
         return _loop
+
+
+def _forget_the_loop() -> None:
+    """A forked child has the parent's loop, but not the thread that ran it."""
+    global _loop, _starting
+    _orphans.append(_loop)  # Collecting it would close a selector that the parent still uses.
+    _loop, _starting = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_the_loop)
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:

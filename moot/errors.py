@@ -49,6 +49,10 @@ class NoServerError(DebateError):
     """Every agent of a round failed, because no server could be reached."""
 
 
+class RefusedError(DebateError):
+    """Every agent's prompt was refused, as filtered or too long, and always would be."""
+
+
 class BudgetError(MootError):
     """A budget ran out: a debate's before its first reply, or a whole run's."""
 

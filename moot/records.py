@@ -3,21 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from importlib import import_module
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from moot import display
 
 AnswerType = Literal["auto", "math", "choice", "text", "open"]
-StopReason = Literal[
-    "rounds",
-    "quorum",
-    "unanimous",
-    "no_feedback",
-    "budget_calls",
-    "budget_tokens",
-    "budget_seconds",
-]
+StopReason = str
+"""Moot's own are listed in docs/settings.md. A user's stop names its own."""
 
 MAX_QUESTION_CHARS = 200_000
 """The limit on a question together with its choices, documents and instructions."""
@@ -72,6 +66,16 @@ class Usage(Tokens):
     """Whether some model gave no counts, so that they were estimated from the text's length."""
 
     @classmethod
+    def of(cls, model: str, tokens: Tokens, estimated: bool = False) -> Self:
+        return cls(
+            calls=tokens.calls,
+            input_tokens=tokens.input_tokens,
+            output_tokens=tokens.output_tokens,
+            by_model={model: tokens},
+            estimated=estimated,
+        )
+
+    @classmethod
     def total(cls, parts: Iterable["Usage"]) -> Self:
         usage = cls()
         for part in parts:
@@ -107,7 +111,30 @@ class Turn(BaseModel):
     """Why the agent abstained."""
     unreachable: bool = False
     """Whether that was because its server could not be reached."""
-    tool_calls: list[dict[str, Any]] = []
+    refused: bool = False
+    """Or because its prompt was refused, as filtered or too long, and always would be."""
+    rejected: str | None = None
+    """Why the reply casts no vote: `check` rejected it, or its service withheld it."""
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    wave: int = 0
+    """Agents who were asked together share a wave. It is 0 where that was not recorded."""
+    heard: list[int] = Field(default_factory=list)
+    """The agents whose replies from the round before it was shown."""
+    relay: bool = False
+    """Whether it was shown their replies from this round instead, where they had given one."""
+    escalated: bool = False
+    """Whether it is not an agent's, but was asked for because the agents did not settle it."""
+    weight: float | None = None
+    """What the method made its vote count for, if the method weighs each reply."""
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(
+            calls=self.calls, input_tokens=self.input_tokens, output_tokens=self.output_tokens
+        )
 
 
 class Aside(BaseModel):
@@ -116,10 +143,14 @@ class Aside(BaseModel):
     kind: str
     round: int
     text: str
+    usage: Usage | None = None
+    """The calls that wrote it."""
+    about: str | None = None
+    """For a rule's call, a digest of what was asked, by which a replay finds it."""
 
 
 class Result(BaseModel):
-    """The outcome of one debate."""
+    """The outcome of one debate. A graph's output, and a stored row, take their keys from here."""
 
     question: str = ""
     answer: str | None = None
@@ -127,6 +158,12 @@ class Result(BaseModel):
     """A response that stands alone."""
     agreement: float = 0.0
     """Agents behind the answer, over agents asked in the deciding round."""
+    backing: float = 0.0
+    """Agents who reached the answer before hearing anyone, over agents meant to be asked."""
+    votes: dict[str, float] = {}
+    """Each answer with its weight, highest first."""
+    confidence: float | None = None
+    """The calibrated chance that the answer is right. Only a tuned policy gives one."""
     tie: bool = False
     stop_reason: StopReason = "rounds"
     strategies: list[str] = []
@@ -137,21 +174,18 @@ class Result(BaseModel):
     failed_calls: int = 0
     """Calls that the debate went on without, after their retries."""
     usage: Usage = Usage()
+    cost: float | None = None
+    """Known if every model that was called has a price."""
     structured: dict[str, Any] | None = None
     """The reply in the shape of `output_schema`."""
     review: Literal["accepted", "corrected", "hinted"] | None = None
 
     def rounds(self) -> list[list[Turn]]:
-        """The chosen turns of the last attempt, round by round."""
+        """The agents' chosen turns of the last attempt, round by round."""
         return by_round(self.turns)
 
-    def _repr_html_(self) -> str:
-        return notebook_html(self)
-
-
-def notebook_html(record: BaseModel) -> str:
-    # Jupyter asks the record, but drawing belongs to the report, which is a higher layer.
-    return str(import_module("moot.report.notebook").html(record))
+    def _repr_html_(self) -> str | None:
+        return display.draw(self)
 
 
 def by_round(turns: Iterable[Turn]) -> list[list[Turn]]:
@@ -159,6 +193,6 @@ def by_round(turns: Iterable[Turn]) -> list[list[Turn]]:
     attempt = max((turn.attempt for turn in turns), default=1)
     rounds: dict[int, list[Turn]] = {}
     for turn in turns:
-        if turn.chosen and turn.attempt == attempt:
+        if turn.chosen and turn.attempt == attempt and not turn.escalated:
             rounds.setdefault(turn.round, []).append(turn)
     return list(rounds.values())

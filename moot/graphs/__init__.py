@@ -1,8 +1,7 @@
 """The methods, one to a file: wiring only. The steps are in `moot.nodes`."""
 
-import warnings
 from collections.abc import Callable
-from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from langgraph.graph import StateGraph
@@ -11,26 +10,51 @@ from langgraph.types import Checkpointer
 
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
+from moot.graphs import (
+    agora,
+    cmad,
+    cot,
+    debate,
+    dmad,
+    mlc,
+    self_consistency,
+    self_contrast,
+    self_reflection,
+    step_back,
+)
+from moot.graphs.compiled import MOST_STEPS, Graph
+from moot.graphs.context import Pin
+from moot.graphs.reading import METHODS
 from moot.plugins import load_function
 from moot.runtime.resources import Resources
+from moot.settings import is_own
 
-Graph = CompiledStateGraph[Any, Any, Any, Any]
+__all__ = ["METHODS", "TRAINED_PARTS", "Graph", "compile_graph", "find_method", "method_name"]
 
-METHODS = (
-    *("cmad", "mlc", "debate", "dmad", "agora"),
-    *("cot", "self-consistency", "step-back", "self-reflection", "self-contrast"),
-)
+FILES: dict[str, ModuleType] = {
+    file.__name__.rpartition(".")[2].replace("_", "-"): file
+    for file in (
+        *(cmad, mlc, debate, dmad, agora),
+        *(cot, self_consistency, step_back, self_reflection, self_contrast),
+    )
+}
+"""Each has a `build`, and a `pin` if the method fixes some settings."""
 TRAINED_PARTS = {"generator": ("cmad",), "team": ("cmad", "mlc")}
 """The methods that a comparison gives its `generator` and `team` to."""
 
 
 def find_method(method: Any) -> Callable[[Resources], Any]:
     """The `build` function of a method's name, of `file.py:build`, or the function itself."""
-    if callable(method) or ".py" in str(method):
+    if is_own(method):
         return load_function(method)
     if method not in METHODS:
         raise unknown("method", str(method), METHODS)
-    return import_module(f"moot.graphs.{method.replace('-', '_')}").build  # type: ignore[no-any-return]
+    return load_function(FILES[method].build)
+
+
+def pin_of(method: str) -> Pin:
+    """What a built-in method fixes. A replay needs that, and has no models to build it with."""
+    return getattr(FILES[method], "pin", lambda asked: {})
 
 
 def method_name(method: Any) -> str:
@@ -43,14 +67,10 @@ def compile_graph(
     build: Callable[[Resources], Any] | None = None,
 ) -> Graph:
     name = method_name(resources.settings.method)
-    for part in resources.learned:
-        if name in METHODS and name not in TRAINED_PARTS[part]:
-            users = " and ".join(TRAINED_PARTS[part])
-            warnings.warn(f"A trained {part} is meant for {users}, not {name}.", stacklevel=1)
     graph = (build or find_method(resources.settings.method))(resources)
     if isinstance(graph, StateGraph):
         graph = graph.compile(checkpointer, name=name)
     if not isinstance(graph, CompiledStateGraph):
         raise InputError(f"{name} must return a LangGraph graph, not {type(graph).__name__}.")
     # Under `invoke` each parallel agent holds a thread, and by default there are only a few.
-    return graph.with_config(max_concurrency=MAX_THREADS, recursion_limit=10_000)
+    return graph.with_config(max_concurrency=MAX_THREADS, recursion_limit=MOST_STEPS)

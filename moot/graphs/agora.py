@@ -1,8 +1,15 @@
 """LLM Agora: a debate whose later rounds see only one shared summary."""
 
+from typing import Any
+
 from moot.graphs.loop import DebateGraph
 from moot.runtime.resources import Resources
+from moot.settings import MethodSettings
+
+
+def pin(asked: MethodSettings) -> dict[str, Any]:
+    return {"history": "summary"}
 
 
 def build(resources: Resources) -> DebateGraph:
-    return DebateGraph(resources, pin=lambda _: {"history": "summary"}).add_rounds()
+    return DebateGraph(resources, pin).add_rounds()

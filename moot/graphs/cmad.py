@@ -4,26 +4,25 @@ from functools import partial
 
 from moot.graphs.loop import DebateGraph
 from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategies
-from moot.nodes.mlc.roles import Policy, check_request
+from moot.nodes.mlc.roles import RolePolicy, check_request
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 from moot.settings import MethodSettings
 
 
+def pin(asked: MethodSettings) -> dict[str, str]:
+    """Algorithm 1 summarises each round."""
+    return asked.unless_given(history="summary")
+
+
 def build(resources: Resources) -> DebateGraph:
-    graph, before = DebateGraph(resources, pin=paper_history), ("strategies", _check_and_propose)
+    graph, before = DebateGraph(resources, pin), ("strategies", _check_and_propose)
     if not resources.team:
         return graph.add_rounds(before=before, assign=with_opening_strategies)
-    policy = Policy(resources)  # A trained MLC team adds its roles and adapters.
+    policy = RolePolicy(resources)  # A trained MLC team adds its roles and adapters.
     assign = partial(policy.assign, seating=with_opening_strategies)
     return graph.add_rounds(before=before, assign=assign, pick=policy.pick, weigh=policy.weigh)
-
-
-def paper_history(asked: MethodSettings) -> dict[str, str]:
-    """Algorithm 1 summarises each round."""
-    by_preset = asked.preset == "paper" and "history" not in asked.model_fields_set
-    return {"history": "summary"} if by_preset else {}
 
 
 async def _check_and_propose(state: DebateState, step: Step) -> Data:

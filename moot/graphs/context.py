@@ -1,23 +1,38 @@
 """A graph's context: the settings that one request may change."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
+from moot.graphs.reading import warn_of_ignored
+from moot.runtime.requests import require_price
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 from moot.settings.base import OneOrMore
+from moot.settings.debate import Vote
+
+Pin = Callable[[MethodSettings], Mapping[str, Any]]
+"""The settings that a method fixes, given those asked for."""
+
+ALONE = {"agents": 1, "adaptive": False, "lead": None, "topology": "full"}
+"""What a method of one agent pins."""
 
 
 def context_schema(resources: Resources, part: type[MethodSettings]) -> type[MethodSettings]:
     """The method's settings, defaulting to those that the graph was built with."""
-    fields: dict[str, Any] = {}
-    for name, value in resources.settings.for_method(part).given().items():
-        field = part.model_fields[name]
-        fields[name] = (field.annotation, FieldInfo.merge_field_infos(field, default=value))
+    built = resources.method_settings(part)
     bound: Any = Literal[tuple(resources.models)]
+    choices = {
+        "escalate": bound | None,
+        "vote": Vote | Literal["own"] if built.vote == "own" else Vote,
+    }
+    fields: dict[str, Any] = {}
+    for name in sorted(built.model_fields_set | choices.keys()):
+        field = FieldInfo.merge_field_infos(part.model_fields[name], default=getattr(built, name))
+        fields[name] = (choices.get(name, field.annotation), field)
     fields["model"] = (
         OneOrMore[bound],
         Field(
@@ -35,17 +50,52 @@ def context_schema(resources: Resources, part: type[MethodSettings]) -> type[Met
 
 
 def settings_in_force(
-    resources: Resources, part: type[MethodSettings], context: Any
+    resources: Resources, part: type[MethodSettings], pin: Pin, context: Any
 ) -> dict[str, Any]:
     """The settings that were given, at build time or by the request. Others keep their default."""
-    values = resources.settings.for_method(part).given()
+    values = resources.method_settings(part).given()
     values["model"] = [model.name for model in resources.agents]
     if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
+        fields = type(context).model_fields
+        changed = [key for key, value in context.given().items() if value != fields[key].default]
         values |= context.given()
-    agents = values.get("agents", MethodSettings.model_fields["agents"].default)
-    if len(values["model"]) > agents and "agents" in values:
+        if changed:
+            warn_of_ignored(resources.settings.model_copy(update=values), changed)
+    values = pinned(values, part, pin)
+
+    models = [resources.models[name] for name in values["model"]]
+    if values.get("vote") == "weighted" and not values.get("weights"):
+        values["weights"] = resources.weights_of(models)
+    if values.get("budget_cost"):
+        dearer = [resources.models[name] for name in [values.get("escalate")] if name]
+        for model in (*models, *dearer):
+            require_price(model)
+    return values
+
+
+def pinned(asked: Mapping[str, Any], part: type[MethodSettings], pin: Pin) -> dict[str, Any]:
+    """The settings that were asked for, with the method's own, and checked against each other."""
+    values = dict(asked)
+    agents = values.get("agents", part.model_fields["agents"].default)
+    for name, plural in (("model", "models"), ("strategy", "strategies")):
+        count = len(values.get(name, ()))
+        if count > agents and "agents" in asked:
+            raise InputError(f"There are more {plural} than agents. Set agents to {count}.")
+        values["agents"] = agents = max(agents, count)
+    values |= pin(part.model_construct(**values))
+    if values.get("history") == "summary":  # Everyone reads the one summary.
+        values["topology"] = "full"
+
+    seats = {len(values["model"]), len(values.get("strategy", ())), values["agents"]}
+    if values.get("weights") and len(values["weights"]) not in seats:
+        raise InputError(f"Give `weights` one for each model: {len(values['model'])} in all.")
+    if values.get("vote") == "all-rounds" and values.get("answer_type") == "open":
         raise InputError(
-            f"There are more models than agents. Set agents to {len(values['model'])}."
+            "Open answers are grouped within a round, so all-rounds cannot count them."
         )
-    values["agents"] = max(agents, len(values["model"]))
+    if values.get("escalate") and (values.get("lead") or 0) > values["agents"]:
+        raise InputError(
+            f"{values['agents']} agents can never lead by {values['lead']}, so every question "
+            "would be escalated. Lower `lead`."
+        )
     return values

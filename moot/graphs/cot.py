@@ -1,9 +1,16 @@
 """Chain of thought (Wei et al. 2022): reason, then answer. One call."""
 
+from typing import Any
+
+from moot.graphs.context import ALONE
 from moot.graphs.loop import DebateGraph
 from moot.runtime.resources import Resources
+from moot.settings import MethodSettings
+
+
+def pin(asked: MethodSettings) -> dict[str, Any]:
+    return {**ALONE, "rounds": 1}
 
 
 def build(resources: Resources) -> DebateGraph:
-    graph = DebateGraph(resources, pin=lambda _: {"agents": 1, "rounds": 1})
-    return graph.add_rounds(between=None)
+    return DebateGraph(resources, pin).add_rounds(between=None)

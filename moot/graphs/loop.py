@@ -2,9 +2,11 @@
 
 begin → (a method's own steps) → assign → speak → choose → decide → review → respond
                                    ↑_________________|
+
+`assign` calls the wave that the policy plans, `choose` asks its stop, and `decide` its rule.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,22 +15,22 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
-from moot.graphs.context import context_schema, settings_in_force
+from moot.graphs.compiled import CompiledDebate, Graph, message_log, whole_state
+from moot.graphs.context import Pin, context_schema, settings_in_force
 from moot.graphs.node import Node
 from moot.nodes import rounds
 from moot.nodes.baselines import summarise
-from moot.nodes.intake import clean_state, read_task
+from moot.nodes.decision import Weigh, decide, unweighed
+from moot.nodes.escalation import Refer, ask_dearer_model
+from moot.nodes.intake import begin
 from moot.nodes.reply import respond
 from moot.nodes.review import review
 from moot.nodes.turns import speak
-from moot.nodes.vote import Weigh, decide, equal_weights
+from moot.policies import OwnParts, Plan, Stop
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateInput, DebateOutput, DebateState
 from moot.runtime.step import Step, StepFunction
 from moot.settings import MethodSettings
-
-Pin = Callable[[MethodSettings], Mapping[str, Any]]
-"""The settings that a method fixes, given those asked for."""
 
 
 class DebateGraph(StateGraph[Any, Any, Any, Any]):
@@ -45,20 +47,23 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         context = context_schema(resources, settings)
         super().__init__(state, context, input_schema=DebateInput, output_schema=output)
         self.resources = resources
-        self.add_node("begin", Node("begin", partial(self._begin, pin, settings)))
+        self._pin, self._part, self._own = pin, settings, resources.own
+        self.add_node("begin", Node("begin", self._begin))
         self.add_edge(START, "begin")
 
     def add_step(self, name: str, function: StepFunction) -> None:
         """Add a node written as `async def function(state, step)`."""
 
-        async def run(state: DebateState, config: RunnableConfig) -> Data:
-            step = Step(self.resources, state, config)
+        async def run(given: DebateState, config: RunnableConfig) -> Data:
+            state = self._whole(given, config)
+            step = Step(self.resources, state, config, self._part, self._own)
             return {**(await function(state, step) or {}), **step.update()}
 
         self.add_node(name, Node(name, run))
 
     def add_route(self, source: str, route: Callable[[Any], Any], targets: list[str]) -> None:
-        self.add_conditional_edges(source, Node("route", lambda state, _: route(state)), targets)
+        router = Node("route", lambda state, config: route(self._whole(state, config)))
+        self.add_conditional_edges(source, router, targets)
 
     def add_rounds(
         self,
@@ -67,15 +72,20 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         assign: rounds.Assign = rounds.plain_seats,
         pick: rounds.Pick = rounds.first_answer,
         between: tuple[str, StepFunction] | None = ("summarise", summarise),
-        weigh: Weigh = equal_weights,
+        weigh: Weigh = unweighed,
+        plan: Plan | None = None,
+        stop: Stop | None = None,
+        rule: Callable[..., Any] | None = None,
+        refer: Refer = ask_dearer_model,
         then: str = END,
     ) -> "DebateGraph":
         """Wire the loop. `before` and `between` are a step's name and function."""
+        self._own = self.resources.own.over(OwnParts(plan, stop, rule))
         first, onward = (named[0] if named else "assign" for named in (before, between))
         self.add_step("assign", partial(rounds.assign, assign))
         self.add_step("speak", speak)
         self.add_step("choose", partial(rounds.choose, pick))
-        self.add_step("decide", partial(decide, weigh))
+        self.add_step("decide", partial(decide, weigh, refer))
         self.add_step("review", review)
         self.add_step("respond", respond)
         if before:
@@ -86,7 +96,8 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
             self.add_route(onward, _unless_stopped("assign"), ["assign", "decide"])
 
         def after_choosing(state: DebateState) -> str:
-            return _unless_stopped("assign" if state["waiting"] else onward)(state)
+            is_same_round = state["roster"] is not None
+            return _unless_stopped("assign" if is_same_round else onward)(state)
 
         def after_review(state: DebateState) -> str:
             return "respond" if state["stop_reason"] else first
@@ -100,18 +111,25 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         self.add_edge("respond", then)
         return self
 
-    def _begin(
-        self, pin: Pin, part: type[MethodSettings], state: DebateState, config: RunnableConfig
-    ) -> Data:
-        values = settings_in_force(self.resources, part, get_runtime().context)
-        asked = part.model_construct(**values)
-        task = read_task(state, asked.answer_type)
-        return {**clean_state(), "task": task, "settings": {**values, **pin(asked)}}
+    def compile(self, *args: Any, **options: Any) -> Graph:
+        compiled = super().compile(*args, **options)
+        compiled.__class__ = CompiledDebate  # LangGraph has no hook for the class that it makes.
+        compiled.channels["messages"] = message_log()
+        return compiled
+
+    def in_force(self, context: Any = None) -> Data:
+        """The settings that a debate runs with, as plain data."""
+        return settings_in_force(self.resources, self._part, self._pin, context)
+
+    def _begin(self, state: DebateState, config: RunnableConfig) -> Data:
+        return begin(self._whole(state, config), self.in_force(get_runtime().context))
+
+    def _whole(self, state: Any, config: RunnableConfig) -> Any:
+        return whole_state(state, list(self.channels), config)
 
 
 def _fan_out(state: DebateState) -> list[Send] | str:
-    shared = {key: value for key, value in state.items() if key != "messages"}
-    return [Send("speak", {**shared, "speaker": speaker}) for speaker in state["seats"]] or "choose"
+    return [Send("speak", {"speaker": speaker}) for speaker in state["seats"]] or "choose"
 
 
 def _unless_stopped(target: str) -> Callable[[DebateState], str]:

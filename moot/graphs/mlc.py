@@ -1,13 +1,13 @@
 """MLC: each round, an agent's network picks its role, and then one of its sampled replies."""
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.mlc.roles import Policy
+from moot.nodes.mlc.roles import RolePolicy
 from moot.runtime.resources import Resources
 
 
-def build(resources: Resources, policy: Policy | None = None) -> DebateGraph:
+def build(resources: Resources, policy: RolePolicy | None = None) -> DebateGraph:
     """The trainer passes a policy that explores."""
-    policy = policy or Policy(resources)
+    policy = policy or RolePolicy(resources)
     return DebateGraph(resources).add_rounds(
         before=("team", policy.begin), assign=policy.assign, pick=policy.pick, weigh=policy.weigh
     )

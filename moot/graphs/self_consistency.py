@@ -1,12 +1,15 @@
 """Self-consistency (Wang et al. 2022): independent samples, then a vote."""
 
+from typing import Any
+
 from moot.graphs.loop import DebateGraph
 from moot.runtime.resources import Resources
+from moot.settings import MethodSettings
+
+
+def pin(asked: MethodSettings) -> dict[str, Any]:
+    return {"agents": asked.samples or asked.agents * asked.rounds, "rounds": 1, "topology": "full"}
 
 
 def build(resources: Resources) -> DebateGraph:
-    graph = DebateGraph(
-        resources,
-        pin=lambda asked: {"agents": asked.samples or asked.agents * asked.rounds, "rounds": 1},
-    )
-    return graph.add_rounds(between=None)
+    return DebateGraph(resources, pin).add_rounds(between=None)

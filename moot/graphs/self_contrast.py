@@ -2,15 +2,21 @@
 most unlike solutions into a checklist, revise those three with it, and vote.
 """
 
+from typing import Any
+
 from moot.graphs.loop import DebateGraph
 from moot.nodes.baselines import contrast, with_checklist
 from moot.nodes.cmad.strategies import propose_strategies
 from moot.runtime.resources import Resources
+from moot.settings import MethodSettings
+
+
+def pin(asked: MethodSettings) -> dict[str, Any]:
+    return {"agents": asked.perspectives, "rounds": 2, "topology": "full"}
 
 
 def build(resources: Resources) -> DebateGraph:
-    graph = DebateGraph(resources, pin=lambda asked: {"agents": asked.perspectives, "rounds": 2})
-    return graph.add_rounds(
+    return DebateGraph(resources, pin).add_rounds(
         before=("perspectives", propose_strategies),
         assign=with_checklist,
         between=("contrast", contrast),

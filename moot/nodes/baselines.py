@@ -5,8 +5,9 @@ import re
 from dataclasses import replace
 
 from moot.nodes.cmad.strategies import with_strategies
+from moot.policies import Seat
 from moot.records import Turn
-from moot.runtime.state import Data, DebateState, Seat, aside_of, rounds_of
+from moot.runtime.state import Data, DebateState, aside_of, rounds_of
 from moot.runtime.step import Step
 
 APPROVAL = re.compile(
@@ -20,7 +21,7 @@ CONTRASTED = 3
 async def summarise(state: DebateState, step: Step) -> None:
     """Without a summary, the next round sees the replies whole."""
     if step.settings.history == "summary":
-        replies = [turn.text for turn in rounds_of(state)[-1] if turn.text]
+        replies = [turn.text for turn in rounds_of(state)[-1] if turn.text and not turn.rejected]
         if summary := await step.consult("summariser", "summarise", {"replies": replies}):
             step.aside("summary", summary.text)
 
@@ -36,10 +37,11 @@ async def with_principles(state: DebateState, step: Step) -> list[Seat]:
 
 
 async def give_feedback(state: DebateState, step: Step) -> Data:
-    feedback = await step.consult("agent", "feedback", {"draft": rounds_of(state)[-1][0].text})
+    draft = rounds_of(state)[-1][0]
+    feedback = await step.consult("agent", "feedback", {"draft": draft.text})
     if feedback:
         step.aside("feedback", feedback.text)
-    if feedback is None or APPROVAL.search(feedback.text):
+    if feedback is None or (APPROVAL.search(feedback.text) and not draft.rejected):
         return {"stop_reason": step.stopped or "no_feedback"}
     return {}
 

@@ -1,33 +1,55 @@
 """Reading a debate's input, and clearing what an earlier debate left on the thread."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, BaseMessage, get_buffer_string
-from langgraph.types import Overwrite
+from langchain_core.messages import BaseMessage
 
 from moot.errors import InputError
-from moot.records import MAX_QUESTION_CHARS, Usage
-from moot.runtime.state import Data, DebateInput
+from moot.policies.transcript import plain_seat
+from moot.records import MAX_QUESTION_CHARS
+from moot.runtime import conversation
+from moot.runtime.state import Data, empty_output
 
 MAX_CHOICES = 26
 
 
-def read_task(given: DebateInput, answer_type: str) -> Data:
+def begin(given: Mapping[str, Any], settings: Data) -> Data:
+    """A debate's first state."""
+    task = read_task(given, settings.get("answer_type", "auto"))
+    del task["conversation"]
+    fixed = settings.get("strategy", [])
+    seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
+    return {
+        # The input is cleared too, or a later one that leaves a key out would inherit it.
+        "question": "",
+        "choices": [],
+        "documents": [],
+        "instructions": "",
+        **empty_output(),
+        "strategies": [seat.strategy or "" for seat in seats] if any(fixed) else [],
+        "task": task,
+        "recalled": len(_question_and_conversation(given)[1]),
+        "settings": settings,
+        "started": time.time(),
+        "attempt": 1,
+        "round": 1,
+        "roster": None,
+        "planned": [],
+        "seats": [],
+        "supporters": [],
+    }
+
+
+def read_task(given: Mapping[str, Any], answer_type: str) -> Data:
     """The variables that every prompt may use."""
-    messages = given.get("messages") or []
-    system = [str(message.text) for message in messages if message.type == "system"]
+    system = [
+        str(message.text) for message in given.get("messages") or [] if message.type == "system"
+    ]
     instructions = [*system, given.get("instructions")]
-    said = [message for message in messages if message.type != "system"]
-    if question := given.get("question"):
-        # A conversation that ends with a reply is what an earlier question left on the thread.
-        said = [] if said and said[-1].type == "ai" else said
-    elif messages:
-        question = _last_question(said)
-    if said and said[-1].type == "human" and said[-1].text == question:
-        said.pop()
+    question, said = _question_and_conversation(given)
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty. Give a `question` as text, or `messages`.")
     choices = _texts("choices", given.get("choices"))
@@ -46,37 +68,23 @@ def read_task(given: DebateInput, answer_type: str) -> Data:
         "choices": choices,
         "documents": documents,
         "instructions": instruction,
-        "conversation": "\n".join(map(_line, said)),
+        "conversation": conversation.as_text(said),
         "hint": "",
         "answer_type": answer_type,
     }
 
 
-def clean_state() -> Data:
-    return {
-        # The input is cleared too, or a later one that leaves a key out would inherit it.
-        "question": "",
-        "choices": [],
-        "documents": [],
-        "instructions": "",
-        "answer": None,
-        "reply": "",
-        "agreement": 0.0,
-        "tie": False,
-        "stop_reason": None,
-        "strategies": [],
-        "structured": None,
-        "review": None,
-        "supporters": [],
-        **{key: Overwrite([]) for key in ("turns", "asides", "notes")},
-        "failed_calls": Overwrite(0),
-        "usage": Overwrite(Usage().model_dump()),
-        "started": time.time(),
-        "attempt": 1,
-        "round": 1,
-        "seats": [],
-        "waiting": False,
-    }
+def _question_and_conversation(given: Mapping[str, Any]) -> tuple[Any, list[BaseMessage]]:
+    messages = given.get("messages") or []
+    said = conversation.spoken(messages)
+    if question := given.get("question"):
+        # A conversation that ends with a reply is what an earlier question left on the thread.
+        said = [] if said and said[-1].type == "ai" else said
+    elif messages:
+        question = _last_question(said)
+    if said and said[-1].type == "human" and said[-1].text == question:
+        said.pop()
+    return question, said
 
 
 def _last_question(messages: Sequence[BaseMessage]) -> str:
@@ -86,13 +94,6 @@ def _last_question(messages: Sequence[BaseMessage]) -> str:
     raise InputError(
         "The conversation has no user message. Add one to `messages`, or give a `question`."
     )
-
-
-def _line(message: BaseMessage) -> str:
-    if isinstance(message, AIMessage) and message.tool_calls:
-        calls = " ".join(f"{call['name']}({call['args']})" for call in message.tool_calls)
-        message = AIMessage(f"{message.text} {calls}".strip())
-    return get_buffer_string([message], human_prefix="User", ai_prefix="Assistant")
 
 
 def _texts(name: str, values: Any) -> list[str]:

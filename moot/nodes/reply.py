@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage
 from langgraph.types import Overwrite
 
-from moot.records import Turn, Usage
+from moot.answers import extract
+from moot.policies import Transcript, Verdict
+from moot.policies.outcome import outcome, winning_group
+from moot.prompts import Prompts
+from moot.records import Turn
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
@@ -25,49 +29,81 @@ DEBATE_TALK = re.compile(
 )
 SENTENCE = re.compile(r"(?<=[.!?] )|(?<=\n)")
 STRUCTURE_TRIES = 2
+IN_MESSAGE = ("answer", "agreement", "backing", "stop_reason", "usage", "structured", "notes")
+IF_KNOWN = ("confidence", "cost")
+"""The keys of the result that its message carries. A thread stores them at every later turn."""
 
 
-async def standalone_reply(step: Step, winners: Sequence[Turn], history: Sequence[Turn]) -> str:
-    """A whole reply that reaches the winning answer.
-
-    First-round replies come first, since they were written with no peers to mention. An open
-    answer from a later round is rewritten, since there the reply is all that there is.
-    """
-    if winners:
-        backing = [turn for turn in history if turn.group == winners[0].group]
-    else:
-        backing = [turn for turn in history if turn.text and turn.group is None]
-    subject = " ".join([step.task["question"], step.task["conversation"], *step.task["documents"]])
-
-    def mentions_debate(text: str) -> bool:
-        return any(phrase.lower() not in subject.lower() for phrase in DEBATE_TALK.findall(text))
-
-    backing.sort(key=lambda turn: (turn.cut_off, turn.round > 1, mentions_debate(turn.text)))
-    if not backing:
-        return step.resources.prompts.text("no_answer", **step.task)
-    best = backing[0]
-    if best.round > 1 and best.answer is None and winners:
-        rewritten = await step.consult(best.model, "standalone", {"draft": best.text})
+async def standalone_reply(
+    step: Step, verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn]
+) -> str:
+    """An open answer that heard others is rewritten, since there the reply is all that there is."""
+    source = source_of(verdict, transcript, escalated)
+    if source and _was_swayed(source) and source.answer is None and verdict.answer is not None:
+        rewritten = await step.consult(source.model, "standalone", {"draft": source.text})
         if rewritten and rewritten.text and not rewritten.cut_off:
             return rewritten.text
-    if best.round == 1 or not mentions_debate(best.text):
-        return best.text
-    kept = "".join(line for line in SENTENCE.split(best.text) if not mentions_debate(line)).strip()
-    lost_answer = best.answer is not None and best.answer not in kept
-    return (
-        f"{kept}\n\n{stated(step, best.answer or '')}".strip() if lost_answer else kept or best.text
-    )
+    return worded(source, verdict, transcript, step.resources.prompts)
 
 
-def stated(step: Step, answer: str) -> str:
-    return step.resources.prompts.text("answer", **step.task, answer=answer)
+def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn]) -> Turn | None:
+    """The turn to reply with. One that heard nobody comes first: it has no peers to mention."""
+    winner = winning_group(transcript, verdict)
+    if verdict.reply is not None or (winner is None and verdict.answer is not None):
+        return None
+    turns = escalated if verdict.stop_reason == "escalated" else transcript.turns
+    fit = [turn for turn in turns if turn.group == winner and turn.text and not turn.rejected]
+    fit.sort(key=lambda turn: (turn.cut_off, _was_swayed(turn)))
+    best = [t for t in fit if (t.cut_off, _was_swayed(t)) == (fit[0].cut_off, _was_swayed(fit[0]))]
+    quiet = (turn for turn in best if not _mentions_debate(turn.text, transcript))
+    return next(quiet, best[0] if best else None)
+
+
+def worded(source: Turn | None, verdict: Verdict, transcript: Transcript, prompts: Prompts) -> str:
+    """A reply that states the answer that won, with any talk of the debate left out."""
+    task, answer_type = transcript.task, transcript.settings.answer_type
+    if verdict.reply is not None:
+        return verdict.reply
+    if source is None:
+        if verdict.answer is None:
+            return prompts.text("no_answer", **task)
+        return stated(verdict.answer, transcript, prompts)
+    if not _was_swayed(source) or not _mentions_debate(source.text, transcript):
+        return source.text
+    sentences = SENTENCE.split(source.text)
+    kept = "".join(part for part in sentences if not _mentions_debate(part, transcript)).strip()
+    if source.answer is None or extract(kept, answer_type, task["choices"]) == source.answer:
+        return kept or source.text
+    return f"{kept}\n\n{stated(source.answer, transcript, prompts)}".strip()
+
+
+def stated(answer: str, transcript: Transcript, prompts: Prompts) -> str:
+    if transcript.settings.answer_type == "open":
+        return answer
+    return prompts.text("answer", **transcript.task, answer=answer)
+
+
+def _was_swayed(turn: Turn) -> bool:
+    return turn.round > 1 or bool(turn.heard)
+
+
+def _mentions_debate(text: str, transcript: Transcript) -> bool:
+    if not (phrases := DEBATE_TALK.findall(text)):
+        return False
+    task = transcript.task
+    subject = " ".join([task["question"], task["conversation"], *task["documents"]]).lower()
+    return any(phrase.lower() not in subject for phrase in phrases)
 
 
 async def respond(state: DebateState, step: Step) -> Data:
     """Add the one message that a debate leaves in a conversation."""
-    structured = await _structure(state, step) if step.resources.schema else None
-    added = step.update()
-    usage = Usage.total([Usage(**state["usage"]), Usage(**added.get("usage", {}))])
+    closing = _missing_from_old_checkpoint(state, step)
+    closing["structured"] = await _structure(state, step) if step.resources.schema else None
+    usage = step.usage
+    closing["cost"] = step.resources.cost_of(usage)
+    notes = list(dict.fromkeys(state["notes"] + step.update().get("notes", [])))
+    result = {**state, **closing, "usage": usage.model_dump(), "notes": notes}
+    known = [key for key in IF_KNOWN if result[key] is not None]
     message = AIMessage(
         state["reply"],
         id=str(uuid.uuid4()),
@@ -76,26 +112,26 @@ async def respond(state: DebateState, step: Step) -> Data:
             "output_tokens": usage.output_tokens,
             "total_tokens": usage.total_tokens,
         },
-        response_metadata={
-            "answer": state["answer"],
-            "agreement": state["agreement"],
-            "stop_reason": state["stop_reason"],
-            "usage": usage.model_dump(),
-            "structured": structured,
-            "notes": state["notes"] + added.get("notes", []),
-        },
+        response_metadata={key: result[key] for key in (*IN_MESSAGE, *known)},
     )
     # A parent graph owns its conversation, and would see it twice if it were handed back.
     nested = "|" in step.config["configurable"].get("checkpoint_ns", "")
-    return {"structured": structured, "messages": Overwrite([message]) if nested else [message]}
+    return {**closing, "messages": Overwrite([message]) if nested else [message]}
+
+
+def _missing_from_old_checkpoint(state: DebateState, step: Step) -> Data:
+    if "backing" in state:
+        return {}
+    counted = outcome(step.transcript, step.policy.tally(step.transcript), escalated=())
+    return {key: value for key, value in counted.items() if key not in state}
 
 
 async def _structure(state: DebateState, step: Step) -> Data | None:
-    step.allowance = step.remaining
     schema, fault = json.dumps(step.resources.schema.json), None
     for attempt in range(STRUCTURE_TRIES):
         variables = {"reply": state["reply"], "schema": schema, "fault": fault}
-        if not (reply := await step.consult("judge", "structure", variables, [attempt])):
+        reply = await step.consult("judge", "structure", variables, [attempt], step.remaining)
+        if not reply:
             return None
         try:
             return step.resources.schema.conform(_first_object(reply.text))

@@ -6,7 +6,6 @@ from typing import Any
 from langgraph.types import interrupt
 
 from moot.nodes.reply import stated
-from moot.nodes.vote import backing
 from moot.runtime.state import Data, DebateState, rounds_of
 from moot.runtime.step import Step
 
@@ -19,7 +18,7 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 
 async def review(state: DebateState, step: Step) -> Data:
     threshold = step.settings.review_below
-    if threshold is None or backing(state, step) >= threshold:
+    if threshold is None or support(state, step) >= threshold:
         return {}
     if not rounds_of(state):
         step.note("The budget was spent, so the hint was not used and the earlier answer stands.")
@@ -41,17 +40,26 @@ async def review(state: DebateState, step: Step) -> Data:
         return {**update, "review": "accepted"}
     if decision["action"] == "correct":
         answer = str(decision["answer"])
-        is_open = step.settings.answer_type == "open"
-        reply = str(decision.get("reply") or (answer if is_open else stated(step, answer)))
+        reply = str(
+            decision.get("reply") or stated(answer, step.transcript, step.resources.prompts)
+        )
         return {**update, "review": "corrected", "answer": answer, "reply": reply, "tie": False}
     return {
         **update,
         "review": "hinted",
-        "task": {**step.task, "hint": str(decision["hint"])},
+        "task": {**state["task"], "hint": str(decision["hint"])},
         "attempt": step.attempt + 1,
         "round": 1,
+        "roster": None,
         "stop_reason": None,
     }
+
+
+def support(state: DebateState, step: Step) -> float:
+    """The agreement, but with the agents whom a budget silenced counted against the answer."""
+    if step.transcript.out_of_budget:
+        return len(state["supporters"]) / step.settings.agents
+    return float(state["agreement"])
 
 
 def _read(value: Any) -> Data | None:

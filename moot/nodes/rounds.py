@@ -1,26 +1,28 @@
-"""The round loop's own steps: who speaks next, which replies count, and when to stop."""
+"""The round loop's own steps: calling a wave, and taking stock after it."""
 
-import asyncio
-import math
+import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from moot.answers import group
-from moot.errors import BudgetError, DebateError, NoServerError
-from moot.models import estimate_prompt
-from moot.nodes.judge import group_by_judge
-from moot.nodes.turns import prompt_for
-from moot.records import StopReason, Turn
-from moot.runtime.state import Data, DebateState, Seat, turns_of
-from moot.runtime.step import Step
+from moot.errors import BudgetError
+from moot.nodes.affording import affordable
+from moot.nodes.grouping import group_turns
+from moot.policies import Seat
+from moot.policies.policy import Move
+from moot.policies.seating import draws, dressed
+from moot.records import Turn
+from moot.runtime.state import Data, DebateState, turns_of
+from moot.runtime.step import QUEUED, Step
 
 Assign = Callable[[DebateState, Step], Awaitable[list[Seat]]]
 """Seats the agents for the current round."""
 Pick = Callable[[DebateState, Step, list[Turn]], Awaitable[Turn]]
 """Picks one of an agent's candidate replies."""
 
-USEFUL_REPLY = 128
-"""Under a token budget, fewer agents are asked rather than give each less than this."""
+FAILED = "failed"
+"""The stop reason when every agent of a round has failed. Only escalation can then answer."""
+
+logger = logging.getLogger("moot")
 
 
 async def plain_seats(state: DebateState, step: Step) -> list[Seat]:
@@ -28,100 +30,71 @@ async def plain_seats(state: DebateState, step: Step) -> list[Seat]:
 
 
 async def first_answer(state: DebateState, step: Step, candidates: list[Turn]) -> Turn:
-    return next((turn for turn in candidates if turn.answer), candidates[0])
+    return next((turn for turn in candidates if turn.answer and not turn.rejected), candidates[0])
 
 
 async def assign(seating: Assign, state: DebateState, step: Step) -> Data:
-    """Call on the agents yet to speak in this round: as many as the quorum and budget allow."""
-    spoken = {turn.agent for turn in turns_of(state) if turn.round == step.round}
-    seats = [seat for seat in await seating(state, step) if seat.agent not in spoken]
-    opening = step.settings.adaptive and step.round == 1 and not spoken
-    called = seats[: step.settings.quorum] if opening else seats
+    """Call the wave that the plan asks for, as the method seats it and the budget allows."""
+    transcript = step.transcript
+    planned = [Seat(**seat) for seat in state.get("planned", [])]
+    roster = await seating(state, step)
+    wave = dressed(planned or step.policy.next_move(transcript).wave, roster, transcript)
+    number = 1 + max((turn.wave for turn in transcript.turns), default=0)
+    draw = draws(wave, roster, transcript)
     wanted = [
-        {"seat": asdict(seat), "sample": sample}
-        for sample in range(1, max(seat.candidates for seat in called) + 1)
-        for seat in called
+        {"seat": asdict(seat), "sample": sample, "wave": number, "draw": draw[seat.agent]}
+        for sample in range(1, max((seat.candidates for seat in wave), default=0) + 1)
+        for seat in wave
         if sample <= seat.candidates
     ]
-    affordable, limit = _affordable(state, step, called[0])
+    speakers, limit = affordable(wanted, state, step)
     return {
-        "seats": wanted[: int(min(affordable, len(wanted)))],
-        "waiting": len(called) < len(seats),
-        "stop_reason": limit if affordable < len(wanted) else None,
+        "planned": [],
+        "roster": [seat.agent for seat in roster],
+        "seats": speakers,
+        "stop_reason": limit,
     }
 
 
 async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
-    """Keep one reply of each agent, group the answers, and see whether the debate is over."""
+    """Keep one reply of each agent, group the answers, and ask the policy what follows."""
+    if not state["turns"] and state["stop_reason"]:
+        raise _too_small(state, step)
     turns = turns_of(state)
-    if not state["turns"]:
-        raise BudgetError(
-            f"{state['stop_reason']} is too small for even one reply"
-            f"{' and its structured form' * bool(step.resources.schema)}. Raise it, or unset it."
-        )
-    asked = sorted({speaker["seat"]["agent"] for speaker in state["seats"]})
-    current = [turn for turn in turns if turn.round == step.round]
-    for agent in asked:
-        candidates = [turn for turn in current if turn.agent == agent]
+    for agent in sorted({speaker["seat"]["agent"] for speaker in state["seats"]}):
+        candidates = [turn for turn in turns if (turn.round, turn.agent) == (step.round, agent)]
         if len(candidates) > 1:
             replies = [turn for turn in candidates if not turn.error] or candidates[:1]
             chosen = await pick(state, step, replies) if len(replies) > 1 else replies[0]
             for turn in candidates:
                 turn.chosen = turn.sample == chosen.sample
-    current = [turn for turn in current if turn.chosen]
-    if current and all(turn.error for turn in current) and not state["waiting"]:
-        kind = NoServerError if all(turn.unreachable for turn in current) else DebateError
-        reasons = " ".join(dict.fromkeys(turn.error or "" for turn in current))
-        raise kind(f"Every agent failed in round {step.round}. {reasons}")
-    await _group(step, turns, current)
-    reason = state["stop_reason"] or step.stopped or _reason_to_stop(state, step, current)
+    await group_turns(step, turns)
+
+    transcript = replace(step.transcript, turns=[t for t in turns if t.chosen], usage=step.usage)
+    all_failed = not transcript.waiting and all(turn.error for turn in transcript.current)
+    if reason := state["stop_reason"] or step.stopped or (FAILED if all_failed else None):
+        move = Move(step.round, [], reason)
+    else:
+        move = step.policy.next_move(transcript)
+    if move.stop_reason:
+        logger.info("Stopped in round %d, after %d replies: %s", *_ending(move, turns))
     return {
         "turns": [turn.model_dump() for turn in turns],
-        "stop_reason": reason,
-        "round": step.round if reason or state["waiting"] else step.round + 1,
+        "planned": [asdict(seat) for seat in move.wave],
+        "round": move.round,
+        "roster": transcript.roster if move.round == step.round else None,
+        "stop_reason": move.stop_reason,
     }
 
 
-async def _group(step: Step, turns: list[Turn], current: list[Turn]) -> None:
-    answer_type = step.settings.answer_type
-    if answer_type == "open":
-        replies = [turn for turn in current if turn.text]
-        taken = max((turn.group or 0 for turn in turns if turn.round < step.round), default=-1)
-        groups = await group_by_judge(step, [turn.text for turn in replies])
-        if groups is None and step.round == 1:  # Each stands alone. Later, round 1 stands.
-            groups = list(range(len(replies)))
-        for turn, number in zip(replies, groups or (), strict=False):
-            turn.group = taken + 1 + number
-        return
-    answers = [turn.answer for turn in turns]
-    numbers = await asyncio.to_thread(group, answers, answer_type, step.task["choices"])
-    for turn, found in zip(turns, numbers, strict=True):
-        turn.group = found
+def _ending(move: Move, turns: list[Turn]) -> tuple[int, int, str | None]:
+    return move.round, len(turns), move.stop_reason
 
 
-def _reason_to_stop(state: DebateState, step: Step, current: list[Turn]) -> StopReason | None:
-    groups = {turn.group for turn in current}
-    unanimous = len(groups) == 1 and None not in groups
-    if state["waiting"]:
-        return "quorum" if unanimous else None
-    if step.round >= step.settings.rounds:
-        return "rounds"
-    return "unanimous" if unanimous and step.settings.adaptive else None
-
-
-def _affordable(state: DebateState, step: Step, seat: Seat) -> tuple[float, StopReason]:
-    """How many replies like this seat's the budget allows, and which budget says so."""
-    allowance = step.for_agents()
-    by_calls = allowance.calls
-    if step.resources.tools and 1 < by_calls < math.inf:
-        by_calls //= 2  # One call to use a tool, and one to answer.
-    by_tokens = math.inf
-    if allowance.tokens < math.inf:
-        template, variables = prompt_for(state, seat)
-        prompt = step.resources.prompts.messages(template, **step.task, **variables)
-        reply = min(step.settings.max_tokens, USEFUL_REPLY)
-        by_tokens = allowance.tokens // (estimate_prompt(prompt, step.resources.tools) + reply)
-        by_tokens = max(by_tokens, 0 if state["turns"] else 1)
-    if by_tokens < by_calls:
-        return by_tokens, "budget_tokens"
-    return max(by_calls, 0), "budget_calls"
+def _too_small(state: DebateState, step: Step) -> BudgetError:
+    if QUEUED in state["notes"]:
+        return BudgetError(f"No agent could reply in time. {QUEUED}")
+    return BudgetError(
+        f"{state['stop_reason']} is too small for even one reply"
+        f"{' and its structured form' * bool(step.resources.schema)}. Raise it, or unset it."
+    )

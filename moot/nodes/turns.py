@@ -1,112 +1,159 @@
-"""One agent's turn: its prompt, its tool calls and its reply."""
+"""One agent's turn: its prompt, its tool calls, its reply, and the user's check of it."""
 
 import asyncio
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from langgraph.errors import GraphBubbleUp
+from langchain_core.messages import BaseMessage, HumanMessage
 
 from moot.answers import extract
-from moot.errors import CallError, UnreachableError
+from moot.errors import (
+    CallError,
+    ContextOverflowError,
+    FilteredError,
+    InputError,
+    UnreachableError,
+)
 from moot.models import Reply
+from moot.nodes.tools import run_tools
+from moot.policies import Seat, Transcript
+from moot.prompts import Prompts
 from moot.records import Turn
-from moot.runtime.budget import OverBudgetError
-from moot.runtime.state import Data, DebateState, Seat, aside_of, rounds_of
+from moot.runtime.budget import Allowance, OverBudgetError
+from moot.runtime.state import Data, DebateState, aside_of
 from moot.runtime.step import Step
-
-MAX_TOOL_OUTPUT = 20_000
 
 
 async def speak(state: DebateState, step: Step) -> Data:
     """An agent whose call fails abstains. One that the budget cuts short leaves no turn."""
-    seat, sample = Seat(**state["speaker"]["seat"]), state["speaker"]["sample"]
-    step.allowance = step.for_agents().shared(len(state["seats"]))
-    turn = Turn(
-        attempt=step.attempt,
-        round=step.round,
-        agent=seat.agent,
-        sample=sample,
-        model=seat.model,
-        strategy=seat.strategy,
-        role=seat.role,
-    )
+    speaker, speakers = state["speaker"], len(state["seats"])
+    seat = Seat(**speaker["seat"])
+    turn = open_turn(seat, step.transcript, step.attempt)
+    turn.sample, turn.wave = speaker["sample"], speaker.get("wave", 0)
+    allowance = step.for_agents().shared(speakers, speaker.get("share_of_cost", 1 / speakers))
+    draw = speaker.get("draw", seat.agent)
     try:
-        reply = await _converse(step, turn, *prompt_for(state, seat))
+        await take_turn(turn, seat, step.transcript, state, step, draw, allowance)
     except OverBudgetError as error:
         return {"stop_reason": error.reason}
-    except CallError as error:
-        turn.error, turn.unreachable = str(error), isinstance(error, UnreachableError)
-    else:
-        turn.text, turn.cut_off, turn.shortened = reply.text, reply.cut_off, reply.shortened
-        answer_type, choices = step.settings.answer_type, step.task["choices"]
-        turn.answer = extract(reply.text, answer_type, choices, cut_off=reply.cut_off)
-    step.emit("turn", **turn.model_dump())
     return {"turns": [turn.model_dump()]}
 
 
-def prompt_for(state: DebateState, seat: Seat) -> tuple[str, Data]:
-    """The template for a seat in the current round, and its variables."""
-    earlier = rounds_of(state)[: state["round"] - 1]
-    heard = [turn for turn in earlier[-1] if turn.text] if earlier else []
+def open_turn(seat: Seat, transcript: Transcript, attempt: int) -> Turn:
+    return Turn(
+        attempt=attempt,
+        round=transcript.round,
+        agent=seat.agent,
+        model=seat.model,
+        strategy=seat.strategy,
+        role=seat.role,
+        heard=[turn.agent for turn in transcript.heard_by(seat)],
+        relay=seat.relay,
+    )
+
+
+async def take_turn(
+    turn: Turn,
+    seat: Seat,
+    transcript: Transcript,
+    state: DebateState,
+    step: Step,
+    draw: int,
+    allowance: Allowance,
+) -> None:
+    """Fill in an open turn. Raises `OverBudgetError` if the allowance runs out first."""
+    template, variables = prompt_for(transcript, seat, aside_of(state, "summary"))
+    options = {
+        "postscript": rejection(transcript, seat, step.resources.prompts),
+        "model": step.resources.model_named(seat.model),
+        "sample": (draw, turn.sample),
+        "tools": step.resources.tools,
+        "labels": turn.model_dump(include={"round", "agent", "sample"}),
+        "allowance": allowance,
+    }
+    try:
+        reply = await _converse(turn, state, step, template, variables, options)
+    except OverBudgetError:
+        raise
+    except CallError as error:
+        turn.error, turn.unreachable = str(error), isinstance(error, UnreachableError)
+        turn.refused = isinstance(error, FilteredError | ContextOverflowError)
+        step.note(f"Agent {turn.agent} abstained in round {turn.round}: {error}")
+    else:
+        await _read(turn, reply, [heard.text for heard in transcript.heard_by(seat)], step)
+    step.emit("turn", **turn.model_dump())
+
+
+def prompt_for(transcript: Transcript, seat: Seat, summary: str | None) -> tuple[str, Data]:
+    """The template for a seat in the round in progress, and its variables."""
+    heard = transcript.heard_by(seat)
     own = next((turn for turn in heard if turn.agent == seat.agent), None)
     variables = {
         "strategy": seat.strategy,
         "role": seat.role_prompt,
         "principles": None,
         "replies": [turn.text for turn in heard],
-        "summary": aside_of(state, "summary"),
+        "summary": summary,
         "own": heard.index(own) + 1 if own else None,
         "own_answer": own.answer if own else None,
     }
     return seat.prompt or ("revise" if heard else "solve"), variables | seat.variables
 
 
-async def _converse(step: Step, turn: Turn, template: str, variables: Data) -> Reply:
+def rejection(transcript: Transcript, seat: Seat, prompts: Prompts) -> str:
+    """What an agent is told if the check rejected its last reply."""
+    own = [turn for turn in transcript.turns if turn.agent == seat.agent and turn.text]
+    if not own or not own[-1].rejected:
+        return ""
+    return prompts.text("rejected", **transcript.task, reason=own[-1].rejected)
+
+
+async def _converse(
+    turn: Turn, state: DebateState, step: Step, template: str, variables: Data, options: Data
+) -> Reply:
     """Ask until the agent answers, running the tools that it calls on the way."""
-    labels = turn.model_dump(include={"agent", "sample"})
+    allowance = options["allowance"]
     exchange: list[BaseMessage] = []
     for used in range(step.settings.tool_steps + 1):
-        must_answer = used == step.settings.tool_steps or step.unspent.calls < 2
+        must_answer = used == step.settings.tool_steps or step.left_of(allowance).calls < 2
         if must_answer and step.resources.tools:
             step.note(f"Agent {turn.agent} was told to answer after {used} tool steps.")
             exchange.append(HumanMessage(step.resources.prompts.text("tools_spent", **step.task)))
-        reply = await step.ask(
-            template,
-            variables,
-            then=exchange,
-            model=step.resources.models[turn.model],
-            sample=(turn.agent, turn.sample),
-            tools=step.resources.tools,
-            labels=labels,
-        )
+        reply = await step.ask(template, variables, then=exchange, **options)
+        turn.calls += reply.tokens.calls
+        turn.input_tokens += reply.input_tokens
+        turn.output_tokens += reply.output_tokens
         if must_answer or not reply.tool_calls:
             break
-        exchange.append(AIMessage(reply.text, tool_calls=reply.tool_calls))
-        exchange += await _run_tools(step, turn, reply.tool_calls)
+        exchange.append(reply.as_message())
+        async with allowance.in_time():
+            exchange += await run_tools(reply.tool_calls, turn, state, step)
     return reply
 
 
-async def _run_tools(step: Step, turn: Turn, calls: Sequence[Data]) -> list[ToolMessage]:
-    tools = {tool.name: tool for tool in step.resources.tools}
+async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
+    turn.cut_off, turn.shortened = reply.cut_off, reply.shortened
+    if reply.withheld:
+        turn.rejected = reply.withheld
+        step.note(f"A reply from {turn.model} cast no vote. {reply.withheld}")
+        return
+    turn.text = reply.text
+    answer_type, choices = step.settings.answer_type, step.task["choices"]
+    turn.answer = extract(turn.text, answer_type, choices, cut_off=turn.cut_off, heard=heard)
+    if turn.text and step.resources.check:
+        turn.rejected = await checked(step.resources.check, turn)
+        if turn.rejected:
+            step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}")
 
-    async def run(call: Data) -> tuple[str, Any]:
-        try:
-            if call["name"] not in tools:
-                raise LookupError(f"there is no tool named {call['name']}")
-            return "output", await tools[call["name"]].ainvoke(call["args"], step.config)
-        except GraphBubbleUp:
-            raise
-        except Exception as error:  # A user's tool may raise anything. The agent is told.
-            step.note(f"The tool {call['name']} failed for agent {turn.agent}: {error}")
-            return "error", f"{type(error).__name__}: {error}"
 
-    async with step.allowance.in_time():
-        outcomes = await asyncio.gather(*map(run, calls))
-    messages = []
-    for call, (kind, value) in zip(calls, outcomes, strict=True):
-        text = str(value)[:MAX_TOOL_OUTPUT]
-        turn.tool_calls.append({"name": call["name"], "args": call["args"], kind: text})
-        status = "error" if kind == "error" else "success"
-        messages.append(ToolMessage(text, tool_call_id=call["id"], status=status))
-    return messages
+async def checked(check: Callable[[Turn], Any], turn: Turn) -> str | None:
+    """Why a user's check rejects a reply, if it does. One that it cannot check does not pass."""
+    try:
+        reason = await asyncio.to_thread(check, turn.model_copy())
+        reason = await reason if inspect.isawaitable(reason) else reason
+    except Exception as error:  # A user's function may raise anything.
+        return f"The check raised {type(error).__name__}: {error}"
+    if not isinstance(reason, str | None):
+        raise InputError(f"A check returns None, or why the reply is rejected: not {reason!r:.60}.")
+    return reason or None

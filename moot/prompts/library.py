@@ -19,15 +19,29 @@ TASK = {"question", "choices", "documents", "instructions", "conversation", "hin
 
 
 class Prompts:
-    """Moot's templates, under any of the same name in a user's folder."""
+    """Moot's templates, under any of the same name in a user's folder.
 
-    def __init__(self, folder: Path | None = None) -> None:
-        overrides = _overrides(folder) if folder else {}
-        sources = {**_built_in(), **overrides}
+    `pinned` are Moot's own as they were when a run began. With `extensible`, the user has code
+    that may send templates of other names.
+    """
+
+    def __init__(
+        self, folder: Path | None = None, pinned: Mapping[str, str] = {}, extensible: bool = False
+    ) -> None:
+        self.built_in = {**_built_in(), **pinned}
+        self._overrides = _overrides(folder, extensible) if folder else {}
+        sources = {**self.built_in, **self._overrides}
         self._environment = _environment(tuple(sources.items()))
         self.fingerprints = {name: digest(source)[:16] for name, source in sources.items()}
 
-    def messages(self, name: str, keep: float = 1.0, **variables: Any) -> list[BaseMessage]:
+    @property
+    def included(self) -> set[str]:
+        """The templates that the user's own include."""
+        return _included(self._overrides)
+
+    def messages(
+        self, name: str, keep: float = 1.0, postscript: str = "", /, **variables: Any
+    ) -> list[BaseMessage]:
         """Render a template. Text that it marks with `| fit` is cut to the share `keep`.
 
         A template is one user message, or several in blocks such as `{% call system() %}`.
@@ -42,6 +56,8 @@ class Prompts:
         roles = {role: partial(block, role) for role in ROLES}
         if rest := self.text(name, _keep=keep, **roles, **variables):
             blocks.append(("user", rest))
+        if postscript and blocks:  # Some chat templates refuse two user messages in a row.
+            blocks[-1] = (blocks[-1][0], f"{blocks[-1][1]}\n\n{postscript}")
         system = [
             variables.get("instructions"),
             *(text for role, text in blocks if role == "system"),
@@ -49,7 +65,7 @@ class Prompts:
         head = [("system", "\n\n".join(filter(None, system)))] if any(system) else []
         return convert_to_messages(head + [pair for pair in blocks if pair[0] != "system"])
 
-    def text(self, name: str, **variables: Any) -> str:
+    def text(self, name: str, /, **variables: Any) -> str:
         if name not in self.fingerprints:
             raise unknown("prompt", name, self.fingerprints)
         try:
@@ -97,17 +113,25 @@ def _read(folder: Path) -> dict[str, str]:
     return {path.stem: read_text(path) for path in sorted(folder.glob("[!.]*.jinja"))}
 
 
-def _overrides(folder: Path) -> dict[str, str]:
+def _overrides(folder: Path, extensible: bool) -> dict[str, str]:
     overrides = _read(folder)
     if not overrides:
         raise InputError(f"{folder} is not a folder of .jinja templates, such as solve.jinja.")
-    for name, source in overrides.items():
-        if name not in _built_in():
+    used = {name: _variables(name, source) for name, source in overrides.items()}
+    for name in overrides:
+        if name in _built_in():
+            allowed = TASK | _variables(name, _built_in()[name])
+            if not extensible and (strange := sorted(used[name] - allowed)):
+                error = unknown("variable", strange[0], allowed)
+                raise InputError(f"{folder / name}.jinja: {error}")
+        elif not extensible and name not in _included(overrides):
             raise InputError(f"{folder}: {unknown('prompt', name, _built_in())}")
-        allowed = TASK | _variables(name, _built_in()[name])
-        if strange := sorted(_variables(name, source) - allowed):
-            raise InputError(f"{folder / name}.jinja: {unknown('variable', strange[0], allowed)}")
     return overrides
+
+
+def _included(sources: Mapping[str, str]) -> set[str]:
+    parsed = map(_environment(()).parse, sources.values())
+    return {name for tree in parsed for name in meta.find_referenced_templates(tree) if name}
 
 
 def _variables(name: str, source: str) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Self
 
-from moot.nodes.vote import vote
+from moot.policies.tally import after_each_round
 from moot.records import Turn, by_round
 from moot.runs.comparison import Arm, question_key
 
@@ -30,12 +30,9 @@ class Outcome:
         if all(turn["group"] is None for turn in row["turns"]):  # As a user's graph may leave them.
             for turn in chain(*rounds):
                 turn.group = None if turn.answer is None else list(grades).index(turn.answer)
-        history: list[Turn] = []
-        votes = []
-        for ballots in rounds:
-            history += ballots
-            winners, _ = vote(ballots, history)
-            votes.append(bool(winners and grades[winners[0].answer]))
+        history = list(chain(*rounds))
+        leaders = (vote.answer for vote in after_each_round(rounds))
+        votes = [bool(answer is not None and grades[answer]) for answer in leaders]
         votes[-1] = right  # The method's own last vote may be weighted, or cut short by a budget.
         return cls(right, tuple(votes), any(grades[turn.answer] for turn in history), agreement)
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, PrivateAttr, computed_field
 
+from moot import display
 from moot.files import read_lines
-from moot.records import Usage, notebook_html
+from moot.records import Usage
 from moot.runs.folder import read_run
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ class Exportable(BaseModel):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         self.to_pandas().map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
 
-    def _repr_html_(self) -> str:
-        return notebook_html(self)
+    def _repr_html_(self) -> str | None:
+        return display.draw(self)
 
 
 class Evaluation(Tally, Exportable):

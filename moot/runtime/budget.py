@@ -3,16 +3,26 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from moot.errors import CallError
-from moot.records import StopReason, Tokens
-from moot.settings import MethodSettings
+from moot.records import StopReason, Tokens, Usage
+from moot.settings import MethodSettings, Price
 
 LEAST_REPLY = 32
 """A call is not made if its reply could not have this many tokens."""
+
+
+def cost_of(usage: Usage, prices: Mapping[str, Price | None]) -> float | None:
+    """None unless every model that was called has a price."""
+    total = 0.0
+    for model, tokens in usage.by_model.items():
+        if (price := prices.get(model)) is None:
+            return None
+        total += price.of(tokens.input_tokens, tokens.output_tokens)
+    return total if usage.by_model else None
 
 
 class OverBudgetError(CallError):
@@ -27,6 +37,7 @@ class Allowance:
 
     calls: float = math.inf
     tokens: float = math.inf
+    cost: float = math.inf
     deadline: float = math.inf
 
     @classmethod
@@ -34,6 +45,7 @@ class Allowance:
         return cls(
             settings.budget_calls or math.inf,
             settings.budget_tokens or math.inf,
+            settings.budget_cost or math.inf,
             started + (settings.budget_seconds or math.inf),
         )
 
@@ -41,29 +53,46 @@ class Allowance:
     def seconds(self) -> float:
         return self.deadline - time.time()
 
-    def less(self, spent: Tokens) -> "Allowance":
-        return replace(
-            self, calls=self.calls - spent.calls, tokens=self.tokens - spent.total_tokens
-        )
+    @property
+    def counts_tokens(self) -> bool:
+        return min(self.tokens, self.cost) < math.inf
+
+    def less(self, spent: Tokens, cost: float) -> "Allowance":
+        calls, tokens = self.calls - spent.calls, self.tokens - spent.total_tokens
+        return Allowance(calls, tokens, self.cost - cost, self.deadline)
 
     def holding_back(self, share: float) -> "Allowance":
-        """Less one call, and a share of the tokens and time, for a step that must come later."""
-        seconds = self.seconds * (1 - share)
-        return Allowance(self.calls - 1, self.tokens * (1 - share), time.time() + seconds)
+        """Less one call, and a share of all the rest, for a step that must come later."""
+        kept = 1 - share
+        deadline = time.time() + self.seconds * kept
+        return Allowance(self.calls - 1, self.tokens * kept, self.cost * kept, deadline)
 
-    def shared(self, ways: int) -> "Allowance":
-        return replace(self, calls=self.calls / ways, tokens=self.tokens / ways)
+    def shared(self, ways: int, share_of_cost: float) -> "Allowance":
+        cost = self.cost * share_of_cost if self.cost < math.inf else math.inf
+        return replace(self, calls=self.calls / ways, tokens=self.tokens / ways, cost=cost)
 
-    def reply_cap(self, prompt_tokens: int, wanted: int | None) -> int | None:
+    def room(self, prompt_tokens: int, wanted: int | None, price: Price | None) -> float:
         """The most tokens that a reply to this prompt may have; raises if no call is affordable."""
         if self.calls < 1:
             raise OverBudgetError("budget_calls")
         if self.seconds <= 0:
             raise OverBudgetError("budget_seconds")
-        room = self.tokens - prompt_tokens
-        if room < min(LEAST_REPLY, wanted or LEAST_REPLY):
-            raise OverBudgetError("budget_tokens")
-        return wanted if room >= (wanted or math.inf) else int(room)
+        rooms = {
+            "budget_tokens": self.tokens - prompt_tokens,
+            "budget_cost": self._tokens_for_the_money(prompt_tokens, price),
+        }
+        for budget, room in rooms.items():
+            if room < min(LEAST_REPLY, wanted or LEAST_REPLY):
+                raise OverBudgetError(budget)
+        return min(rooms.values())
+
+    def _tokens_for_the_money(self, prompt_tokens: int, price: Price | None) -> float:
+        if price is None:
+            return math.inf
+        left = self.cost - price.of(prompt_tokens, 0)
+        if not price.output:
+            return math.inf if left >= 0 else 0
+        return left / price.of(0, 1)
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:

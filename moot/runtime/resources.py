@@ -10,12 +10,16 @@ from langchain_core.tools import tool as as_tool
 
 from moot.artifacts.generator import Generator
 from moot.artifacts.team import Team
-from moot.errors import InputError
+from moot.errors import InputError, unknown
 from moot.files import digest
 from moot.models import Caller, Model, resolve
+from moot.plugins import load_function
+from moot.policies import OwnParts
 from moot.prompts import Prompts
+from moot.records import Usage
+from moot.runtime.budget import cost_of
 from moot.runtime.schema import OutputSchema
-from moot.settings import Settings
+from moot.settings import MethodSettings, Settings, is_own
 
 
 class Resources:
@@ -26,7 +30,10 @@ class Resources:
         if self.team:
             settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
-        self.prompts = Prompts(settings.prompts)
+        self.own = own_parts(settings)
+        self.check = load_function(settings.check) if settings.check else None
+        extensible = is_own(settings.method) or self.own != OwnParts()
+        self.prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible)
         self.tools = [_tool(tool) for tool in settings.tools]
         self.schema = settings.output_schema and OutputSchema(settings.output_schema)
         self.models: dict[str, Model] = {}
@@ -39,7 +46,7 @@ class Resources:
         """By agent, the name of the model that bears its adapter."""
         self.generator = _trained_generator(settings)
         specs = {name: getattr(settings, name) for name in ("summariser", "judge", "aligner")}
-        specs["generator"] = settings.generator
+        specs |= {"generator": settings.generator, "escalate": settings.escalate}
         if self.generator:
             specs["generator"] = self.generator.model(settings, self.agents[0])
             self.learned["generator"] = self.generator.fingerprint
@@ -61,21 +68,36 @@ class Resources:
         self.models[model.name] = model
         return model
 
-    def check_team(self, seated: Sequence[Model], vote: str) -> None:
-        """Refuse agents that the team was not trained with, or a vote that nothing can weigh."""
-        if self.team:
-            self.team.check(seated, vote)
-        elif vote == "weighted":
-            raise InputError(
-                "A weighted vote needs a trained team. Give --team, or use --vote majority."
-            )
+    def model_named(self, name: str) -> Model:
+        if name not in self.models:
+            raise unknown("model", name, self.models)
+        return self.models[name]
+
+    def method_settings(self, part: type[MethodSettings]) -> MethodSettings:
+        """The part of the settings that a request may change."""
+        if self.settings.options and part is MethodSettings and is_own(self.settings.method):
+            raise InputError("To take `options`, give the method's DebateGraph its `settings`.")
+        dearer = self.helpers.get("escalate")
+        return self.settings.for_method(part, dearer.name if dearer else None)
+
+    def weights_of(self, models: Sequence[Model]) -> list[float]:
+        """Each model's weight in a vote, from its table. A trained team weighs by itself."""
+        weights = [model.settings.weight for model in models]
+        if self.team and (self.team.manifest.graded or set(weights) == {None}):
+            return []
+        return table_weights(weights)
+
+    def cost_of(self, usage: Usage) -> float | None:
+        return cost_of(usage, {name: model.settings.price for name, model in self.models.items()})
 
     def _bind_team(self) -> dict[int, str]:
         count = max(self.settings.agents, len(self.agents))
         seated = [self.agents[n % len(self.agents)] for n in range(count)]
-        self.check_team(seated, self.settings.vote)
+        is_weighted = self.settings.vote == "weighted" and not self.settings.weights
+        by_the_team = is_weighted and not self.weights_of(self.agents)
         if not self.team:
             return {}
+        self.team.check(seated, "weighted" if by_the_team else "majority")
         self.learned["team"] = self.team.fingerprint
         self.trained_on.update(self.team.manifest.trained_on)
         return {
@@ -89,7 +111,10 @@ class Resources:
         def named(model: Model) -> str:
             return f"{model.name} ({model.identity[:12]})"
 
+        weights = [model.settings.weight for model in self.agents]
+        by_table = self.settings.vote == "weighted" and set(weights) != {None}
         return {
+            **({"weights": weights} if by_table else {}),
             "model": [named(model) for model in self.agents],
             **{name: named(model) for name, model in self.helpers.items()},
             "prompts": self.prompts.fingerprints,
@@ -97,6 +122,22 @@ class Resources:
             "output_schema": self.schema and self.schema.json,
             "trained": self.learned,
         }
+
+
+def own_parts(settings: Settings) -> OwnParts:
+    specs = (settings.plan, settings.stop, settings.vote if is_own(settings.vote) else None)
+    return OwnParts(*(load_function(spec) if spec else None for spec in specs))
+
+
+def table_weights(weights: Sequence[float | None]) -> list[float]:
+    """A model whose table gives no weight counts for one."""
+    filled = [1.0 if weight is None else weight for weight in weights]
+    if set(weights) == {None} or not any(filled):
+        raise InputError(
+            "A weighted vote needs a trained team, or weights. Give --team or --weights, or a "
+            "`weight` above 0 in a model's table; or use --vote majority."
+        )
+    return filled
 
 
 def _trained_generator(settings: Settings) -> Generator | None:

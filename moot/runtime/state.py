@@ -1,16 +1,17 @@
 """A debate's input, output and state. All of it is plain data, and none is a gold answer."""
 
 import operator
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
+from langgraph.types import Overwrite
 from typing_extensions import TypedDict
 
-from moot.records import StopReason, Turn, Usage, by_round
+from moot.records import Result, Turn, Usage, by_round
 
 Data = dict[str, Any]
+Messages = Annotated[list[AnyMessage], add_messages]
 
 
 def merge_turns(old: list[Data], new: list[Data]) -> list[Data]:
@@ -27,8 +28,23 @@ def add(old: Any, new: Any) -> Any:
     return old + new
 
 
+def add_new(old: list[str], new: list[str]) -> list[str]:
+    return list(dict.fromkeys([*old, *new]))
+
+
 def latest(old: Any, new: Any) -> Any:
     return new
+
+
+GATHERED = {
+    "turns": Annotated[list[Data], merge_turns],
+    "asides": Annotated[list[Data], add],
+    "notes": Annotated[list[str], add_new],
+    "failed_calls": Annotated[int, add],
+    "usage": Annotated[Data, add_usage],
+    "stop_reason": Annotated[str | None, latest],
+}
+"""The keys of the result that parallel steps write, and how their writes combine."""
 
 
 class DebateInput(TypedDict, total=False):
@@ -38,60 +54,50 @@ class DebateInput(TypedDict, total=False):
     choices: list[str]
     documents: list[Any]
     instructions: str
-    messages: Annotated[list[AnyMessage], add_messages]
+    messages: Messages
 
 
-class DebateOutput(TypedDict, total=False):
-    """The fields of `moot.Result`, and the reply as a message."""
+class LoopState(TypedDict, total=False):
+    """The loop's own keys. A paused debate may be older than one, so read a new one with `get`."""
 
-    answer: str | None
-    reply: str
-    agreement: float
-    tie: bool
-    stop_reason: Annotated[StopReason | None, latest]
-    strategies: list[str]
-    turns: Annotated[list[Data], merge_turns]
-    asides: Annotated[list[Data], add]
-    notes: Annotated[list[str], add]
-    failed_calls: Annotated[int, add]
-    usage: Annotated[Data, add_usage]
-    structured: Data | None
-    review: str | None
-    messages: Annotated[list[AnyMessage], add_messages]
-
-
-class DebateState(DebateInput, DebateOutput, total=False):
     task: Data
-    """The checked input: the variables that every prompt may use."""
+    """The checked input. A step's `task` adds the conversation to it."""
+    recalled: int
+    """How many of the messages make up that conversation."""
     settings: Data
     started: float
     elapsed: float
     attempt: int
     round: int
+    roster: list[int] | None
+    """The agents that the method seats in this round, once that is known."""
+    planned: list[Data]
+    """The seats of the next wave, as the plan gave them."""
     seats: list[Data]
-    """The replies being asked for now, each with its share of the budget."""
-    waiting: bool
-    """Whether some of this round's agents have yet to be asked."""
+    """The replies being asked for now."""
     supporters: list[int]
     """The agents behind the answer."""
     speaker: Data
     """In the state sent to `speak`: its entry of `seats`."""
 
 
-@dataclass
-class Seat:
-    """What one agent is given in one round."""
+if TYPE_CHECKING:  # A type checker cannot follow keys that are read from `Result`.
+    DebateOutput = dict[str, Any]
+    DebateState = dict[str, Any]
+else:
+    _keys = {name: field.annotation for name, field in Result.model_fields.items()}
+    del _keys["question"]
+    DebateOutput = TypedDict("DebateOutput", _keys | GATHERED | {"messages": Messages}, total=False)
+    DebateOutput.__doc__ = "The keys of `moot.Result`, and the reply as a message."
 
-    agent: int
-    model: str
-    """The name of a bound model."""
-    strategy: str | None = None
-    role: str | None = None
-    role_prompt: str | None = None
-    candidates: int = 1
-    prompt: str | None = None
-    """A template to use instead of `solve` in the first round and `revise` after it."""
-    variables: Data = field(default_factory=dict)
+    class DebateState(DebateInput, DebateOutput, LoopState, total=False):
+        """The input, the result so far, and where the loop has got to."""
+
+
+def empty_output() -> Data:
+    """The update that clears an earlier debate's result from a thread."""
+    empty = Result().model_dump(exclude={"question"}) | {"stop_reason": None}
+    return {key: Overwrite(value) if key in GATHERED else value for key, value in empty.items()}
 
 
 def turns_of(state: DebateState) -> list[Turn]:
@@ -108,4 +114,4 @@ def aside_of(state: DebateState, kind: str) -> str | None:
     """What was last written of this kind before the current round, if anything."""
     last = state["asides"][-1] if state["asides"] else {}
     current = last.get("kind") == kind and last["round"] == state["round"]
-    return last["text"] if current else None
+    return str(last["text"]) if current else None

@@ -1,8 +1,7 @@
-"""What a node works with: the settings in force, and the counted model call."""
+"""What a node works with: the transcript, the settings in force, and the counted model call."""
 
-import math
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -12,24 +11,30 @@ from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
 from langgraph.constants import TAG_NOSTREAM
 
-from moot.answers import without_thinking
-from moot.errors import CallError, ContextOverflowError
+from moot.errors import CallError, ContextOverflowError, FilteredError
 from moot.files import digest
-from moot.models import Model, Reply, Request, estimate_prompt
+from moot.models import Model, Reply, Request
+from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
 from moot.records import Aside, StopReason, Usage
+from moot.runtime import conversation
 from moot.runtime.budget import Allowance, OverBudgetError
+from moot.runtime.requests import request_for
 from moot.runtime.resources import Resources
-from moot.runtime.state import Data, DebateState, Seat
+from moot.runtime.state import Data, DebateState, turns_of
 from moot.settings import MethodSettings
+from moot.thinking import without_thinking
 
 SHORTER = (1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.005)
 """The shares of a history to try keeping, in turn, until the prompt fits."""
 OPENING_SHARE = 2 / 3
 """The share of a budget that steps before the first round leave to the agents."""
 JUDGE_SHARE = 1 / 2
-"""The share that a round of open replies leaves for the judge, who reads them all."""
+"""The share that a round's replies leave for a judge, who reads them all."""
 STRUCTURE_SHARE = 1 / 3
 """The share of what is left that each step holds back for a structured reply."""
+QUEUED = (
+    "Calls spent budget_seconds waiting for a free slot. Raise concurrency, or ask less at once."
+)
 
 StepFunction = Callable[[Any, "Step"], Awaitable[Data | None]]
 """Takes a `DebateState`, or a method's extension of it, and returns an update."""
@@ -38,36 +43,76 @@ StepFunction = Callable[[Any, "Step"], Awaitable[Data | None]]
 class Step:
     """One run of one node. Its calls, notes and asides are added to the node's update."""
 
-    def __init__(self, resources: Resources, state: DebateState, config: RunnableConfig) -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        state: DebateState,
+        config: RunnableConfig,
+        part: type[MethodSettings] = MethodSettings,
+        own: OwnParts | None = None,
+    ) -> None:
         self.resources = resources
         self.config = config
-        self.task = state["task"]
         values = dict(state["settings"])
         self._team: list[str] = values.pop("model")
-        self.settings = MethodSettings.model_construct(**values)
+        self.settings = part.model_construct(**values)
         self.round = state["round"]
         self.attempt = state["attempt"]
         self.stopped: StopReason | None = None
         """The budget that refused one of this step's calls, if any did."""
-        self.remaining = Allowance.of(self.settings, state["started"]).less(Usage(**state["usage"]))
+        self._state, self._own = state, own or resources.own
+        self._spent_before = Usage(**state["usage"])
+        self.remaining = self._less(
+            Allowance.of(self.settings, state["started"]), self._spent_before
+        )
+        """All that was left of the budget when this step began."""
         self.allowance = self.remaining
+        """The part of it that this step's calls get, unless they are passed another."""
         if resources.schema:
             self.allowance = self.allowance.holding_back(STRUCTURE_SHARE)
-        self._opening = not state["turns"]
         self._usage: list[Usage] = []
+        self._accounted = 0
         self._failed = 0
         self._notes: list[str] = []
         self._asides: list[Data] = []
 
+    @cached_property
+    def task(self) -> Data:
+        """The variables that every prompt may use."""
+        state = self._state
+        said = conversation.spoken(state.get("messages", []))[: state.get("recalled", 0)]
+        return {"conversation": conversation.as_text(said), **state["task"]}
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        """The debate as it was when this step began."""
+        state = self._state
+        turns = [turn for turn in turns_of(state) if turn.chosen and not turn.escalated]
+        progress = (self.round, state.get("roster"), state["stop_reason"])
+        return Transcript(
+            self.task, self.settings, self._team, turns, self._spent_before, *progress
+        )
+
+    @cached_property
+    def policy(self) -> Policy:
+        return policy_for(self.settings, self._own)
+
     @property
-    def unspent(self) -> Allowance:
-        return self.allowance.less(Usage.total(self._usage))
+    def usage(self) -> Usage:
+        """What the debate has spent, this step's calls included."""
+        return Usage.total([self._spent_before, *self._usage])
+
+    def left_of(self, allowance: Allowance) -> Allowance:
+        return self._less(allowance, Usage.total(self._usage)) if self._usage else allowance
 
     def for_agents(self) -> Allowance:
-        """What a round's replies may spend, which leaves room for the judge of open answers."""
-        judged = self.settings.answer_type == "open" and self.settings.agents > 1
-        keep_back = judged and (self.allowance.calls > 1 or not self._opening)
-        return self.allowance.holding_back(JUDGE_SHARE) if keep_back else self.allowance
+        """What a round's replies may spend, which leaves room for any judge of them."""
+        allowance = self.allowance
+        judges = (self.settings.answer_type == "open") + self.policy.consults
+        for _ in range(judges if self.settings.agents > 1 else 0):
+            if allowance.calls > 1 or self._state["turns"]:
+                allowance = allowance.holding_back(JUDGE_SHARE)
+        return allowance
 
     def model(self, helper: str) -> Model:
         """A helper such as the judge, or a bound model, by name; or else the first agent's."""
@@ -75,9 +120,8 @@ class Step:
         return models.get(helper) or models[self._team[0]]
 
     def seats(self) -> list[Seat]:
-        """A plain seat for each agent. The models of a mixed team take seats in turn."""
-        team = self._team
-        return [Seat(i + 1, team[i % len(team)]) for i in range(self.settings.agents)]
+        """A plain seat for each agent. Models and fixed strategies take seats in turn."""
+        return [self.transcript.seat(agent) for agent in range(1, self.settings.agents + 1)]
 
     def emit(self, event: str, **fields: Any) -> None:
         """Send an event to the `custom` stream."""
@@ -88,9 +132,11 @@ class Step:
         self._notes.append(text)
         self.emit("note", text=text)
 
-    def aside(self, kind: str, text: str) -> None:
-        """Keep a text that was written for the coming round, such as a summary."""
-        self._asides.append(Aside(kind=kind, round=self.round, text=text).model_dump())
+    def aside(self, kind: str, text: str, about: str | None = None) -> None:
+        """Keep a text that was written outside the agents' turns, such as a summary."""
+        usage, self._accounted = Usage.total(self._usage[self._accounted :]), len(self._usage)
+        aside = Aside(kind=kind, round=self.round, text=text, usage=usage, about=about)
+        self._asides.append(aside.model_dump())
         self.emit("aside", **self._asides[-1])
 
     async def call(
@@ -101,38 +147,48 @@ class Step:
         sample: Sequence[int] = (),
         tools: Sequence[BaseTool] = (),
         labels: Data | None = None,
+        allowance: Allowance | None = None,
     ) -> Reply:
         """Make one model call: limited, retried, stored, budgeted and counted.
 
         Calls with the same prompt give different replies only if `sample` differs.
         Raises `CallError` if the call fails or the budget cannot afford it.
         """
-        model = model or self.model("agent")
+        model, labels = model or self.model("agent"), labels or {}
         messages = [HumanMessage(prompt)] if isinstance(prompt, str) else prompt
-        allowance = self.unspent
+        left = self.left_of(allowance or self.allowance)
+        place = [self.task["question"], self.attempt, labels.get("round", self.round), *sample]
+        seed = int(digest([self.settings.seed, *place])[:8], 16) >> 1
         try:
-            request = self._request(model, messages, sample, tools, allowance)
-            reply = await self._send(model, request, labels or {}, allowance)
+            request = request_for(model, messages, tools, seed, self.settings, left)
+            reply = await self._send(model, request, labels, left)
         except OverBudgetError as error:
             self.stopped = error.reason
             raise
         except CallError as error:
-            self._failed += not isinstance(error, ContextOverflowError)
+            self._failed += not isinstance(error, ContextOverflowError | FilteredError)
             raise
-        spent = reply.tokens
-        self._usage.append(
-            Usage(**spent.model_dump(), by_model={model.name: spent}, estimated=reply.estimated)
-        )
+        self._usage.append(Usage.of(model.name, reply.tokens, reply.estimated))
+        for note in reply.notes:
+            self.note(note)
         return reply.model_copy(update={"text": without_thinking(reply.text).strip()})
 
     async def ask(
-        self, template: str, variables: Data, *, then: Sequence[BaseMessage] = (), **options: Any
+        self,
+        template: str,
+        variables: Data,
+        *,
+        postscript: str = "",
+        then: Sequence[BaseMessage] = (),
+        **options: Any,
     ) -> Reply:
         """`call` with a template, whose history is shortened until the prompt fits the model."""
         options["labels"] = {"template": template, "round": self.round, **options.get("labels", {})}
         refused: Sequence[BaseMessage] = ()
         for keep in SHORTER:
-            messages = self.resources.prompts.messages(template, keep, **self.task, **variables)
+            messages = self.resources.prompts.messages(
+                template, keep, postscript, **(self.task | variables)
+            )
             if messages == refused:
                 continue
             try:
@@ -146,19 +202,25 @@ class Step:
         )
 
     async def consult(
-        self, helper: str, template: str, variables: Data, sample: Sequence[int] = ()
+        self,
+        helper: str,
+        template: str,
+        variables: Data,
+        sample: Sequence[int] = (),
+        allowance: Allowance | None = None,
     ) -> Reply | None:
         """`ask` a helper model for something that the debate can do without, if the call fails."""
-        whole = self.allowance
-        if self._opening:
-            self.allowance = whole.holding_back(OPENING_SHARE)
+        if not self._state["turns"]:
+            allowance = self.allowance.holding_back(OPENING_SHARE)
+        options: Data = {"model": self.model(helper), "sample": sample, "allowance": allowance}
         try:
-            reply = await self.ask(template, variables, model=self.model(helper), sample=sample)
+            reply = await self.ask(template, variables, **options)
         except CallError as error:
             self.note(f"The {template} step was skipped: {error}")
             return None
-        finally:
-            self.allowance = whole
+        if reply.withheld:
+            self.note(f"The {template} step was skipped: {reply.withheld}")
+            return None
         if reply.shortened:
             self.note(f"The history was shortened to fit the {template} prompt.")
         if reply.cut_off:
@@ -176,30 +238,9 @@ class Step:
         }
         return {key: value for key, value in added.items() if value}
 
-    def _request(
-        self,
-        model: Model,
-        messages: Sequence[BaseMessage],
-        sample: Sequence[int],
-        tools: Sequence[BaseTool],
-        allowance: Allowance,
-    ) -> Request:
-        def sampling(name: str) -> Any:
-            if (own := getattr(model.settings, name)) is not None:
-                return None if own == "none" else own
-            given = name in self.settings.model_fields_set
-            return getattr(self.settings, name) if given or not model.borrowed else None
-
-        place = [self.settings.seed, self.task["question"], self.attempt, self.round, *sample]
-        seed = int(digest(place)[:8], 16) >> 1
-        request = Request(messages, seed, sampling("temperature"), sampling("max_tokens"), tools)
-        window = model.settings.context_window
-        size = estimate_prompt(messages, tools) if window or allowance.tokens < math.inf else 0
-        if window and size + (request.max_tokens or 0) > window:
-            raise ContextOverflowError(
-                f"The prompt and reply exceed {model.name}'s {window} tokens."
-            )
-        return replace(request, max_tokens=allowance.reply_cap(size, request.max_tokens))
+    def _less(self, allowance: Allowance, spent: Usage) -> Allowance:
+        cost = self.resources.cost_of(spent) if self.settings.budget_cost else None
+        return allowance.less(spent, cost or 0)
 
     async def _send(
         self, model: Model, request: Request, labels: Data, allowance: Allowance
@@ -207,11 +248,17 @@ class Step:
         def on_token(text: str) -> None:
             write({"event": "token", **labels, "text": text})
 
-        write = get_stream_writer()
+        write, limiter = get_stream_writer(), self.resources.caller.limiter
         streamed = "agent" in labels and self.settings.stream_tokens
         config = merge_configs(
             self.config, {"tags": [] if streamed else [TAG_NOSTREAM], "metadata": labels}
         )
-        async with allowance.in_time():
-            sink = on_token if streamed else None
-            return await self.resources.caller.call(model, request, config, sink)
+        crowded = limiter.in_flight >= int(limiter.limit)
+        try:
+            async with allowance.in_time():
+                sink = on_token if streamed else None
+                return await self.resources.caller.call(model, request, config, sink)
+        except OverBudgetError:
+            if crowded:
+                self.note(QUEUED)
+            raise

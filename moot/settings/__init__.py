@@ -4,9 +4,12 @@ from moot.settings.base import BaseSettings
 from moot.settings.debate import (
     DEFAULT_EMBEDDER,
     DEFAULT_MODEL,
+    MOST_AGENTS,
+    MOST_ROUNDS,
     ExecutionSettings,
     MethodSettings,
     Settings,
+    is_own,
 )
 from moot.settings.mlc import MlcSettings
 from moot.settings.models import ModelSettings, Price
@@ -16,6 +19,8 @@ from moot.settings.training import CmadSettings, SelectionSettings, TrainingSett
 __all__ = [
     "DEFAULT_EMBEDDER",
     "DEFAULT_MODEL",
+    "MOST_AGENTS",
+    "MOST_ROUNDS",
     "UNFINGERPRINTED",
     "BaseSettings",
     "CmadSettings",
@@ -30,4 +35,5 @@ __all__ = [
     "SelectionSettings",
     "Settings",
     "TrainingSettings",
+    "is_own",
 ]

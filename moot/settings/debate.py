@@ -1,24 +1,29 @@
 """The three parts of a debate's settings: the method's, its resources and its execution."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, field_validator
 
+from moot.errors import InputError, unknown
 from moot.records import AnswerType
 from moot.settings.base import BaseSettings, OneOrMore
 from moot.settings.models import ModelSettings
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+MOST_AGENTS = 512
+MOST_ROUNDS = 32
+
+Vote = Literal["majority", "weighted", "all-rounds", "judge"]
 
 
 class MethodSettings(BaseSettings):
     """What a request may change: a graph's context, and Studio's fields."""
 
     agents: int = Field(3, ge=1, le=64)
-    """Number of agents. By default 3, or one for each model if there are more."""
-    rounds: int = Field(2, ge=1, le=32)
+    """Number of agents. By default 3, or one for each model or strategy if there are more."""
+    rounds: int = Field(2, ge=1, le=MOST_ROUNDS)
     """Number of rounds, the first included."""
     history: Literal["whole", "summary"] = "whole"
     """What later rounds see of the previous one."""
@@ -30,6 +35,17 @@ class MethodSettings(BaseSettings):
     """Most tokens in one reply."""
     seed: int = 0
     """Seed from which each call's seed is derived."""
+    seeding: Literal["member", "seat"] = "member"
+    """With member, a mixed team reuses the calls of each model's own runs. With seat, it reuses
+    those that Moot 0.1 stored for the same team."""
+    strategy: OneOrMore[str] = []
+    """A fixed approach or persona. Repeat it, and they take seats in turn."""
+    topology: Literal["full", "ring", "star", "relay"] = "full"
+    """Whom an agent hears: all, its neighbours, the first agent, or all who spoke before it."""
+    lead: int | None = Field(None, ge=1, le=MOST_AGENTS)
+    """Ask in waves, and stop when one answer is this many votes ahead or cannot be caught."""
+    escalate: str | None = None
+    """A model whose answer stands when the agents end without the lead, or without unanimity."""
     adaptive: bool = False
     """Stop as soon as the first agents agree, or a round is unanimous."""
     quorum: int = Field(2, ge=1)
@@ -40,7 +56,9 @@ class MethodSettings(BaseSettings):
     """Most tokens, input and output, in one debate."""
     budget_seconds: float | None = Field(None, gt=0)
     """Most seconds for one debate."""
-    samples: int | None = Field(None, ge=1, le=512)
+    budget_cost: float | None = Field(None, gt=0)
+    """Most that one debate may cost, in the currency of the models' prices."""
+    samples: int | None = Field(None, ge=1, le=MOST_AGENTS)
     """Samples that self-consistency votes over. By default agents times rounds."""
     reflections: int = Field(2, ge=1, le=16)
     """Most revisions in self-reflection."""
@@ -50,8 +68,10 @@ class MethodSettings(BaseSettings):
     """Give CMAD's agents three predefined strategies instead of generated ones."""
     candidates: int = Field(1, ge=1, le=16)
     """Replies that each MLC agent samples in a round (K); its network picks one."""
-    vote: Literal["majority", "weighted"] = "majority"
-    """With weighted, a trained team weighs each reply by its chance of being right."""
+    vote: Vote | Literal["own"] = "majority"
+    """How to decide: by the last round's majority, by weight, by all rounds, or by a judge."""
+    weights: OneOrMore[NonNegativeFloat] = []
+    """In a weighted vote, the weight of each model in turn. By default those in their tables."""
     tool_steps: int = Field(4, ge=1, le=32)
     """Most times that an agent may call tools before it must answer."""
     review_below: float | None = Field(None, gt=0, le=1)
@@ -60,6 +80,13 @@ class MethodSettings(BaseSettings):
     """Stream the agents' tokens, labelled by agent and round."""
     preset: Literal["moot", "paper"] = "moot"
     """With paper, take each paper's own choice wherever Moot's default differs."""
+
+    @field_validator("weights")
+    @classmethod
+    def _not_all_zero(cls, weights: list[float]) -> list[float]:
+        if weights and not any(weights):
+            raise ValueError("at least one must be above 0.")
+        return weights
 
     def unless_given(self, **paper: Any) -> dict[str, Any]:
         """A paper's choices, if the preset asks for them, less any that were set by name."""
@@ -81,7 +108,8 @@ class ResourceSettings(BaseSettings):
     summariser: Any = None
     """The model that summarises a round. By default the first agent's."""
     judge: Any = None
-    """The model that groups and grades open answers. By default the first agent's."""
+    """The model that judges a vote, and groups and grades open answers. By default the first
+    agent's."""
     aligner: Any = None
     """The model that aligns strategies in training. By default the first agent's."""
     team: Path | None = None
@@ -94,6 +122,18 @@ class ResourceSettings(BaseSettings):
     """LangChain tools, or functions, that the agents may call."""
     output_schema: Any = None
     """A pydantic model or JSON Schema that the final reply is also given in."""
+    check: Any = None
+    """Your own check, as file.py:function. It takes a turn, and returns None or why the reply is
+    rejected."""
+    plan: Any = None
+    """Your own plan, as file.py:function. It takes the transcript, and returns the next seats."""
+    stop: Any = None
+    """Your own stop, as file.py:function. It takes the transcript and the tally, and returns a
+    reason or None."""
+    options: dict[str, Any] = {}
+    """Settings that a method of your own has declared, such as patience=3."""
+    pinned_prompts: dict[str, str] = Field({}, repr=False)
+    """The built-in templates as they were when a run began. Resuming sets this."""
 
 
 class ExecutionSettings(BaseSettings):
@@ -116,9 +156,35 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     """cmad, mlc, debate, dmad, agora, cot, self-consistency, step-back, self-reflection,
     self-contrast, or your own as file.py:build."""
 
-    def for_method(self, part: type[MethodSettings] = MethodSettings) -> MethodSettings:
-        """The method's part, with the defaults that depend on other settings filled in."""
+    escalate: Any = None
+    """A model whose answer stands when the agents end without the lead, or without unanimity."""
+    vote: Any = "majority"
+    """majority, weighted, all-rounds, judge, or your own rule as file.py:function."""
+
+    @field_validator("vote")
+    @classmethod
+    def _known_vote(cls, vote: Any) -> Any:
+        if not is_own(vote) and vote not in get_args(Vote):
+            raise unknown("vote", str(vote), get_args(Vote))
+        return vote
+
+    def for_method(
+        self, part: type[MethodSettings] = MethodSettings, escalate: str | None = None
+    ) -> MethodSettings:
+        """The method's part, as plain data. `escalate` is the name that its model is bound by."""
         values = self.given(part)
-        if len(self.model) > self.agents:
-            values.setdefault("agents", len(self.model))
-        return part.parse(values)
+        own = {key.replace("-", "_"): value for key, value in self.options.items()}
+        for key in own.keys() & MethodSettings.model_fields:
+            raise InputError(f"{key} is one of Moot's own settings. Give it outside `options`.")
+        if "escalate" in values:
+            values["escalate"] = escalate
+        if is_own(self.vote):
+            values["vote"] = "own"
+        if (seats := max(len(self.model), len(self.strategy))) > self.agents:
+            values.setdefault("agents", seats)
+        return part.parse(values if part is MethodSettings else values | own)
+
+
+def is_own(setting: Any) -> bool:
+    """Whether a setting is a user's function, or names one in a file."""
+    return callable(setting) or ".py" in str(setting)

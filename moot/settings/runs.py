@@ -53,7 +53,8 @@ class CompareSettings(EvalSettings):
     """Everything that `moot.compare` takes."""
 
     methods: CommaSeparated[str] = []
-    """Methods or labelled arms to compare, with commas. Add +adaptive to one to stop it early."""
+    """Methods or labelled arms to compare, with commas. Add settings to one with +, as in
+    debate+adaptive, self-consistency+lead or debate+lead=3+ring."""
     arms: dict[str, dict[str, Any]] = {}
     """Labelled arms, each a table of the settings that it changes."""
     repeats: int = Field(1, ge=1, le=100)
@@ -67,7 +68,7 @@ UNFINGERPRINTED = frozenset(
         *("ray", "ray_workers", "ray_gpus", "processes"),
         # These say where things are. What is found there is fingerprinted by content.
         *("base_url", "api_key_env", "data_dir", "columns", "gold_format"),
-        *("models", "prompts", "team"),
+        *("models", "prompts", "pinned_prompts", "team", "escalate"),
         *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),
     }
 )

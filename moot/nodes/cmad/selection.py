@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from moot.answers import states_answer
 from moot.errors import InputError, require
 from moot.nodes.cmad.strategies import are_steps, read_list, without_result
-from moot.nodes.vote import backing
+from moot.nodes.review import support
 from moot.runtime.state import Data, DebateOutput, DebateState, rounds_of
 from moot.runtime.step import Step
 from moot.settings import SelectionSettings
@@ -32,14 +32,14 @@ Selector = Callable[[str, list[Candidate]], Iterable[Candidate]]
 """Takes the question and the candidates, and returns those to keep."""
 
 
-class SelectionOutput(DebateOutput, total=False):
+class SelectionOutput(DebateOutput, total=False):  # type: ignore[call-arg]
     examples: list[str]
     """The strategies to train on."""
     kept: dict[str, int]
     """How many strategies were left after each stage, in order."""
 
 
-class SelectionState(DebateState, SelectionOutput, total=False):
+class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore[call-arg]
     candidates: list[Data]
 
 
@@ -58,7 +58,7 @@ async def select_correct(selector: Selector | None, state: SelectionState, step:
             raise InputError("A selector must return some of the candidates that it was given.")
         return _after("selector", chosen, counts)
     if _settings(state).correctness_selection:
-        candidates = [each for each in candidates if each.agrees and backing(state, step) > 0.5]
+        candidates = [each for each in candidates if each.agrees and support(state, step) > 0.5]
     return _after("correctness", candidates, counts)
 
 

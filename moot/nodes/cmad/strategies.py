@@ -5,7 +5,8 @@ import itertools
 import re
 from dataclasses import replace
 
-from moot.runtime.state import Data, DebateState, Seat
+from moot.policies import Seat
+from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 ITEM = re.compile(
@@ -27,13 +28,15 @@ CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
 
 
 async def propose_strategies(state: DebateState, step: Step) -> Data:
-    if step.settings.fixed_strategies:
+    if step.settings.fixed_strategies or any(step.settings.strategy):
         return await fix_strategies(state, step)
     return _announce(step, await propose(step, step.settings.agents))
 
 
 async def fix_strategies(state: DebateState, step: Step) -> Data:
-    fixed = itertools.cycle(step.resources.prompts.lines("fixed_strategies"))
+    """The user's own strategies, or else the predefined ones."""
+    own = step.settings.strategy
+    fixed = itertools.cycle(own if any(own) else step.resources.prompts.lines("fixed_strategies"))
     return _announce(step, list(itertools.islice(fixed, step.settings.agents)))
 
 

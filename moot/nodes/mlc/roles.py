@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from moot.errors import InputError
 from moot.files import digest
 from moot.nodes.rounds import Assign, first_answer, plain_seats
-from moot.nodes.vote import equal_weights
+from moot.policies import Seat
 from moot.prompts import Prompts
 from moot.records import Turn
 from moot.runtime.resources import Resources
-from moot.runtime.state import Data, DebateState, Seat
+from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ UNTRAINED = (
 )
 
 
-class Policy:
+class RolePolicy:
     """Greedy in a trained team's values. With no team, each agent keeps one of the stances.
 
     Training passes the pool of `roles`, and `epsilon`, the chance that a choice is random.
@@ -38,6 +38,10 @@ class Policy:
         self.team, self.epsilon = resources.team, epsilon
         self.roles = self.team.manifest.roles if self.team else roles or pool(resources.prompts)
         self.controller = self.team.controller if self.team else None
+
+    @property
+    def weighs(self) -> bool:
+        return bool(self.team and self.team.manifest.graded)
 
     async def begin(self, state: DebateState, step: Step) -> None:
         check_request(step)
@@ -78,9 +82,11 @@ class Policy:
         worth: list[float] = values.replies[0, step.round - 1, agent - 1].tolist()
         return max(candidates, key=lambda turn: worth[turn.sample - 1])
 
-    async def weigh(self, state: DebateState, step: Step, ballots: list[Turn]) -> list[float]:
-        if step.settings.vote == "majority":
-            return await equal_weights(state, step, ballots)
+    async def weigh(
+        self, state: DebateState, step: Step, ballots: list[Turn]
+    ) -> list[float] | None:
+        if step.settings.vote != "weighted" or not self.weighs:
+            return None
         chance = (await self._values(state, step, ballots[0].attempt)).confidence[0].sigmoid()
         return [float(chance[turn.round - 1, turn.agent - 1, turn.sample - 1]) for turn in ballots]
 
@@ -108,10 +114,9 @@ class Policy:
 
 def check_request(step: Step) -> None:
     """A request's context may have changed the agents, their models or the vote."""
-    resources = step.resources
-    resources.check_team(
-        [resources.models[seat.model] for seat in step.seats()], step.settings.vote
-    )
+    if team := step.resources.team:
+        seated = [step.resources.models[seat.model] for seat in step.seats()]
+        team.check(seated, "majority" if step.settings.weights else step.settings.vote)
 
 
 def pool(prompts: Prompts) -> dict[str, str]:

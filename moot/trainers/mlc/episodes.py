@@ -14,7 +14,7 @@ from moot.models import Caller
 from moot.networks.controller import Debates
 from moot.nodes.intake import read_task
 from moot.nodes.mlc.observation import observe, place
-from moot.nodes.mlc.roles import Policy
+from moot.nodes.mlc.roles import RolePolicy
 from moot.records import Problem, Turn
 from moot.runs.batch import Row, Work
 from moot.runs.grading import grade
@@ -29,7 +29,7 @@ def player(
 ) -> Work:
     """What debates one problem with the `mlc` graph, and rewards the team."""
     resources = Resources(settings, caller)
-    policy = Policy(resources, roles, epsilon)
+    policy = RolePolicy(resources, roles, epsilon)
     graph = compile_graph(resources, build=lambda _: mlc.build(resources, policy))
 
     async def play(problem: Problem) -> Row:

@@ -1,0 +1,61 @@
+"""A compiled debate, and how it sits in someone else's graph and thread."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.channels import DeltaChannel
+from langgraph.graph.message import add_messages
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.pregel._read import ChannelRead
+
+from moot.graphs.node import Node
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+
+MOST_STEPS = 10_000
+LENT = "__moot_messages"
+"""The key of a parent's messages in the config. LangGraph stores no key that begins so."""
+
+
+class CompiledDebate(Graph):
+    def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return super().stream(*self._enter(input, config), **options)
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return super().astream(*self._enter(input, config), **options)
+
+    def _enter(self, given: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
+        """A parent stores its conversation and passes it again on resuming, so it is only lent."""
+        around = ensure_config(config)["configurable"]
+        lent = None
+        if around.get("checkpoint_ns") and isinstance(given, Mapping) and self._is_all_steps():
+            lent = add_messages([], given.get("messages") or [])
+            given = {key: value for key, value in given.items() if key != "messages"}
+        # A parent's limit counts the parent's steps. A debate is bounded by its own settings.
+        limit = max(MOST_STEPS, (config or {}).get("recursion_limit", 0))
+        configurable = {**around, LENT: lent}
+        return given, {**(config or {}), "configurable": configurable, "recursion_limit": limit}
+
+    def _is_all_steps(self) -> bool:
+        """A plain LangGraph node of the user's would not know where to find what was lent."""
+        return all(isinstance(node.runnable, Node) for node in self.builder.nodes.values())
+
+
+def whole_state(given: Any, keys: Sequence[str], config: RunnableConfig) -> Any:
+    """A node's state, with what was kept out of it so as not to be stored again."""
+    if "speaker" in given and "task" not in given:
+        given = ChannelRead.do_read(config, select=list(keys)) | given
+    lent = config["configurable"].get(LENT)
+    return {**given, "messages": lent} if lent is not None else given
+
+
+def message_log() -> DeltaChannel[Any]:
+    """Messages that are stored once each, where a plain channel stores all at every step."""
+    return DeltaChannel(_add_each, list)
+
+
+def _add_each(messages: Any, updates: Sequence[Any]) -> Any:
+    for update in updates:
+        messages = add_messages(messages, update)
+    return messages

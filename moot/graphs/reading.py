@@ -1,0 +1,117 @@
+"""Which settings and templates each built-in method reads. A user's own may read any."""
+
+import warnings
+from collections.abc import Collection, Iterable
+
+from moot.settings import Settings, is_own
+
+DEBATES = ("cmad", "mlc", "debate", "dmad", "agora")
+TEAMS = (*DEBATES, "self-consistency", "self-contrast")
+METHODS = (*DEBATES, "cot", "self-consistency", "step-back", "self-reflection", "self-contrast")
+STRATEGISTS = ("cmad", "self-contrast")
+WHOLE_REPLIES = ("cmad", "mlc", "debate", "dmad")
+
+SETTINGS: dict[str, Collection[str]] = {
+    **dict.fromkeys(("agents", "rounds"), (*DEBATES, "self-consistency")),
+    **dict.fromkeys(("history", "topology"), WHOLE_REPLIES),
+    **dict.fromkeys(("lead", "adaptive", "quorum", "weights"), TEAMS),
+    **dict.fromkeys(("generator", "fixed_strategies"), STRATEGISTS),
+    **dict.fromkeys(("team", "candidates"), ("cmad", "mlc")),
+    "vote": (*TEAMS, "self-reflection"),
+    "summariser": DEBATES,
+    "samples": ("self-consistency",),
+    "reflections": ("self-reflection",),
+    "perspectives": ("self-contrast",),
+    "aligner": (),
+}
+"""The settings that only some methods read."""
+
+TEMPLATES: dict[str, Collection[str]] = {
+    **dict.fromkeys(("strategies", "stock_strategies"), STRATEGISTS),
+    "revise": DEBATES,
+    "roles": ("mlc",),
+    "principles": ("step-back",),
+    "feedback": ("self-reflection",),
+    "contrast": ("self-contrast",),
+    "refine": ("self-reflection", "self-contrast"),
+}
+"""The templates that only some methods send, whatever their settings."""
+
+
+def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
+    """Those of the named settings that will have no effect, each with why."""
+    method, lead = settings.method, settings.lead
+    is_built_in = method in METHODS
+    counts_samples = method == "self-consistency" and settings.samples
+    judges = settings.answer_type == "open" or settings.vote == "judge" or settings.output_schema
+    reasons = {
+        "agents": counts_samples and "`samples` is set",
+        "rounds": counts_samples and "`samples` is set",
+        "adaptive": lead and "`lead` is set",
+        "quorum": (lead or not settings.adaptive) and "it goes with `adaptive`",
+        "topology": _without_topology(settings),
+        "summariser": is_built_in and not _summarises(settings) and "no round is summarised",
+        "generator": (settings.strategy or settings.fixed_strategies)
+        and "the strategies are fixed",
+        "candidates": method == "cmad" and not settings.team and "cmad has no `team`",
+        "weights": settings.vote != "weighted" and "the vote is not weighted",
+        "tool_steps": not settings.tools and "there are no `tools`",
+        "judge": is_built_in and not (judges or is_own(settings.vote)) and "nothing is judged",
+        "options": is_built_in and f"{method} has none",
+    }
+    for name, readers in SETTINGS.items() if is_built_in else ():
+        if method not in readers and not is_own(settings.vote if name == "vote" else None):
+            reasons[name] = f"{method} does not use it"
+    if is_built_in and method not in TEAMS:
+        reasons["model"] = settings.model[1:] and f"{method} asks only the first"
+        reasons["strategy"] = settings.strategy[1:] and f"{method} takes only the first"
+    in_play = (name for name in names if getattr(settings, name, None))
+    return {name: str(reasons[name]) for name in in_play if reasons.get(name)}
+
+
+def warnings_for(reasons: dict[str, str]) -> list[str]:
+    return [f"The setting `{name}` is ignored, since {why}." for name, why in reasons.items()]
+
+
+def warn_of_ignored(settings: Settings, names: Iterable[str] | None = None) -> None:
+    for warning in warnings_for(ignored(settings, settings.given() if names is None else names)):
+        warnings.warn(warning, stacklevel=1)
+
+
+def unsent_templates(settings: Settings) -> set[str]:
+    """The templates that a run under these settings never sends, and so may be edited."""
+    unsent = {"tool_description", "tool_result"}
+    if settings.method not in METHODS or settings.plan or is_own(settings.vote):
+        return unsent
+    is_open = settings.answer_type == "open"
+    sent = {name: settings.method in methods for name, methods in TEMPLATES.items()} | {
+        **dict.fromkeys(("group", "grade", "standalone"), is_open),
+        "align": getattr(settings, "alignment", False),
+        "consult": False,
+        "fixed_strategies": settings.method == "dmad" or settings.fixed_strategies,
+        "judge": settings.vote == "judge",
+        "rejected": settings.check is not None,
+        "structure": settings.output_schema is not None,
+        "summarise": _summarises(settings),
+        "tools_spent": bool(settings.tools),
+    }
+    return unsent | {name for name, is_sent in sent.items() if not is_sent}
+
+
+def _summarises(settings: Settings) -> bool:
+    by_preset = settings.method == "cmad" and settings.unless_given(history="summary")
+    asked = settings.history == "summary" and settings.method in DEBATES
+    return bool(asked or by_preset or settings.method == "agora")
+
+
+def _without_topology(settings: Settings) -> str | None:
+    if settings.topology == "full":
+        return None
+    if settings.plan:
+        return "your plan says whom each agent hears"
+    if _summarises(settings):
+        return "every agent reads the one summary"
+    agents = max(settings.agents, len(settings.model), len(settings.strategy))
+    if settings.topology == "ring" and agents < 4:
+        return "in a ring of fewer than four, everyone is a neighbour"
+    return None

@@ -1,0 +1,1 @@
+"""A debate in the shapes that other programs take."""

@@ -1,0 +1,85 @@
+"""Grouping the turns that give one answer: by equivalence or, for open answers, by a judge."""
+
+import json
+import random
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from moot.answers import agroup
+from moot.records import Turn
+from moot.runtime.step import Step
+
+GROUPS = re.compile(r"\[\s*\[[\d\s,\[\]]*\]\s*\]")
+
+
+async def group_turns(step: Step, turns: list[Turn]) -> None:
+    """Set the `group` of each turn that casts a vote."""
+    if step.settings.answer_type != "open":
+        await _group_by_equivalence(step, turns)
+        return
+    current = [turn for turn in turns if turn.round == step.round and turn.chosen]
+    replies = [turn for turn in current if turn.text and not turn.rejected]
+    groups = await group_by_judge(step, [turn.text for turn in replies])
+    if groups is None and step.round == 1:  # Each stands alone. Later, round 1 stands.
+        groups = list(range(len(replies)))
+    first = _next_group([turn for turn in turns if turn.round < step.round])
+    for turn, number in zip(replies, groups or (), strict=False):
+        turn.group = first + number
+
+
+async def group_escalated(step: Step, escalated: list[Turn], agents: Sequence[Turn]) -> None:
+    """Give the turns of an escalation the groups of the agents who said the same."""
+    first = _next_group(agents)
+    if step.settings.answer_type == "open":  # Not worth a judge's call, since theirs stands.
+        for turn in escalated:
+            turn.group = first + (turn.group or 0) if turn.text and not turn.rejected else None
+        return
+    voters = [turn.model_copy() for turn in agents if turn.group is not None]
+    earlier = [turn.group for turn in voters]
+    await _group_by_equivalence(step, voters + escalated)
+    renumbered = {turn.group: group for turn, group in zip(voters, earlier, strict=True)}
+    for turn in escalated:
+        if turn.group is not None:
+            turn.group = renumbered.get(turn.group, first + turn.group)
+
+
+async def _group_by_equivalence(step: Step, turns: list[Turn]) -> None:
+    answers = [None if turn.rejected else turn.answer for turn in turns]
+    numbers, given_up = await agroup(
+        answers, step.settings.answer_type, step.task["choices"], seconds=step.remaining.seconds
+    )
+    for answer in given_up:
+        step.note(f"There was no time to work out {answer:.80}, so it equals only itself.")
+    for turn, number in zip(turns, numbers, strict=True):
+        turn.group = number
+
+
+def _next_group(turns: Sequence[Turn]) -> int:
+    return 1 + max((turn.group or 0 for turn in turns), default=-1)
+
+
+async def group_by_judge(step: Step, replies: list[str]) -> list[int] | None:
+    """A group number for each reply, if the judge gives them. It sees them unsigned, shuffled."""
+    apart = list(range(len(replies)))
+    if len(replies) < 2:
+        return apart
+    shuffle = random.Random(f"{step.settings.seed} {step.round} {step.task['question']}")
+    order = shuffle.sample(apart, len(replies))
+    verdict = await step.consult("judge", "group", {"replies": [replies[i] for i in order]})
+    groups = read_groups(verdict.text, len(replies)) if verdict else None
+    if groups is None:
+        step.note(f"The judge gave no readable groups in round {step.round}.")
+        return None
+    number = {order[shown - 1]: n for n, group in enumerate(groups) for shown in group}
+    return [number[i] for i in apart]
+
+
+def read_groups(text: str, count: int) -> list[list[int]] | None:
+    """The last list of groups in a text that holds each of 1 to `count` once."""
+    for listed in reversed(GROUPS.findall(text)):
+        with suppress(ValueError, TypeError):
+            groups: list[list[int]] = json.loads(listed)
+            if sorted(shown for group in groups for shown in group) == list(range(1, count + 1)):
+                return groups
+    return None

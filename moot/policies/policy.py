@@ -1,0 +1,108 @@
+"""A policy: its parts put together, from settings and from the user's own functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+from moot.errors import InputError
+from moot.policies import plans, rules, stops
+from moot.policies.lead import Lead
+from moot.policies.tally import Tally
+from moot.policies.transcript import Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
+from moot.settings import MOST_AGENTS, MOST_ROUNDS, MethodSettings
+
+CONSULTING_RULES: dict[str, Callable[[Tally], Rule]] = {"judge": rules.ByJudge}
+"""The values of `vote` that cost a call."""
+
+
+class Move(NamedTuple):
+    """What follows a wave: another, in some round, or the end."""
+
+    round: int
+    wave: list[Seat]
+    stop_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class OwnParts:
+    """The parts that a user, or a method, has written."""
+
+    plan: Plan | None = None
+    stop: Stop | None = None
+    rule: Callable[[Transcript, Consult], Any] | None = None
+
+    def over(self, others: "OwnParts") -> "OwnParts":
+        given = {part.name: getattr(self, part.name) for part in fields(self)}
+        return replace(others, **{name: part for name, part in given.items() if part})
+
+
+@dataclass(frozen=True)
+class Policy:
+    plan: Plan
+    stop: Stop
+    rule: Rule
+    tally: Tally
+    """The count that a stop is shown."""
+    consults: bool = False
+    """Whether the rule needs a call, for which a budget must leave room."""
+
+    def next_move(self, transcript: Transcript) -> Move:
+        if transcript.turns and (reason := self.stop(transcript, self.tally(transcript))):
+            if not isinstance(reason, str):
+                raise InputError(f"A stop returns its reason as text, or None: not {reason!r}.")
+            return Move(transcript.round, [], reason)
+        wave = self.plan(transcript)
+        _check(wave, transcript)
+        if not wave:
+            return Move(transcript.round, [], "rounds")
+        if _continues_the_round(wave, transcript):
+            return Move(transcript.round, wave)
+        if transcript.round >= MOST_ROUNDS:
+            raise InputError(f"The plan went past {MOST_ROUNDS} rounds. It must return [] to end.")
+        return Move(transcript.round + 1, wave)
+
+    async def decide(self, transcript: Transcript, consult: Consult) -> Verdict:
+        return await self.rule(transcript, consult)
+
+
+def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
+    weights = settings.weights if settings.vote == "weighted" else ()
+    tally = Tally(tuple(weights) or (1.0,), all_rounds=settings.vote == "all-rounds")
+
+    plan: Plan = plans.whole_rounds
+    reasons: list[Stop] = [own.stop] if own.stop else []
+    is_settled = rules.all_agree
+    if settings.lead:
+        lead = Lead(settings.lead, tally, insists=settings.escalate is not None)
+        plan, is_settled = lead.wave, lead.is_held
+        reasons += [lead.stop]
+    elif settings.adaptive:
+        plan = plans.QuorumFirst(settings.quorum)
+        reasons += [stops.Quorum(settings.quorum), stops.unanimous]
+    plan = own.plan or plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
+
+    rule = CONSULTING_RULES.get(settings.vote, rules.ByTally)(tally)
+    if own.rule and settings.vote in ("majority", "own"):
+        rule = rules.OwnRule(own.rule, tally)
+    if settings.escalate is not None:
+        rule = rules.Escalating(rule, tally, is_settled)
+    return Policy(
+        plan, stops.FirstOf(tuple(reasons)), rule, tally, settings.vote in CONSULTING_RULES
+    )
+
+
+def _continues_the_round(wave: list[Seat], transcript: Transcript) -> bool:
+    """It does unless one of its agents has had its turn. A plan may bring in further agents."""
+    waiting, spoken = transcript.waiting, {turn.agent for turn in transcript.current}
+    newcomers = {seat.agent for seat in wave if seat.agent > transcript.settings.agents} - spoken
+    return not spoken or all(seat.agent in waiting or seat.agent in newcomers for seat in wave)
+
+
+def _check(wave: Any, transcript: Transcript) -> None:
+    if not isinstance(wave, list) or not all(isinstance(seat, Seat) for seat in wave):
+        raise InputError(f"A plan returns a list of moot.Seat, not {wave!r:.80}.")
+    agents = {seat.agent for seat in wave}
+    if len(agents) < len(wave) or not all(1 <= agent <= MOST_AGENTS for agent in agents):
+        raise InputError(f"A wave seats each agent once, numbered from 1 to {MOST_AGENTS}.")
+    if not wave and not transcript.turns:
+        raise InputError("The plan seated nobody, so there is nothing to decide.")

@@ -1,0 +1,128 @@
+"""How to decide."""
+
+import inspect
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from moot.answers import agroup, extract
+from moot.errors import InputError
+from moot.policies.tally import Tally, answer_of, count
+from moot.policies.transcript import Consult, Rule, Transcript, Verdict
+from moot.records import Turn
+
+
+@dataclass(frozen=True)
+class ByTally:
+    tally: Tally
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        return self.tally(transcript)
+
+
+@dataclass(frozen=True)
+class ByJudge:
+    """Where the agents differ, a judge reads their replies, unsigned and shuffled, and picks."""
+
+    tally: Tally
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        vote = self.tally(transcript)
+        if len(vote.scores) < 2:
+            return vote
+        shown = [turn for turn in vote.ballots if turn.group is not None]
+        random.Random(f"{transcript.settings.seed} {transcript.task['question']}").shuffle(shown)
+        ruling = await consult("judge", replies=[turn.text for turn in shown]) or ""
+        picked = await self._picked(ruling, shown, transcript)
+        if picked is None:
+            note = "The judge picked none of the agents' answers, so their vote stands."
+            return replace(vote, notes=[note])
+        return in_favour_of(picked, vote)
+
+    async def _picked(self, ruling: str, shown: list[Turn], transcript: Transcript) -> Turn | None:
+        answer_type = transcript.settings.answer_type
+        if answer_type == "open":
+            numbered = {str(number): turn for number, turn in enumerate(shown, 1)}
+            return numbered.get("".join(re.findall(r"\d+", ruling)[-1:]))
+        answer = extract(ruling, answer_type, transcript.task["choices"])
+        return await turn_with(answer, shown, transcript)
+
+
+@dataclass(frozen=True)
+class Escalating:
+    """Unless the agents have settled it, a dearer model is asked, and its answer stands."""
+
+    rule: Rule
+    tally: Tally
+    is_settled: Callable[[Transcript, Verdict], bool]
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        vote = self.tally(transcript)
+        if self.is_settled(transcript, vote):
+            return await self.rule(transcript, consult)
+        turns = [turn for turn in await consult.escalate() if turn.chosen]
+        last = [turn for turn in turns if turn.round == turns[-1].round]
+        dearer = count(last, [1.0] * len(last), turns)
+        if dearer.answer is None:
+            verdict = await self.rule(transcript, consult)
+            note = "The agents did not settle it, and escalating gave no answer, so theirs stands."
+            return replace(verdict, notes=[*verdict.notes, note])
+        ballots = [*vote.ballots, *last]
+        weights = [*map(self.tally.weight_of, vote.ballots), *[self.tally.average] * len(last)]
+        together = count(ballots, weights, ballots)
+        return replace(in_favour_of(dearer.supporters[0], together), stop_reason="escalated")
+
+
+def all_agree(transcript: Transcript, tally: Verdict) -> bool:
+    """Every agent that should have had a say gave the answer."""
+    silenced = transcript.out_of_budget and len(tally.ballots) < transcript.settings.agents
+    return not silenced and 0 < len(tally.supporters) == len(tally.ballots)
+
+
+@dataclass(frozen=True)
+class OwnRule:
+    """A user's function, sync or async. It may give a verdict, a turn, an answer or None."""
+
+    function: Callable[[Transcript, Consult], Any]
+    tally: Tally
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        given = self.function(transcript, consult)
+        given = await given if inspect.isawaitable(given) else given
+        if isinstance(given, Turn):
+            given = Verdict(answer_of(given) if given.group is not None else None)
+        elif given is None or isinstance(given, str):
+            given = Verdict(given)
+        if not isinstance(given, Verdict) or not isinstance(given.answer, str | None):
+            raise InputError(
+                f"A rule returns a moot.Verdict, a turn, an answer as text, or None: not {given!r}."
+            )
+        vote = self.tally(transcript)
+        ballots = given.ballots or vote.ballots
+        like = await turn_with(given.answer, transcript.turns, transcript)
+        supporters = [turn for turn in ballots if like and turn.group == like.group]
+        scores = sorted((given.scores or vote.scores).items(), key=lambda score: -score[1])
+        return replace(given, scores=dict(scores), supporters=supporters, ballots=ballots)
+
+
+def in_favour_of(winner: Turn, vote: Verdict) -> Verdict:
+    """The vote's ballots and scores, with this turn's answer whether or not it had the most."""
+    supporters = [turn for turn in vote.ballots if turn.group == winner.group]
+    return Verdict(answer_of(supporters[0]), vote.scores, supporters, vote.ballots)
+
+
+async def turn_with(
+    answer: str | None, turns: Sequence[Turn], transcript: Transcript
+) -> Turn | None:
+    """The last of the turns that voted for this answer, in whatever words."""
+    voters = [turn for turn in reversed(turns) if turn.group is not None]
+    same_words = next((turn for turn in voters if answer_of(turn) == answer), None)
+    if same_words or answer is None or transcript.settings.answer_type == "open":
+        return same_words
+    answers = [*(turn.answer for turn in voters), answer]
+    (*groups, wanted), _ = await agroup(
+        answers, transcript.settings.answer_type, transcript.task["choices"]
+    )
+    return voters[groups.index(wanted)] if wanted in groups else None

@@ -1,0 +1,30 @@
+"""When to stop."""
+
+from dataclasses import dataclass
+
+from moot.policies.transcript import Stop, Transcript, Verdict
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """The agents who opened the debate agree."""
+
+    quorum: int
+
+    def __call__(self, transcript: Transcript, tally: Verdict) -> str | None:
+        just_opened = transcript.round == 1 and len(transcript.turns) == self.quorum
+        return "quorum" if just_opened and transcript.waiting and transcript.is_unanimous else None
+
+
+def unanimous(transcript: Transcript, tally: Verdict) -> str | None:
+    """A whole round agrees, so the later ones are not needed."""
+    saves_a_round = not transcript.waiting and not transcript.is_last_round
+    return "unanimous" if saves_a_round and transcript.is_unanimous else None
+
+
+@dataclass(frozen=True)
+class FirstOf:
+    stops: tuple[Stop, ...] = ()
+
+    def __call__(self, transcript: Transcript, tally: Verdict) -> str | None:
+        return next(filter(None, (stop(transcript, tally) for stop in self.stops)), None)

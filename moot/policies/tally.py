@@ -1,0 +1,93 @@
+"""Counting votes, which costs no call."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from moot.policies.transcript import Transcript, Verdict
+from moot.records import Turn
+
+ROUNDING = 1e-9
+"""Sums of weights that differ by less are equal."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    weights: tuple[float, ...] = (1.0,)
+    """They take seats in turn, as models do."""
+    all_rounds: bool = False
+
+    def __call__(self, transcript: Transcript) -> Verdict:
+        ballots = self.ballots(transcript)
+        return count(ballots, list(map(self.weight_of, ballots)), transcript.turns)
+
+    def weight_of(self, turn: Turn) -> float:
+        return self.weight(turn.agent) if turn.weight is None else turn.weight
+
+    def weight(self, agent: int) -> float:
+        return self.weights[(agent - 1) % len(self.weights)]
+
+    @property
+    def average(self) -> float:
+        return sum(self.weights) / len(self.weights)
+
+    def ballots(self, transcript: Transcript) -> list[Turn]:
+        if self.all_rounds:
+            return list(transcript.turns)
+        return last_ballots(transcript) if transcript.stop_reason else transcript.current
+
+
+def count(ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]) -> Verdict:
+    """A tie goes to the answer with most support over all rounds, then to the lowest agent."""
+    totals: dict[int, float] = {}
+    voters: dict[int, list[Turn]] = {}
+    for turn, weight in zip(ballots, weights, strict=True):
+        if turn.group is not None and weight:
+            totals[turn.group] = totals.get(turn.group, 0.0) + weight
+            voters.setdefault(turn.group, []).append(turn)
+    ranked = sorted(totals, key=totals.__getitem__, reverse=True)
+    if not ranked:
+        return Verdict(ballots=ballots)
+
+    leaders = [group for group in totals if totals[ranked[0]] - totals[group] < ROUNDING]
+    if len(leaders) > 1:
+        support = Counter(turn.group for turn in history)
+        winner = max(leaders, key=support.__getitem__)
+        ranked.sort(key=lambda group: group != winner)
+    scores: dict[str, float] = {}
+    for group in ranked:
+        scores.setdefault(answer_of(voters[group][0]), totals[group])
+    runner_up = totals[ranked[1]] if ranked[1:] else 0.0
+    return Verdict(
+        answer=next(iter(scores)),
+        scores=scores,
+        supporters=voters[ranked[0]],
+        ballots=ballots,
+        margin=totals[ranked[0]] - runner_up,
+        tie=len(leaders) > 1,
+    )
+
+
+def after_each_round(rounds: Sequence[Sequence[Turn]]) -> Iterator[Verdict]:
+    """The plain vote of each round, had the debate ended there."""
+    history: list[Turn] = []
+    for ballots in rounds:
+        history += ballots
+        yield count(ballots, [1.0] * len(ballots), history)
+
+
+def answer_of(turn: Turn) -> str:
+    """An open answer is the whole reply."""
+    return turn.answer or turn.text
+
+
+def last_ballots(transcript: Transcript) -> list[Turn]:
+    """The last round, unless a budget cut it short or it has nothing to count."""
+    rounds = transcript.rounds()
+    voting = [turns for turns in rounds if any(turn.group is not None for turn in turns)]
+    if not voting or (voting[-1] is rounds[-1] and not transcript.out_of_budget):
+        return rounds[-1] if rounds else []
+    if transcript.settings.answer_type == "open":  # A judge's groups hold within one round.
+        return max(reversed(voting), key=len)
+    ranked = sorted(transcript.turns, key=lambda t: (t.agent, t.group is not None, t.round))
+    return list({turn.agent: turn for turn in ranked}.values())

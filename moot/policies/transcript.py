@@ -1,0 +1,146 @@
+"""What a policy reads, and what its parts give back."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from moot.records import Turn, Usage, by_round
+from moot.settings import MethodSettings
+
+
+@dataclass
+class Seat:
+    """What one agent is given in one round."""
+
+    agent: int
+    model: str
+    """The name of a bound model."""
+    strategy: str | None = None
+    role: str | None = None
+    role_prompt: str | None = None
+    candidates: int = 1
+    prompt: str | None = None
+    """A template to use instead of `solve`, or of `revise` for a seat that hears others."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    hears: list[int] | None = None
+    """The agents whose replies from the round before it is shown. By default, all."""
+    relay: bool = False
+    """Whether it is shown their replies from this round instead, where they have given one."""
+
+
+def plain_seat(agent: int, models: Sequence[str], strategies: Sequence[str]) -> Seat:
+    """The models, and the fixed strategies, take seats in turn."""
+    strategy = strategies[(agent - 1) % len(strategies)] if strategies else None
+    return Seat(agent, models[(agent - 1) % len(models)], strategy or None)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A debate so far, whether from a graph's state or from a stored row."""
+
+    task: Mapping[str, Any]
+    """The `question`, with its `choices` and the rest of the input."""
+    settings: MethodSettings
+    models: Sequence[str]
+    """The names of the agents' models."""
+    turns: Sequence[Turn] = ()
+    """The agents' chosen replies, by round and then by agent."""
+    usage: Usage = field(default_factory=Usage)
+    round: int = 1
+    """The round in progress."""
+    roster: Sequence[int] | None = None
+    """The agents that the method seats in this round. By default, all."""
+    stop_reason: str | None = None
+    """Why the debate ended, once it has."""
+
+    @property
+    def current(self) -> list[Turn]:
+        """The turns of the round in progress."""
+        return [turn for turn in self.turns if turn.round == self.round]
+
+    @property
+    def seated(self) -> Sequence[int]:
+        return range(1, self.settings.agents + 1) if self.roster is None else self.roster
+
+    @property
+    def waiting(self) -> list[int]:
+        """The agents yet to speak in this round."""
+        spoken = {turn.agent for turn in self.current}
+        return [agent for agent in self.seated if agent not in spoken]
+
+    @property
+    def is_last_round(self) -> bool:
+        return self.round >= self.settings.rounds
+
+    @property
+    def is_unanimous(self) -> bool:
+        """Whether all who have spoken in this round gave one answer."""
+        groups = {turn.group for turn in self.current}
+        return len(groups) == 1 and None not in groups
+
+    @property
+    def out_of_budget(self) -> bool:
+        return (self.stop_reason or "").startswith("budget")
+
+    def rounds(self) -> list[list[Turn]]:
+        return by_round(self.turns)
+
+    def seat(self, agent: int) -> Seat:
+        return plain_seat(agent, self.models, self.settings.strategy)
+
+    def next_seats(self) -> list[Seat]:
+        """The rest of this round; or else the whole of the next, if there is one."""
+        everyone = () if self.is_last_round else range(1, self.settings.agents + 1)
+        return [self.seat(agent) for agent in self.waiting or everyone]
+
+    def heard_by(self, seat: Seat) -> list[Turn]:
+        """The replies that a seat of this round is shown. Only its author sees a rejected one."""
+        rounds = (self.round - 1, self.round) if seat.relay else (self.round - 1,)
+        latest = {
+            turn.agent: turn
+            for turn in self.turns
+            if turn.round in rounds
+            and turn.text
+            and (seat.hears is None or turn.agent in seat.hears)
+            and (turn.agent == seat.agent or not turn.rejected)
+        }
+        return [latest[agent] for agent in sorted(latest)]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An answer, and how it was reached. A rule of your own need only give the answer."""
+
+    answer: str | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)
+    """Each answer's weight, highest first."""
+    supporters: Sequence[Turn] = ()
+    ballots: Sequence[Turn] = ()
+    """Every turn that had a say, whether or not it cast a vote."""
+    margin: float = 0.0
+    """By how much the answer is ahead of the next."""
+    tie: bool = False
+    confidence: float | None = None
+    reply: str | None = None
+    """The words to answer with. By default a supporter's."""
+    stop_reason: str | None = None
+    """Replaces the debate's own, as when it was escalated."""
+    notes: Sequence[str] = ()
+
+
+class Consult(Protocol):
+    """The counted model calls that a rule may make. A replay looks them up instead."""
+
+    async def __call__(self, prompt: str, **variables: Any) -> str | None:
+        """The judge's reply to a prompt, or to a template's name; None if it gave none."""
+
+    async def escalate(self) -> list[Turn]:
+        """The turns of whatever `escalate` names, grouped with the agents' own."""
+
+
+Plan = Callable[[Transcript], list[Seat]]
+"""The next wave. An empty one ends the debate."""
+Stop = Callable[[Transcript, Verdict], str | None]
+"""A reason to end the debate now, given the tally so far."""
+Rule = Callable[[Transcript, Consult], Awaitable[Verdict]]
+"""The verdict. It runs once, at the end."""
