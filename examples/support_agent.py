@@ -19,7 +19,7 @@ HELP_PAGES = {
 
 class SupportState(MessagesState):
     documents: list[Document]  # The debate reads this key, as it does `messages`.
-    agreement: float  # It writes the keys of its result that the parent's state has.
+    backing: float  # It writes the keys of its result that the parent's state has.
     escalated: bool
 
 
@@ -30,13 +30,14 @@ def retrieve(state: SupportState) -> dict[str, Any]:
 
 
 def confident(state: SupportState) -> Literal["escalate", "__end__"]:
-    return END if state["agreement"] > 0.5 else "escalate"
+    """Unlike agreement, backing is not raised by a budget's silencing others, or by herding."""
+    return END if state["backing"] > 0.5 else "escalate"
 
 
 def support_agent(**settings: Any) -> Any:
     graph = StateGraph(SupportState)
     graph.add_node("retrieve", retrieve)
-    graph.add_node("answer", moot.build("debate", adaptive=True, budget_calls=6, **settings))
+    graph.add_node("answer", moot.build("debate", **{"lead": 2, "budget_calls": 6, **settings}))
     graph.add_node("escalate", lambda state: {"escalated": True})
     graph.add_edge(START, "retrieve")
     graph.add_edge("retrieve", "answer")
@@ -52,4 +53,4 @@ if __name__ == "__main__":
     ]
     state = agent.invoke({"messages": messages})
     print(state["messages"][-1].text)
-    print(f"Agreement: {state['agreement']:.0%}. Passed to a person: {state['escalated']}.")
+    print(f"Backing: {state['backing']:.0%}. Passed to a person: {state['escalated']}.")

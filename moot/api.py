@@ -4,9 +4,9 @@ Each imports its own part of the library, so that a product that only debates lo
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from langchain_core.tools import BaseTool
 from langgraph.types import Checkpointer
@@ -19,7 +19,24 @@ from moot.graphs.running import refuse_review, result_of
 from moot.integrations.tool import debate_tool
 from moot.records import Result
 from moot.runtime.resources import Resources
-from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
+from moot.settings import (
+    CmadSettings,
+    CompareSettings,
+    EvalSettings,
+    MlcSettings,
+    ReplaySettings,
+    Settings,
+)
+from moot.settings.keywords import (
+    AskKeywords,
+    BuildKeywords,
+    CmadKeywords,
+    CompareKeywords,
+    EvalKeywords,
+    Function,
+    MlcKeywords,
+    ReplayKeywords,
+)
 
 if TYPE_CHECKING:
     from moot.runs.comparison import Comparison
@@ -28,7 +45,12 @@ if TYPE_CHECKING:
     from moot.trainers.mlc import MlcTraining
 
 
-def build(method: Any = None, *, checkpointer: Checkpointer = None, **settings: Any) -> Graph:
+def build(
+    method: Function | None = None,
+    *,
+    checkpointer: Checkpointer = None,
+    **settings: Unpack[BuildKeywords],
+) -> Graph:
     """A method's compiled LangGraph graph, which takes a `question` or `messages`."""
     return graph_for(Settings.parse(_with(settings, method=method)), checkpointer)
 
@@ -39,7 +61,7 @@ async def aask(
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
     instructions: str = "",
-    **settings: Any,
+    **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question."""
     given = {
@@ -60,7 +82,7 @@ def ask(
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
     instructions: str = "",
-    **settings: Any,
+    **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question. This works from any thread, and inside a running event loop."""
     return run_sync(
@@ -69,7 +91,11 @@ def ask(
 
 
 def as_tool(
-    method: Any = None, *, name: str = "debate", description: str | None = None, **settings: Any
+    method: Function | None = None,
+    *,
+    name: str = "debate",
+    description: str | None = None,
+    **settings: Unpack[BuildKeywords],
 ) -> BaseTool:
     """A debate as a LangChain tool. Its message's `artifact` is the whole result."""
     parsed = Settings.parse(_with(settings, method=method))
@@ -77,21 +103,33 @@ def as_tool(
     return debate_tool(resources_for(parsed), name, description)
 
 
-def evaluate(data: Any, **settings: Any) -> "Evaluation":
+def evaluate(data: Any, **settings: Unpack[EvalKeywords]) -> "Evaluation":
     """Evaluate a method on a benchmark's name, a file, a list, a DataFrame or a data set."""
     from moot.runs import evaluation
 
     return run_sync(evaluation.evaluate(data, EvalSettings.parse(settings)))
 
 
-def compare(data: Any, methods: Any = None, **settings: Any) -> "Comparison":
-    """Compare methods on the same questions, and with self-consistency at matching tokens."""
+def compare(
+    data: Any, methods: str | Sequence[str] | None = None, **settings: Unpack[CompareKeywords]
+) -> "Comparison":
+    """Compare methods on the same questions, and with self-consistency at what each spends.
+
+    In place of questions, `data` may be the folders of stored runs, which are compared as they are.
+    """
     from moot.runs import arms
 
     return run_sync(arms.compare(data, CompareSettings.parse(_with(settings, methods=methods))))
 
 
-def train_cmad(data: Any, **settings: Any) -> "CmadTraining":
+def replay(run: str | Path, **settings: Unpack[ReplayKeywords]) -> "Evaluation | Comparison":
+    """Regrade or re-decide a stored run, with no model. What is not given stays as it was."""
+    from moot.runs.replay import folders
+
+    return run_sync(folders.replay(Path(run), ReplaySettings.parse(settings)))
+
+
+def train_cmad(data: Any, **settings: Unpack[CmadKeywords]) -> "CmadTraining":
     """Train CMAD's strategy generator on its own debates of these questions, into `out`."""
     require("train", "faiss", "sentence_transformers", "trl")
     from moot.trainers import cmad
@@ -99,7 +137,7 @@ def train_cmad(data: Any, **settings: Any) -> "CmadTraining":
     return cmad.train(data, CmadSettings.parse(settings))
 
 
-def train_mlc(data: Any, **settings: Any) -> "MlcTraining":
+def train_mlc(data: Any, **settings: Unpack[MlcKeywords]) -> "MlcTraining":
     """Train a team's roles, and its agents' adapters, on these questions, into `out`."""
     from moot.trainers import mlc
 
@@ -108,13 +146,9 @@ def train_mlc(data: Any, **settings: Any) -> "MlcTraining":
 
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison":
     """What a stored evaluation or comparison found. Several are compared with each other."""
-    from moot.runs.comparison import Comparison
-    from moot.runs.folder import read_run
-    from moot.runs.results import Evaluation
+    from moot.runs.comparison import open_runs
 
-    if not others and read_run(Path(folder))["kind"] == "eval":
-        return Evaluation.open(Path(folder))
-    return Comparison.open(Path(folder), *map(Path, others))
+    return open_runs(Path(folder), *map(Path, others))
 
 
 def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
@@ -137,5 +171,5 @@ def resources_for(settings: Settings) -> Resources:
     return resources
 
 
-def _with(settings: dict[str, Any], **positional: Any) -> dict[str, Any]:
+def _with(settings: Mapping[str, Any], **positional: Any) -> dict[str, Any]:
     return {**settings, **{key: value for key, value in positional.items() if value is not None}}

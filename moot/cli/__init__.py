@@ -12,7 +12,7 @@ from moot.cli.ask import ask
 from moot.cli.flags import with_flags
 from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
-from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, Settings
+from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, ReplaySettings, Settings
 
 app = typer.Typer(
     help="Multi-agent debate: ask a question, compare methods, and train.",
@@ -24,6 +24,7 @@ app = typer.Typer(
 app.command(epilog="Put -- before a question that begins with a dash.")(with_flags(ask, Settings))
 app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
+app.command()(with_flags(runs.replay, ReplaySettings, defaults=False))
 app.command()(runs.report)
 
 trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_help=True)

@@ -15,24 +15,30 @@ from moot.settings import BaseSettings
 NOT_FLAGS = {"models", "arms", "tools", "output_schema", "review_below"}
 """These are tables or Python objects, or need a checkpointer."""
 
+PAIRS = {
+    "columns": "field=column, such as --columns question=Prompt",
+    "options": "name=value, such as --options patience=3",
+}
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
 
-def with_flags(command: Callable[..., None], settings: type[BaseSettings]) -> Callable[..., None]:
+def with_flags(command: Callable[..., None], settings: type[BaseSettings], defaults: bool = True) -> Callable[..., None]:
     """Give a command a flag for each setting. Those that were typed reach it as `**flags`."""
     own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-    fields = {name: field for name, field in settings.model_fields.items() if name not in NOT_FLAGS}
+    fields = {
+        name: settings.model_fields[name] for name in settings.names() if name not in NOT_FLAGS
+    }
     first = ("method", "methods", "model", "base_url", "out", "limit")
     names = sorted(fields, key=lambda name: first.index(name) if name in first else len(first))
     config = typer.Option(metavar="FILE", help="A TOML file of settings, which flags override.")
-    flags = [_parameter(name, *_flag(fields[name])) for name in names]
+    flags = [_parameter(name, *_flag(fields[name], defaults)) for name in names]
     flags.append(_parameter("config", Path, config))
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
         typed = {flag.name: values.pop(flag.name) for flag in flags}
-        if typed.get("columns"):
-            typed["columns"] = _pairs(typed["columns"])
+        typed |= {name: _pairs(name, typed[name]) for name in PAIRS if typed.get(name)}
         command(**values, **{name: value for name, value in typed.items() if value is not None})
 
     run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
@@ -40,13 +46,13 @@ def with_flags(command: Callable[..., None], settings: type[BaseSettings]) -> Ca
     return run
 
 
-def _flag(field: FieldInfo) -> tuple[Any, Any]:
+def _flag(field: FieldInfo, with_default: bool) -> tuple[Any, Any]:
     """Values are passed on as text, and checked where keywords and config keys are."""
     kind: Any = field.annotation
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     description = " ".join((field.description or "").split())
-    if not (field.is_required() or kind is bool or field.default in (None, [], {})):
+    if with_default and not (field.is_required() or kind is bool or field.default in (None, [], {})):
         default = field.default[0] if isinstance(field.default, list) else field.default
         description += f"  [default: {default}]"
     if kind is bool:
@@ -65,7 +71,7 @@ def _parameter(name: str, kind: Any, option: Any) -> inspect.Parameter:
     )
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
+def _pairs(flag: str, texts: list[str]) -> dict[str, str]:
     if not all("=" in text for text in texts):
-        raise InputError("Write --columns as field=column, such as --columns question=Prompt.")
+        raise InputError(f"Write --{flag} as {PAIRS[flag]}.")
     return dict(text.split("=", 1) for text in texts)

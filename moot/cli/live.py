@@ -59,20 +59,24 @@ def show_result(console: Console, result: Result) -> None:
     console.print(plain(f"Answer: {answer}", "bold"), soft_wrap=True)
     facts = [
         f"Agreement {result.agreement:.0%}" + (", after a tie" if result.tie else ""),
+        f"backing {result.backing:.0%}",
         f"stop reason: {result.stop_reason}",
         f"calls: {result.usage.calls}",
         f"tokens: {result.usage.input_tokens:,} in, {result.usage.output_tokens:,} out",
     ]
-    console.print(Text(" · ".join(facts), "dim"), soft_wrap=True)
+    facts += [] if result.cost is None else [f"cost: {result.cost:.3g}"]
+    console.print(plain(" · ".join(facts), "dim"), soft_wrap=True)
 
 
 def _turn_panel(turn: Turn) -> Panel:
     title = f"Round {turn.round} · Agent {turn.agent}" + (f" · {turn.role}" if turn.role else "")
     title += f" · sample {turn.sample}" if turn.sample > 1 else ""
+    title = f"Escalated to {turn.model}" if turn.escalated else title
     if turn.error:
         return _panel(Text("Abstained: its call failed."), title, "red")
     panel = _panel(plain(turn.text), title, _colour(turn.agent))
     marks = [turn.answer, turn.cut_off and "cut off", turn.shortened and "history shortened"]
+    marks.append(turn.rejected and "casts no vote")
     panel.subtitle = plain(" · ".join(mark for mark in marks if mark), "bold") or None
     panel.subtitle_align = "right"
     return panel

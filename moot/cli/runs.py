@@ -1,4 +1,4 @@
-"""`moot eval`, `moot compare` and `moot report`."""
+"""`moot eval`, `moot compare`, `moot replay` and `moot report`."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,8 @@ import typer
 
 from moot.cli.flags import Json
 from moot.cli.terminal import err, out, plain, prints_to_stderr, warn
-from moot.settings import CompareSettings, EvalSettings
+from moot.settings import CompareSettings, EvalSettings, ReplaySettings
+from moot.errors import InputError
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -28,37 +29,47 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
     folder = settings.out or default_folder(data, str(settings.method))
     with prints_to_stderr():
         found = moot.evaluate(data, **{**settings.given(), "out": folder})
-    if as_json:
-        print(found.model_dump_json())
-    else:
-        accuracy = "not graded" if found.accuracy is None else f"{found.accuracy:.1%}"
-        cost = "" if found.cost is None else f", costing {found.cost:.4f}"
-        lines = [
-            f"Accuracy: {accuracy} ({found.n_correct} of {found.n_graded} graded questions)",
-            f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",
-            f"Calls: {found.usage.calls:,}, tokens: {found.usage.total_tokens:,}{cost}",
-            f"For transcripts and plots: moot report {folder}",
-        ]
-        out.print(plain("\n".join(lines)), soft_wrap=True)
-    _finish([found], found, csv)
+    _show(found, [folder], as_json, csv)
 
 
-def compare(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -> None:
-    """Compare methods on the same questions, and with self-consistency at matching tokens."""
+def compare(
+    data: Annotated[
+        list[str], typer.Argument(help="Questions, as for eval; or the folders of stored runs.")
+    ],
+    as_json: Json = False,
+    csv: Csv = None,
+    **flags: Any,
+) -> None:
+    """Compare methods on the same questions, and with self-consistency at what each spends."""
     import moot
+    from moot.runs.arms import stored_runs
 
     settings = CompareSettings.parse(flags)
-    folder = settings.out or default_folder(data, "compare")
-    with prints_to_stderr():
-        found = moot.compare(data, **{**settings.given(), "out": folder})
-    if as_json:
-        print(found.model_dump_json())
+    if folders := stored_runs(data):
+        found = moot.compare(folders, **settings.given())
+    elif data[1:]:
+        raise InputError("Give one set of questions, or the folders of stored runs.")
     else:
-        out.print(_table(found))
-        out.print(plain(found.verdict, "bold"))
-        out.print(plain("\n".join(found.findings)))
-        out.print(plain(f"For transcripts and plots: moot report {folder}"), soft_wrap=True)
-    _finish([run for arm in found.arms for run in arm.runs], found, csv)
+        folders = [settings.out or default_folder(data[0], "compare")]
+        with prints_to_stderr():
+            found = moot.compare(data[0], **{**settings.given(), "out": folders[0]})
+    _show(found, folders, as_json, csv)
+
+
+def replay(
+    run: Annotated[Path, typer.Argument(help="The folder of an evaluation or a comparison.")],
+    as_json: Json = False,
+    csv: Csv = None,
+    **flags: Any,
+) -> None:
+    """Regrade or re-decide a stored run, with no model. What is not given stays as it was."""
+    import moot
+
+    settings = ReplaySettings.parse(flags)
+    folder = settings.out or Path(f"{run.resolve() if run.name in ('', '..') else run}-replay")
+    with prints_to_stderr():
+        found = moot.replay(run, **{**settings.given(), "out": folder})
+    _show(found, [folder], as_json, csv, retries=False)
 
 
 def report(
@@ -81,16 +92,48 @@ def default_folder(data: str, purpose: str) -> Path:
     return Path("runs", re.sub(r"[^\w.-]+", "-", f"{Path(data).stem}-{Path(purpose).name}"))
 
 
-def _finish(runs: list["Evaluation"], found: "Evaluation | Comparison", csv: Path | None) -> None:
+def _show(
+    found: "Evaluation | Comparison",
+    folders: list[Path],
+    as_json: bool,
+    csv: Path | None,
+    retries: bool = True,
+) -> None:
+    from moot.runs.results import Evaluation
+
+    runs = [found] if isinstance(found, Evaluation) else [r for arm in found.arms for r in arm.runs]
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        if isinstance(found, Evaluation):
+            out.print(plain(_summary(found)), soft_wrap=True)
+        else:
+            out.print(_table(found))
+            out.print(plain(found.verdict, "bold"))
+            out.print(plain("\n".join(found.findings)))
+        where = " ".join(map(str, folders))
+        out.print(plain(f"For transcripts and plots: moot report {where}"), soft_wrap=True)
     for warning in found.warnings:
         warn(warning)
     if csv:
         found.to_csv(csv)
     if count := sum(run.n_errors for run in runs):
         first = next(row["error"] for run in runs for row in run.rows() if row["error"])
-        message = f"Debates that ended in an error: {count}. The same command retries them. {first}"
+        advice = "The same command retries them. " * retries
+        message = f"Debates that ended in an error: {count}. {advice}{first}"
         err.print(plain(message, "red"), soft_wrap=True)
         raise typer.Exit(1)
+
+
+def _summary(found: "Evaluation") -> str:
+    accuracy = "not graded" if found.accuracy is None else f"{found.accuracy:.1%}"
+    cost = "" if found.cost is None else f", costing {found.cost:.4f}"
+    lines = [
+        f"Accuracy: {accuracy} ({found.n_correct} of {found.n_graded} graded questions)",
+        f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",
+        f"Calls: {found.usage.calls:,}, tokens: {found.usage.total_tokens:,}{cost}",
+    ]
+    return "\n".join(lines)
 
 
 def _table(found: "Comparison") -> "Table":

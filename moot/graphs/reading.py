@@ -57,6 +57,9 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
         "weights": settings.vote != "weighted" and "the vote is not weighted",
         "tool_steps": not settings.tools and "there are no `tools`",
         "judge": is_built_in and not (judges or is_own(settings.vote)) and "nothing is judged",
+        **dict.fromkeys(
+            ("ray_workers", "ray_gpus"), not getattr(settings, "ray", None) and "`ray` is not set"
+        ),
         "options": is_built_in and f"{method} has none",
     }
     for name, readers in SETTINGS.items() if is_built_in else ():

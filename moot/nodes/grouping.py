@@ -3,8 +3,9 @@
 import json
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from moot.answers import agroup
 from moot.records import Turn
@@ -30,18 +31,25 @@ async def group_turns(step: Step, turns: list[Turn]) -> None:
 
 async def group_escalated(step: Step, escalated: list[Turn], agents: Sequence[Turn]) -> None:
     """Give the turns of an escalation the groups of the agents who said the same."""
-    first = _next_group(agents)
-    if step.settings.answer_type == "open":  # Not worth a judge's call, since theirs stands.
-        for turn in escalated:
-            turn.group = first + (turn.group or 0) if turn.text and not turn.rejected else None
+    if step.settings.answer_type != "open":
+        await renumber_escalated(escalated, agents, partial(_group_by_equivalence, step))
         return
-    voters = [turn.model_copy() for turn in agents if turn.group is not None]
-    earlier = [turn.group for turn in voters]
-    await _group_by_equivalence(step, voters + escalated)
-    renumbered = {turn.group: group for turn, group in zip(voters, earlier, strict=True)}
+    for turn in escalated:  # Not worth a judge's call, since its answer stands whatever they said.
+        votes = turn.text and not turn.rejected
+        turn.group = _next_group(agents) + (turn.group or 0) if votes else None
+
+
+async def renumber_escalated(
+    escalated: list[Turn], agents: Sequence[Turn], group: Callable[[list[Turn]], Awaitable[None]]
+) -> None:
+    """Group them together with the agents' turns, whose own numbers must not change."""
+    voters = [turn for turn in agents if turn.group is not None]
+    copies = [turn.model_copy() for turn in voters]
+    await group(copies + escalated)
+    numbers = {copy.group: turn.group for copy, turn in zip(copies, voters, strict=True)}
     for turn in escalated:
         if turn.group is not None:
-            turn.group = renumbered.get(turn.group, first + turn.group)
+            turn.group = numbers.get(turn.group, _next_group(agents) + turn.group)
 
 
 async def _group_by_equivalence(step: Step, turns: list[Turn]) -> None:

@@ -39,7 +39,7 @@ def _methods(found: Comparison) -> Section:
     if any(arm.added for arm in found.arms):
         notes.append(
             "self-consistency@N is a vote among N independent replies, with N chosen to spend "
-            "as many tokens as another method."
+            "as much as another method: money where prices are known, and otherwise tokens."
         )
     if any(arm.usage.estimated for arm in found.arms):
         notes.append("Some tokens were estimated, since a model did not count them.")

@@ -18,21 +18,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from moot.errors import CallError, DebateError, NoServerError, require
-from moot.files import read_lines, write_lines
+from moot.errors import CallError, DebateError, FilteredError, NoServerError, RefusedError, require
 from moot.models import Caller, Ceiling
 from moot.records import Problem
 from moot.runs.folder import locked
+from moot.runs.log import LOG, Row, compact, had_fault, read_rows
 from moot.runs.progress import progress_bar
 from moot.runs.results import Tally
 from moot.settings import RunSettings
 
-Row = dict[str, Any]
 Work = Callable[[Problem], Awaitable[Row]]
 MakeWork = Callable[[Caller], Work]
 """Builds the graph and what runs it. Ray pickles this, so it holds settings and no clients."""
 
 SHOWN_FIELDS = ("id", "question", "gold", "choices")
+IF_ANY = ("also_right", "metadata")
 DEBATES_PER_SLOT = 1.5
 """More debates than slots are open, so that a call is always waiting for the next free slot."""
 ALLOCATIONS_PER_COLLECTION = 50_000
@@ -75,11 +75,6 @@ async def here_or_on_ray(
         yield work
 
 
-def had_fault(row: Row) -> bool:
-    """Whether a debate ended in an error, or went on without a call that failed."""
-    return bool(row["error"] or row.get("failed_calls"))
-
-
 async def work_through(
     problems: Sequence[Problem],
     make_work: MakeWork,
@@ -88,29 +83,28 @@ async def work_through(
     settings: RunSettings,
     label: str,
 ) -> None:
-    """Add a row to the folder's results.jsonl for each problem that has none, or had a fault."""
-    log, tally, done = folder / "results.jsonl", Tally(), set()
-
-    def finished_rows() -> Iterator[Row]:
-        for row in read_lines(log):
-            if not had_fault(row) and row["id"] not in done:
-                done.add(row["id"])
-                tally.count(row)
-                yield row
-
-    write_lines(log, finished_rows())
+    """Add a row to the folder's log for each problem that has none, or had a fault."""
+    compact(folder)
+    tally, done, retried = Tally(), set(), False
+    for row in read_rows(folder):
+        retried |= had_fault(row)
+        if not had_fault(row):
+            done.add(row["id"])
+            tally.count(row)
     waiting = ((n, problem) for n, problem in enumerate(problems) if problem.id not in done)
 
     async def worker(work: Work) -> None:
         for index, problem in waiting:
             row = {"index": index, **{field: getattr(problem, field) for field in SHOWN_FIELDS}}
+            row |= {field: value for field in IF_ANY if (value := getattr(problem, field))}
             row |= {"answer": None, "correct": None, "error": None}
             try:
                 row |= await work(problem)
             except NoServerError:
                 raise
             except (DebateError, CallError) as error:
-                row |= {"error": str(error), "turns": []}
+                refused = isinstance(error, RefusedError | FilteredError)
+                row |= {"error": str(error), "refused": refused, "turns": []}
             file.write(json.dumps(row) + "\n")
             file.flush()
             tally.count(row)
@@ -119,13 +113,15 @@ async def work_through(
     width = _width(len(problems) - len(done), settings.concurrency)
     with (
         _fewer_collections(),
-        log.open("a", encoding="utf-8") as file,
+        (folder / LOG).open("a", encoding="utf-8") as file,
         progress_bar(label, len(problems), tally, settings.progress) as show,
     ):
         if len(done) == len(problems):
             return
         async with here_or_on_ray(make_work, caller, settings) as work:
             await _side_by_side(worker(work) for _ in range(width))
+    if retried:
+        compact(folder)
 
 
 def _width(debates: int, slots: int) -> int:

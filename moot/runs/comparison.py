@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import BaseModel
 
 from moot.errors import InputError
-from moot.files import digest
+from moot.files import digest, inside
 from moot.records import Usage
 from moot.runs import statistics
 from moot.runs.folder import read_run
@@ -29,7 +29,8 @@ class Arm(BaseModel):
     runs: list[Evaluation]
     """One for each seed."""
     baseline: str | None = None
-    """The self-consistency arm whose tokens match this one's."""
+    """The self-consistency arm whose spending matches this one's."""
+    matched_on: Literal["tokens", "cost"] = "tokens"
     unmatched: bool = False
     """Whether that arm has yet to be run."""
     added: bool = False
@@ -119,6 +120,11 @@ class Comparison(Exportable):
         warnings = list(dict.fromkeys(warning for run in runs for warning in run.warnings))
         if left_out := len(set().union(*wins.values())) - len(shared):
             warnings.append(f"Questions left out, since not every method graded them: {left_out}.")
+        if len({run.reader for run in runs}) > 1:
+            warnings.append(
+                "These runs' answers were read by different versions of Moot. `moot replay` "
+                "reads an older run's again, with no calls."
+            )
         if any(run.n < run.questions for run in runs) or any(arm.unmatched for arm in arms):
             warnings.append("The run is unfinished. The same command resumes it.")
         baselines = {arm.label: arm.baseline for arm in arms}
@@ -135,6 +141,11 @@ class Comparison(Exportable):
             warnings=warnings,
         )
 
+    def keeping(self, scratch: object) -> Self:
+        for run in (run for arm in self.arms for run in arm.runs):
+            run.keeping(scratch)
+        return super().keeping(scratch)
+
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each arm, seed and question."""
         import pandas as pd
@@ -146,6 +157,12 @@ class Comparison(Exportable):
         }
         table = pd.concat(frames, names=["arm", "repeat"])
         return table.reset_index(["arm", "repeat"]).reset_index(drop=True)
+
+
+def open_runs(folder: Path, *others: Path) -> Evaluation | Comparison:
+    if not others and read_run(folder)["kind"] == "eval":
+        return Evaluation.open(folder)
+    return Comparison.open(folder, *others)
 
 
 def question_key(row: Mapping[str, object]) -> str:
@@ -160,7 +177,7 @@ def _arms_in(folder: Path) -> list[Arm]:
     if run["kind"] != "compare" or not run["arms"]:
         raise InputError(f"{folder} holds no evaluation or comparison.")
     return [
-        Arm(**{**arm, "runs": [Evaluation.open(folder / path) for path in arm["runs"]]})
+        Arm(**{**arm, "runs": [Evaluation.open(inside(folder, path)) for path in arm["runs"]]})
         for arm in run["arms"]
     ]
 
@@ -197,12 +214,14 @@ def _verdict(
         return "No question was graded" + (" for every method." if arms[1:] else ".")
     if not tests:
         return f"{arms[0].label} was right on {arms[0].accuracy:.0%} of {n} questions."
+    units = " or ".join(sorted({arm.matched_on for arm in arms if arm.baseline}))
+    vote = f"self-consistency at matching {units}"
     clear = [test for test in matched or tests if test.p_corrected < ALPHA]
     better = ", ".join(test.arm for test in clear if test.difference > 0)
     worse = ", ".join(test.arm for test in clear if test.difference < 0)
     if clear and matched:
-        paid = f"{better} beat self-consistency at matching tokens. " if better else ""
-        lost = f"{worse} did worse than self-consistency at matching tokens." if worse else ""
+        paid = f"{better} beat {vote}. " if better else ""
+        lost = f"{worse} did worse than {vote}." if worse else ""
         return (paid + lost).strip()
     if clear:
         beaten: dict[str, list[str]] = {}
@@ -211,7 +230,7 @@ def _verdict(
             winner, loser = pair if test.difference > 0 else pair[::-1]
             beaten.setdefault(winner, []).append(loser)
         return " ".join(f"{winner} beat {', '.join(rest)}." for winner, rest in beaten.items())
-    subject = "any method and self-consistency at matching tokens" if matched else "these methods"
+    subject = f"any method and {vote}" if matched else "these methods"
     if all(test.outcome == "level" for test in matched or tests):
         return f"There is at most {100 * MARGIN:.0f} points between {subject}."
     return f"Too few questions to tell: these {n} show no clear difference between {subject}."

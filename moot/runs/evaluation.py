@@ -2,42 +2,49 @@
 
 import asyncio
 import warnings
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from moot.data import load
 from moot.errors import InputError
-from moot.graphs import compile_graph, find_method, method_name
+from moot.graphs import Graph, compile_graph, find_method, method_name
+from moot.graphs.loop import DebateGraph
+from moot.graphs.reading import ignored, warnings_for
 from moot.graphs.running import input_of, refuse_review, result_of
 from moot.models import Caller
 from moot.nodes.intake import read_task
 from moot.plugins import load_function
 from moot.records import Problem
-from moot.runs.batch import Row, Work, folder_for, work_through, writing
-from moot.runs.folder import claim, record, recorded
-from moot.runs.grading import grade
+from moot.runs.batch import Work, folder_for, work_through, writing
+from moot.runs.beginning import as_begun
+from moot.runs.folder import Claim
+from moot.runs.grading import grade, reader_fingerprint
+from moot.runs.log import Row
+from moot.runs.replay.folders import regrade
 from moot.runs.results import Evaluation
 from moot.runtime.resources import Resources
-from moot.settings import EvalSettings, RunSettings
+from moot.settings import EvalSettings, ReplaySettings, RunSettings, is_own
+
+LOADING = {"split", "limit", "data_seed", "data_dir", "columns", "gold_format"}
 
 
 async def evaluate(data: Any, settings: EvalSettings) -> Evaluation:
-    problems = await asyncio.to_thread(load_problems, data, settings)
+    cautions = warnings_for(ignored(settings, settings.given()))
+    problems = await asyncio.to_thread(load_problems, data, settings, cautions.append)
     folder, scratch = folder_for(settings)
     with writing(folder, settings) as caller:
-        evaluator = Evaluator(problems, folder, settings, caller, method_name(settings.method))
-        evaluation = await evaluator.run()
-    evaluation._scratch = scratch
-    return evaluation
+        label = method_name(settings.method)
+        evaluation = await Evaluator(problems, folder, settings, caller, label, cautions).run()
+    return evaluation.keeping(scratch)
 
 
-def load_problems(data: Any, settings: RunSettings) -> list[Problem]:
+def load_problems(
+    data: Any, settings: RunSettings, warn: Callable[[str], object] | None = None
+) -> list[Problem]:
     """Every question is checked here, before any call is paid for."""
     refuse_review(settings)
-    options = settings.model_dump(include={"split", "limit", "data_seed", "data_dir", "columns"})
-    problems = load(data, **options)
+    problems = load(data, warn=warn, **settings.model_dump(include=LOADING))
     for problem in problems:
         try:
             read_task(input_of(problem), settings.answer_type)
@@ -56,52 +63,85 @@ class Evaluator:
         settings: EvalSettings,
         caller: Caller,
         label: str,
+        cautions: Sequence[str] = (),
     ) -> None:
-        self.problems, self.folder, self.settings, self.label = problems, folder, settings, label
-        self.caller = caller
         find_method(settings.method)  # A mistyped method is reported before a missing key.
-        resources = Resources(settings, caller)
-        self._work = _examiner(resources, settings)
+        resources = Resources(as_begun(settings, folder), caller)
+        self.settings = settings.replace(**resources.settings.given())
+        self.problems, self.folder, self.label, self.caller = problems, folder, label, caller
+        graph = compile_graph(resources)
+        self._work = _examiner(graph, resources, self.settings)
+        cautions = [*cautions, *self._cautions(resources)]
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=1)
+        self._claim = Claim(folder, "eval", self.settings, problems, resources)
         prices = {name: model.settings.price for name, model in resources.models.items()}
-        cautions = []
+        self._facts: dict[str, Any] = {
+            "label": label,
+            "prices": {name: price.model_dump() for name, price in prices.items() if price},
+            "warnings": cautions,
+            "reader": self._claim.earlier.get("reader"),
+        }
+        if isinstance(graph.builder, DebateGraph):
+            in_force = graph.builder.in_force()
+            shape = {
+                "agents": in_force["agents"],
+                "rounds": in_force.get("rounds", settings.rounds),
+            }
+            self._facts["shape"] = shape
+
+    def record(self) -> None:
+        self._claim.record(**self._facts)
+
+    async def run(self) -> Evaluation:
+        self.record()
+        await self._regrade_if_read_otherwise()
+        settings, work = self.settings, self._work
+
+        def rebuilt(caller: Caller) -> Work:
+            resources = Resources(settings, caller)
+            return _examiner(compile_graph(resources), resources, settings)
+
+        make_work = rebuilt if settings.ray else lambda _: work
+        try:
+            await work_through(
+                self.problems, make_work, self.caller, self.folder, settings, self.label
+            )
+        finally:
+            self.record()
+        return Evaluation.open(self.folder)
+
+    async def _regrade_if_read_otherwise(self) -> None:
+        if self._claim.earlier and self._facts["reader"] != reader_fingerprint():
+            own = {"vote": self.settings.vote} if is_own(self.settings.vote) else {}
+            as_before = ReplaySettings.parse({"grader": self.settings.grader, **own})
+            by_id = {problem.id: problem for problem in self.problems}
+            if changed := await regrade(self.folder, as_before, by_id):
+                caution = (
+                    f"{self.label}: answers are read differently since this run began, so its "
+                    f"stored replies were read again. That changed {changed} of its results."
+                )
+                warnings.warn(caution, stacklevel=1)
+                self._facts["warnings"].append(caution)
+        self._facts["reader"] = reader_fingerprint()
+        self.record()
+
+    def _cautions(self, resources: Resources) -> list[str]:
+        problems, cautions = self.problems, []
         if seen := sum(problem.key in resources.trained_on for problem in problems):
             cautions.append(
-                f"{label} was trained on {seen} of these {len(problems)} questions, so its "
+                f"{self.label} was trained on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
             )
-        if not settings.grader and all(problem.gold is None for problem in problems):
+        if not self.settings.grader and all(problem.gold is None for problem in problems):
             cautions.append(
                 "No question has a gold answer, so none will be graded. If the answers are in a "
                 "column other than gold or answer, name it: --columns gold=NAME."
             )
-        for caution in cautions:
-            warnings.warn(caution, stacklevel=1)
-        manifest = claim(
-            folder,
-            "eval",
-            recorded(settings.replace(**resources.settings.given())),
-            resources.fingerprints(),
-            problems,
-        )
-        known = {name: price.model_dump() for name, price in prices.items() if price}
-        self.record = partial(
-            record, folder, manifest, label=label, prices=known, warnings=cautions
-        )
-
-    async def run(self) -> Evaluation:
-        self.record()
-        settings, work = self.settings, self._work
-
-        def rebuilt(caller: Caller) -> Work:
-            return _examiner(Resources(settings, caller), settings)
-
-        make_work = rebuilt if settings.ray else lambda _: work
-        await work_through(self.problems, make_work, self.caller, self.folder, settings, self.label)
-        return Evaluation.open(self.folder)
+        return cautions
 
 
-def _examiner(resources: Resources, settings: EvalSettings) -> Work:
-    graph = compile_graph(resources)
+def _examiner(graph: Graph, resources: Resources, settings: EvalSettings) -> Work:
     grader = load_function(settings.grader) if settings.grader else None
 
     async def answer(problem: Problem) -> Row:

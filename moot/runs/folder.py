@@ -1,6 +1,8 @@
 """A run's folder: one writer at a time, and no resuming under other settings."""
 
+import errno
 import json
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -10,15 +12,20 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from moot.errors import InputError
-from moot.files import digest, read_lines, read_manifest, write_manifest
-from moot.plugins import describe_function
+from moot.errors import InputError, MootError
+from moot.files import digest, read_manifest, write_manifest
+from moot.graphs.reading import unsent_templates
+from moot.plugins import describe_arguments, describe_function
 from moot.records import Problem
+from moot.runs.beginning import Beginning, defaults_of, keep_beginning
+from moot.runs.log import LOG, read_rows
+from moot.runtime.resources import Resources
 from moot.settings import UNFINGERPRINTED, RunSettings
 
 MANIFEST = "run.json"
 SAMPLING = ("split", "limit", "data_seed")
 PACKAGES = ("moot", "langgraph", "langchain-core", "math-verify", "torch", "transformers", "trl")
+OUT_OF_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 
 
 @contextmanager
@@ -34,60 +41,121 @@ def locked(folder: Path) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
-    with held:
-        yield
+    try:
+        with held:
+            yield
+    except OSError as error:
+        if error.errno not in OUT_OF_ROOM:
+            raise
+        raise MootError(
+            f"Cannot write to {folder}: {error.strerror}. Make room, and the same command resumes."
+        ) from None
 
 
-def claim(
-    folder: Path,
-    kind: str,
-    settings: Mapping[str, Any],
-    fingerprints: Mapping[str, Any],
-    problems: Sequence[Problem],
-    free: Collection[str] = (),
-) -> dict[str, Any]:
-    """The manifest of a run, after checking that the folder holds no other run.
+class Claim:
+    """A folder for a run. Making one checks that the folder holds no other run.
 
     A larger `limit` is no other run: it extends an evaluation or a comparison. The settings
-    named in `free` may differ too.
+    named in `free` may differ too. With `only`, no other settings are recorded.
     """
-    fingerprints = {**fingerprints, "data": _data_fingerprint(problems)}
-    manifest = json.loads(json.dumps({"settings": settings, "fingerprints": fingerprints}))
-    if holds_work(folder):
-        old = read_run(folder)
-        extended = _data_fingerprint(problems[: old["questions"]]) == old["fingerprints"]["data"]
-        if kind in ("eval", "compare") and extended and _grew(old["settings"], settings):
-            old["settings"]["limit"] = settings["limit"]
-            old["fingerprints"]["data"] = fingerprints["data"]
-        old["settings"] |= {name: manifest["settings"][name] for name in free}
-        if any(old["settings"].get(key) != settings.get(key) for key in SAMPLING):
-            old["fingerprints"]["data"] = fingerprints["data"]  # Another sample, of the same data.
-        changes = list(_changes({key: old[key] for key in manifest}, manifest))
-        if old["kind"] != kind:
-            changes = [f"`moot {old['kind']}` made it"]
-        if changes:
-            raise InputError(
-                f"{folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
-                "Use the earlier settings to resume it, or choose another --out, with "
-                "--cache set to this run's store of calls to reuse them."
-            )
-    return {"kind": kind, **manifest, "questions": len(problems), "packages": _packages()}
 
+    def __init__(
+        self,
+        folder: Path,
+        kind: str,
+        settings: RunSettings,
+        problems: Sequence[Problem],
+        resources: Resources | None = None,
+        *,
+        only: Mapping[str, Any] | None = None,
+        free: Collection[str] = (),
+    ) -> None:
+        self.folder, self._settings = folder, settings
+        fingerprints = resources.fingerprints() if resources else {}
+        content = {
+            "settings": recorded(settings) if only is None else only,
+            "fingerprints": {**fingerprints, "data": _data_fingerprint(problems)},
+        }
+        self._manifest: dict[str, Any] = {
+            "kind": kind,
+            **json.loads(json.dumps(content, default=repr)),
+            "questions": len(problems),
+            "packages": _packages(),
+            "arguments": {},
+        }
+        self.earlier = read_run(folder) if holds_work(folder) else {}
+        """The manifest of the run that is being resumed, if one is."""
+        if self.earlier:
+            unsent = unsent_templates(settings) - resources.prompts.included if resources else ()
+            if changes := self._changes(problems, free, unsent):
+                raise InputError(
+                    f"{folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
+                    "Use the earlier settings to resume it, or choose another --out, with "
+                    "--cache set to this run's store of calls to reuse them."
+                )
+            self._manifest["arguments"] = self.earlier.get("arguments", {})
 
-def record(folder: Path, manifest: Mapping[str, Any], **facts: Any) -> None:
-    """Write a run's manifest, with facts that may change between resumptions."""
-    write_manifest(folder / MANIFEST, {**manifest, **facts})
+    def record(self, **facts: Any) -> None:
+        """Write the manifest, with facts that may change between resumptions.
+
+        Call it again after the work: a function that fills a list of its own is the same function.
+        """
+        for name, arguments in self._arguments().items():
+            known = self._manifest["arguments"].setdefault(name, [])
+            known += [arguments] * (arguments not in known)
+        keep_beginning(self.folder, self._settings)
+        write_manifest(self.folder / MANIFEST, {**self._manifest, **facts})
+
+    def _changes(
+        self, problems: Sequence[Problem], free: Collection[str], unsent: Collection[str]
+    ) -> list[str]:
+        if self.earlier["kind"] != self._manifest["kind"]:
+            return [f"`moot {self.earlier['kind']}` made it"]
+        if "replayed" in self.earlier:
+            return ["`moot replay` made it"]
+        now, prints_now = self._manifest["settings"], self._manifest["fingerprints"]
+        # A setting that the run did not record had the value that was then in force.
+        then = defaults_of(type(self._settings)) | Beginning.of(self.folder).defaults
+        old = {name: then.get(name) for name in now} | self.earlier["settings"]
+        old |= {name: now[name] for name in free}
+        prints = dict(self.earlier["fingerprints"])
+        extends = _data_fingerprint(problems[: self.earlier["questions"]]) == prints["data"]
+        if self._manifest["kind"] in ("eval", "compare") and extends and _grew(old, now):
+            old["limit"], prints["data"] = now["limit"], prints_now["data"]
+        if any(old.get(key) != now.get(key) for key in SAMPLING):
+            prints["data"] = prints_now["data"]  # Another sample, of the same data.
+        changes = [*_differences(old, now), *_differences(prints, prints_now)]
+        prompts, prompts_now = prints.get("prompts", {}), prints_now.get("prompts", {})
+        edited = (name for name in prompts if prompts[name] != prompts_now.get(name))
+        changes += [f"the prompt {name} changed" for name in edited if name not in unsent]
+        return changes or list(self._other_arguments())
+
+    def _other_arguments(self) -> Iterator[str]:
+        for name, arguments in self._arguments().items():
+            if "arguments" not in self.earlier:
+                if arguments != describe_arguments(None):
+                    warnings.warn(
+                        f"{self.folder} does not record the arguments that its {name} had, so "
+                        "they are taken to be the same.",
+                        stacklevel=1,
+                    )
+            elif arguments not in self.earlier["arguments"].get(name, [arguments]):
+                yield f"the {name} has other arguments than before"
+
+    def _arguments(self) -> dict[str, str]:
+        recorded = self._manifest["settings"]
+        functions = {name: value for name, value in self._settings if callable(value)}
+        return {name: describe_arguments(f) for name, f in functions.items() if name in recorded}
 
 
 def holds_work(folder: Path) -> bool:
     """A run that never finished a question, say for a mistyped model, may be replaced."""
     if not (folder / MANIFEST).exists():
-        if (folder / "results.jsonl").exists():
-            raise InputError(f"{folder} has a results.jsonl but no {MANIFEST}. Use another --out.")
+        if (folder / LOG).exists():
+            raise InputError(f"{folder} has a {LOG} but no {MANIFEST}. Use another --out.")
         return False
     read_run(folder)
-    rows = (row for log in folder.rglob("results.jsonl") for row in read_lines(log))
-    return any(not row["error"] for row in rows)
+    return any(not row["error"] for log in folder.rglob(LOG) for row in read_rows(log.parent))
 
 
 def read_run(folder: Path) -> dict[str, Any]:
@@ -109,15 +177,13 @@ def _grew(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     return 0 < (old["limit"] or 0) < (new["limit"] or 0)
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> Iterator[str]:
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     for key in dict.fromkeys([*old, *new]):
         before, now = old.get(key), new.get(key)
-        if before == now or (key not in old and path in ("settings.", "prompts.")):
-            continue  # A later release may add settings and prompts.
+        if before == now or key == "prompts":
+            continue
         if isinstance(before, dict) and isinstance(now, dict):
-            yield from _changes(before, now, f"{key}.")
-        elif path == "prompts.":
-            yield f"the prompt {key} changed"
+            yield from _differences(before, now)
         elif key == "data":
             yield "the data changed"
         else:
@@ -126,7 +192,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any], path: str = "") -> 
 
 def _data_fingerprint(problems: Sequence[Problem]) -> str:
     def content(problem: Problem) -> dict[str, Any]:
-        """Without what cannot change a grade, so that the release's fingerprints still hold."""
+        """Without what cannot change a grade, so that older fingerprints still hold."""
         fields = asdict(problem)
         del fields["metadata"]
         if not problem.also_right:

@@ -1,16 +1,19 @@
 """What an evaluation found, read from its folder."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BaseModel, PrivateAttr, computed_field
+from pydantic import BaseModel, Field, PrivateAttr, computed_field
 
 from moot import display
-from moot.files import read_lines
 from moot.records import Usage
 from moot.runs.folder import read_run
+from moot.runs.log import read_rows
+from moot.runtime.budget import cost_of
+from moot.settings import Price
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +22,9 @@ COLUMNS = (
     *("id", "question", "gold", "answer", "correct", "error"),
     *("agreement", "stop_reason", "reply"),
 )
+SPENT = ("calls", "input_tokens", "output_tokens")
+NEWER_COLUMNS = ("backing", "confidence", "cost")
+MOST_CAUSES = 3
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -56,6 +62,10 @@ class Exportable(BaseModel):
     _scratch: object = PrivateAttr(None)
     """Keeps a temporary folder alive."""
 
+    def keeping(self, scratch: object) -> Self:
+        self._scratch = scratch
+        return self
+
     def to_pandas(self) -> "pd.DataFrame":
         raise NotImplementedError
 
@@ -78,43 +88,66 @@ class Evaluation(Tally, Exportable):
     cost: float | None = None
     """Known only if every model that was called has a price."""
     warnings: list[str] = []
+    reader: str | None = Field(None, exclude=True)
+    """A fingerprint of the code that read its answers."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         run = read_run(folder)
         found = cls(folder=folder, **{key: run[key] for key in ("label", "questions", "warnings")})
+        silenced: Counter[str] = Counter()
         for row in found.rows():
             found.count(row)
+            silenced.update(_silencers(row))
         if found.n_degraded:
             found.warnings.append(
                 f"{found.label}: {found.n_degraded} of {found.n} debates went on without a call "
                 "that failed, so an agent abstained or a step was skipped. The same command "
                 "retries them."
             )
-        prices, spent = run["prices"], found.usage.by_model
-        if spent and all(model in prices for model in spent):
-            found.cost = sum(
-                prices[model]["input"] * tokens.input_tokens / 1e6
-                + prices[model]["output"] * tokens.output_tokens / 1e6
-                for model, tokens in spent.items()
-            )
+        found.warnings += [
+            f"{found.label}: in {count} of {found.n} debates, a reply cast no vote. {why}"
+            for why, count in silenced.most_common(MOST_CAUSES)
+        ]
+        found.reader = run.get("reader")
+        prices = {model: Price(**price) for model, price in run["prices"].items()}
+        found.cost = cost_of(found.usage, prices)
         return found
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """The lines of results.jsonl, in the order in which they finished."""
-        return read_lines(self.folder / "results.jsonl")
+        """The rows of results.jsonl: as they finished, and then any that had a fault."""
+        return read_rows(self.folder)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each question, in the data's order."""
+        """A row for each question, in the data's order, with the data's own other columns."""
         import pandas as pd
 
-        spent = ("calls", "input_tokens", "output_tokens")
-        table = {
-            row["index"]: [*map(row.get, COLUMNS), *map(row.get("usage", {}).get, spent)]
-            for row in self.rows()
-        }
-        frame = pd.DataFrame([table[n] for n in sorted(table)], columns=[*COLUMNS, *spent])
-        return frame.astype({"correct": "boolean", **dict.fromkeys(spent, "Int64")})
+        records = {row["index"]: _record(row) for row in self.rows()}
+        ordered = [records[index] for index in sorted(records)]
+        frame = pd.DataFrame(ordered, columns=None if ordered else [*COLUMNS, *SPENT])
+        return frame.astype({"correct": "boolean", **dict.fromkeys(SPENT, "Int64")})
+
+
+def _record(row: Mapping[str, Any]) -> dict[str, Any]:
+    record = {column: row.get(column) for column in COLUMNS}
+    record |= {column: row.get("usage", {}).get(column) for column in SPENT}
+    record |= {column: row.get(column) for column in NEWER_COLUMNS}
+    taken = {*record, "arm", "repeat"}
+    others = row.get("metadata", {}).items()
+    return record | {f"data_{name}" if name in taken else name: value for name, value in others}
+
+
+def _silencers(row: Mapping[str, Any]) -> set[str]:
+    """Why some of a debate's replies cast no vote, where a service or a cap was the cause."""
+    causes = set()
+    for turn in row["turns"]:
+        if turn.get("rejected") and not turn["text"]:
+            causes.add(turn["rejected"])
+        elif turn.get("refused"):
+            causes.add("Its prompt was refused, as filtered or too long.")
+        elif turn.get("cut_off") and turn["group"] is None:
+            causes.add("It was cut off before its answer. Raise max_tokens.")
+    return causes
 
 
 def _defused(value: Any) -> Any:

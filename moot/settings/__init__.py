@@ -13,7 +13,13 @@ from moot.settings.debate import (
 )
 from moot.settings.mlc import MlcSettings
 from moot.settings.models import ModelSettings, Price
-from moot.settings.runs import UNFINGERPRINTED, CompareSettings, EvalSettings, RunSettings
+from moot.settings.runs import (
+    UNFINGERPRINTED,
+    CompareSettings,
+    EvalSettings,
+    ReplaySettings,
+    RunSettings,
+)
 from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
 
 __all__ = [
@@ -31,6 +37,7 @@ __all__ = [
     "MlcSettings",
     "ModelSettings",
     "Price",
+    "ReplaySettings",
     "RunSettings",
     "SelectionSettings",
     "Settings",

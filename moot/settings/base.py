@@ -1,7 +1,7 @@
 """What all settings share: unknown keys are errors, and errors read as sentences."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -45,6 +45,11 @@ class BaseSettings(BaseModel):
         return values
 
     @classmethod
+    def names(cls) -> Sequence[str]:
+        """The settings that a user may give."""
+        return [name for name in cls.model_fields if name != "pinned_prompts"]
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Validate keywords. The key `config` names a TOML file, which the others override."""
         values = dict(values)
@@ -58,7 +63,7 @@ class BaseSettings(BaseModel):
     @classmethod
     def _relevant(cls, config: Mapping[str, Any]) -> dict[str, Any]:
         """One file can serve every command, so the other commands' keys are passed over."""
-        foreign = _all_keys(BaseSettings) - set(cls.model_fields)
+        foreign = _all_keys(BaseSettings) - set(cls.names())
         return {key: value for key, value in config.items() if key not in foreign}
 
     def given(self, part: "type[BaseSettings] | None" = None) -> dict[str, Any]:

@@ -15,7 +15,9 @@ DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_AGENTS = 512
 MOST_ROUNDS = 32
 
+Topology = Literal["full", "ring", "star", "relay"]
 Vote = Literal["majority", "weighted", "all-rounds", "judge"]
+VOTES: tuple[str, ...] = get_args(Vote)
 
 
 class MethodSettings(BaseSettings):
@@ -40,7 +42,7 @@ class MethodSettings(BaseSettings):
     those that Moot 0.1 stored for the same team."""
     strategy: OneOrMore[str] = []
     """A fixed approach or persona. Repeat it, and they take seats in turn."""
-    topology: Literal["full", "ring", "star", "relay"] = "full"
+    topology: Topology = "full"
     """Whom an agent hears: all, its neighbours, the first agent, or all who spoke before it."""
     lead: int | None = Field(None, ge=1, le=MOST_AGENTS)
     """Ask in waves, and stop when one answer is this many votes ahead or cannot be caught."""
@@ -164,8 +166,8 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     @field_validator("vote")
     @classmethod
     def _known_vote(cls, vote: Any) -> Any:
-        if not is_own(vote) and vote not in get_args(Vote):
-            raise unknown("vote", str(vote), get_args(Vote))
+        if not is_own(vote) and vote not in VOTES:
+            raise unknown("vote", str(vote), VOTES)
         return vote
 
     def for_method(

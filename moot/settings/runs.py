@@ -1,11 +1,12 @@
 """Settings of evaluations and comparisons."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from moot.settings.base import CommaSeparated
+from moot.settings.base import CommaSeparated, OneOrMore
 from moot.settings.debate import Settings
 
 
@@ -59,6 +60,37 @@ class CompareSettings(EvalSettings):
     """Labelled arms, each a table of the settings that it changes."""
     repeats: int = Field(1, ge=1, le=100)
     """Number of seeds to run, counting up from the seed."""
+
+
+REPLAYABLE = (
+    *("out", "grader", "reader", "answer_type", "check", "vote", "weights", "escalate"),
+    *("lead", "adaptive", "quorum", "plan", "stop", "topology"),
+    *("agents", "rounds", "samples", "model", "strategy", "models"),
+)
+"""What a replay can change, with no call."""
+
+
+class ReplaySettings(EvalSettings):
+    """Everything that `moot.replay` takes. What is not given stays as the run had it."""
+
+    out: Path | None = None
+    """Folder for the replayed run. By default the run's own name, with -replay."""
+    reader: Any = None
+    """Your own reader, as file.py:function. It takes a reply's text, and returns its answer."""
+    model: OneOrMore[Any] = []
+    """The run's models to keep, by name. By default all."""
+
+    @classmethod
+    def names(cls) -> Sequence[str]:
+        return REPLAYABLE
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_what_needs_no_call(cls, values: dict[str, Any]) -> dict[str, Any]:
+        for key in (values.keys() & cls.model_fields.keys()) - set(REPLAYABLE):
+            raise ValueError(f"A replay makes no calls, so it cannot change {key}.")
+        switched_off = (key for key in ("lead", "escalate") if values.get(key) == "none")
+        return values | dict.fromkeys(switched_off)
 
 
 UNFINGERPRINTED = frozenset(

@@ -1,25 +1,30 @@
 """What both trainers do around their loops: the questions, the folder, and the stages."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from moot.bridge import run_sync
 from moot.data import BENCHMARKS
 from moot.errors import InputError, TrainingError
-from moot.files import read_lines
+from moot.graphs.reading import warn_of_ignored
 from moot.models import Caller
 from moot.records import Problem
-from moot.runs.batch import MakeWork, Row, had_fault, work_through, writing
+from moot.runs.batch import MakeWork, work_through, writing
+from moot.runs.beginning import as_begun
 from moot.runs.evaluation import load_problems
-from moot.runs.folder import claim, locked, record, recorded
+from moot.runs.folder import Claim, locked, recorded
+from moot.runs.log import Row, had_fault, read_rows
 from moot.runtime.resources import Resources
 from moot.settings.training import TrainingSettings
 from moot.trainers.finetuning import FITTING
 
 HELD_OUT_SHARE = 0.2
+
+T = TypeVar("T", bound=TrainingSettings)
 
 
 class StageOverError(Exception):
@@ -37,6 +42,7 @@ class Session:
     caller: Caller
     training: list[Problem]
     validation: list[Problem]
+    warnings: list[str] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
         """Say that work of a stage, `collect` or `fit`, is next."""
@@ -46,24 +52,46 @@ class Session:
     def collect(
         self, folder: Path, problems: Sequence[Problem], make_work: MakeWork, label: str
     ) -> list[Row]:
-        """A row for each problem, in order. Those that the folder lacks are debated now."""
-        rows = _finished(folder)
-        if len(rows) < len(problems):
+        """The rows of the problems, in order. Those that the folder lacks are debated now.
+
+        A question that a service always refuses is left out, and `warnings` says so.
+        """
+        if sum(map(_is_settled, read_rows(folder))) < len(problems):
             self.begin("collect")
             run_sync(work_through(problems, make_work, self.caller, folder, self.settings, label))
-            rows = _finished(folder)
-        if faulty := [row for row in _rows(folder) if had_fault(row)]:
-            row = faulty[0]
+        rows = sorted(read_rows(folder), key=lambda row: row["index"])
+        refused = [row for row in rows if row.get("refused")]
+        faulty = [row for row in rows if not _is_settled(row)]
+        if faulty or (refused and len(refused) == len(rows)):
+            row = (faulty or refused)[0]
             causes = [
                 row["error"],
                 *(turn["error"] for turn in row["turns"]),
                 *row.get("notes", ()),
             ]
+            cause = next(filter(None, causes), "")
             raise TrainingError(
-                f"{label}: calls failed in {len(faulty)} of {len(problems)} debates. The same "
-                f"command retries them. Question {row['id']}: {next(filter(None, causes), '')}"
+                f"{label}: calls failed in {len(faulty or refused)} of {len(problems)} debates. "
+                f"The same command retries them. Question {row['id']}: {cause}"
             )
-        return sorted(rows, key=lambda row: row["index"])
+        if refused:
+            ids = ", ".join(row["id"] for row in refused)
+            self.warn(f"{label}: left out the refused questions {ids:.200}. {refused[0]['error']}")
+        return [row for row in rows if not row.get("refused")]
+
+    def warn(self, text: str) -> None:
+        warnings.warn(text, stacklevel=1)
+        self.warnings.append(text)
+
+
+def for_training(settings: T) -> T:
+    """The settings as this training began, less those that only a finished team can use."""
+    warn_of_ignored(settings, settings.given().keys() - {"aligner", "team", "vote"})
+    if settings.escalate is not None:
+        warnings.warn(
+            "Training learns from the agents alone, so `escalate` is not used.", stacklevel=1
+        )
+    return as_begun(settings, settings.out).replace(escalate=None)
 
 
 def split_problems(data: Any, settings: TrainingSettings) -> tuple[list[Problem], list[Problem]]:
@@ -105,14 +133,13 @@ def training_session(
         del values["iterations"]
         problems = training + validation
         free = () if fitted else FITTING  # They may change, say after running out of memory.
-        manifest = claim(settings.out, kind, values, resources.fingerprints(), problems, free)
-        record(settings.out, manifest)
-        yield Session(settings, caller, training, validation), resources
+        claim = Claim(settings.out, kind, settings, problems, resources, only=values, free=free)
+        claim.record()
+        try:
+            yield Session(settings, caller, training, validation), resources
+        finally:
+            claim.record()
 
 
-def _rows(folder: Path) -> Iterator[Row]:
-    return read_lines(folder / "results.jsonl")
-
-
-def _finished(folder: Path) -> list[Row]:
-    return [row for row in _rows(folder) if not had_fault(row)]
+def _is_settled(row: Row) -> bool:
+    return bool(row.get("refused")) or not had_fault(row)

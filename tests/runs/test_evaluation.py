@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import subprocess
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -43,7 +44,9 @@ def test_errors_and_missing_answers_are_counted_apart_and_only_errors_are_retrie
     )
 
 
-def test_garbage_is_collected_less_often_only_while_a_run_lasts():
+def test_garbage_is_collected_less_often_only_while_a_run_lasts(request):
+    request.addfinalizer(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(700)
     before, during = gc.get_threshold(), []
 
     def script(call):

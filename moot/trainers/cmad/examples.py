@@ -12,7 +12,7 @@ from moot.graphs.running import input_of
 from moot.nodes.intake import read_task
 from moot.prompts import Prompts
 from moot.records import Problem
-from moot.runs.batch import Row
+from moot.runs.log import Row
 from moot.settings import CmadSettings
 from moot.similarity.embedding import embed
 from moot.trainers.finetuning import Example, Fit
@@ -41,7 +41,7 @@ class Entry:
 
 
 def entries_of(problems: Sequence[Problem], rows: Sequence[Row], iteration: int) -> list[Entry]:
-    pairs = zip(problems, rows, strict=True)
+    pairs = ((problems[row["index"]], row) for row in rows)
     return [Entry(problem, iteration, row["examples"]) for problem, row in pairs if row["examples"]]
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from moot.files import write_manifest
 from moot.nodes.cmad.strategies import TOPPED_UP
-from moot.runs.batch import Row
+from moot.runs.log import Row
 from moot.similarity.embedding import embed
 from moot.trainers.finetuning import Fit
 
@@ -83,6 +83,7 @@ class CmadTraining(BaseModel):
     """In a sweep, the run of each τ."""
     next_stage: str | None = None
     """The stage to run next, if `stage` stopped the training short."""
+    warnings: list[str] = []
 
     def add(self, iteration: Iteration) -> None:
         self.iterations.append(iteration)

@@ -16,16 +16,23 @@ from moot.graphs import cmad_examples, compile_graph
 from moot.graphs.running import input_of, result_of
 from moot.models import Caller, Model
 from moot.records import Problem
-from moot.runs.batch import Row, Work, writing
-from moot.runs.folder import claim, record
+from moot.runs.batch import Work, writing
+from moot.runs.folder import Claim
 from moot.runs.grading import grade
+from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings
 from moot.trainers.cmad import examples
 from moot.trainers.cmad.export import export
 from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
 from moot.trainers.finetuning import Example, Fit, check_adapters, fine_tune
-from moot.trainers.session import Session, StageOverError, split_problems, training_session
+from moot.trainers.session import (
+    Session,
+    StageOverError,
+    for_training,
+    split_problems,
+    training_session,
+)
 
 KIND = "train cmad"
 FIT = "fit.json"
@@ -38,7 +45,7 @@ def train(data: Any, settings: CmadSettings) -> CmadTraining:
         )
     if settings.team:
         raise InputError("Train the generator without --team. The two can be combined afterwards.")
-    settings = settings.replace(**settings.unless_given(pool_tau=0))
+    settings = for_training(settings).replace(**settings.unless_given(pool_tau=0))
     training, validation = split_problems(data, settings)
     if settings.tau_sweep:
         return _sweep(settings, training, validation)
@@ -59,6 +66,7 @@ def _train(
             _Trainer(session, resources, settings).run(history)
         except StageOverError as stop:
             history.next_stage = stop.next_stage
+        history.warnings = session.warnings
     return history
 
 
@@ -184,7 +192,7 @@ def _sweep(
         for tau in sorted(set(settings.tau_sweep))
     ]
     with writing(settings.out, settings) as caller:
-        record(settings.out, claim(settings.out, KIND, {"tau_sweep": True}, {}, training))
+        Claim(settings.out, KIND, settings, training, only={"tau_sweep": True}).record()
         for run in runs:
             sweep.sweep.append(_train(run, training, validation, caller))
             sweep.next_stage = sweep.next_stage or sweep.sweep[-1].next_stage

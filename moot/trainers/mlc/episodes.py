@@ -16,8 +16,9 @@ from moot.nodes.intake import read_task
 from moot.nodes.mlc.observation import observe, place
 from moot.nodes.mlc.roles import RolePolicy
 from moot.records import Problem, Turn
-from moot.runs.batch import Row, Work
+from moot.runs.batch import Work
 from moot.runs.grading import grade
+from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data
 from moot.settings.mlc import MlcSettings

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from moot.records import Usage
-from moot.runs.batch import Row
+from moot.runs.log import Row
 from moot.trainers.finetuning import Fit
 
 
@@ -67,6 +67,7 @@ class MlcTraining(BaseModel):
     """The iteration whose team the folder serves."""
     next_stage: str | None = None
     """Set if `stage` stopped the run: the stage to run next."""
+    warnings: list[str] = []
 
     def summary(self) -> str:
         lines = [_line(iteration) for iteration in self.history]

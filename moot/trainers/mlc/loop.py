@@ -18,7 +18,7 @@ from moot.files import digest, new_folder, read_text, write_manifest, write_text
 from moot.nodes.mlc.roles import STANCES, pool
 from moot.prompts import Prompts
 from moot.records import Problem
-from moot.runs.batch import Row
+from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings.mlc import MlcSettings
 from moot.trainers.finetuning import Fit, check_adapters, fine_tune
@@ -27,7 +27,13 @@ from moot.trainers.mlc.episodes import Episode, player
 from moot.trainers.mlc.fitting import fit_controller
 from moot.trainers.mlc.history import Iteration, Learning, MlcTraining, Play
 from moot.trainers.mlc.rewards import Reward, find_reward
-from moot.trainers.session import Session, StageOverError, split_problems, training_session
+from moot.trainers.session import (
+    Session,
+    StageOverError,
+    for_training,
+    split_problems,
+    training_session,
+)
 
 FEWEST_UPDATES = 100
 NO_ROLE = {"none": ""}
@@ -37,8 +43,10 @@ def train(data: Any, settings: MlcSettings) -> MlcTraining:
     if settings.team and settings.team != settings.out:
         warnings.warn("Training starts from no team, so `team` is not used.", stacklevel=1)
     # A config file may name the team that this run is to make, and its vote.
-    settings = settings.with_preset().replace(
-        agents=settings.for_method().agents, team=None, vote="majority"
+    settings = (
+        for_training(settings)
+        .with_preset()
+        .replace(agents=settings.for_method().agents, team=None, vote="majority")
     )
     training, validation = split_problems(data, settings)
     reward, roles = find_reward(settings, training + validation), _roles(settings)
@@ -49,6 +57,7 @@ def train(data: Any, settings: MlcSettings) -> MlcTraining:
             trainer.run()
         except StageOverError as over:
             trainer.outcome.next_stage = over.next_stage
+        trainer.outcome.warnings = session.warnings
     return trainer.outcome
 
 
@@ -85,7 +94,7 @@ class Trainer:
             epsilon = settings.epsilon if previous else 1.0
             seed = int(digest([settings.seed, number])[:8], 16)  # Fresh replies and fresh dice.
             rows = self._debate(folder / "episodes", problems, previous, epsilon, seed)
-            self.played += zip(problems, rows, strict=True)
+            self.played += ((problems[row["index"]], row) for row in rows)
             iteration = Iteration(number=number, training=self._tally(rows))
             self.outcome.history.append(iteration)
             self._record()

@@ -8,7 +8,7 @@ from statistics import fmean
 from moot.errors import CallError, InputError, unknown
 from moot.plugins import load_function
 from moot.records import Problem, Result
-from moot.runs.batch import Row
+from moot.runs.log import Row
 from moot.settings.mlc import MlcSettings
 from moot.similarity.embedding import embed
 

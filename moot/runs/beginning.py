@@ -1,0 +1,57 @@
+"""A run goes on with the defaults and built-in prompts that it began with, whatever has changed."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from moot.errors import InputError
+from moot.files import read_text, write_json
+from moot.prompts import Prompts
+from moot.settings import UNFINGERPRINTED, Settings
+
+FILE = "begun.json"
+FIRST_RELEASE = Path(__file__).with_name("begun-with-0.1.json")
+"""Stands in for the file in the folders of Moot 0.1, which wrote none. It never changes."""
+
+S = TypeVar("S", bound=Settings)
+
+
+class Beginning(BaseModel):
+    defaults: dict[str, Any]
+    prompts: dict[str, str]
+
+    @classmethod
+    def of(cls, folder: Path) -> "Beginning":
+        path = folder / FILE if (folder / FILE).exists() else FIRST_RELEASE
+        try:
+            return cls.model_validate_json(read_text(path))
+        except ValidationError:
+            raise InputError(f"{path} is damaged, or Moot did not write it.") from None
+
+
+def as_begun(settings: S, folder: Path) -> S:
+    """The settings with which to run in a folder."""
+    if not (folder / "run.json").exists():
+        return settings
+    beginning, today = Beginning.of(folder), defaults_of(type(settings))
+    changed = {
+        name: value
+        for name, value in beginning.defaults.items()
+        if today.get(name, value) != value and name not in settings.model_fields_set
+    }
+    return settings.replace(**changed, pinned_prompts=beginning.prompts)
+
+
+def keep_beginning(folder: Path, settings: Settings) -> None:
+    """Call this before a new run's manifest is written."""
+    if not (folder / "run.json").exists():
+        prompts = Prompts(pinned=settings.pinned_prompts).built_in
+        write_json(folder / FILE, {"defaults": defaults_of(type(settings)), "prompts": prompts})
+
+
+def defaults_of(kind: type[Settings]) -> dict[str, Any]:
+    fields = kind.model_fields.items()
+    defaults = {n: f.default for n, f in fields if n not in UNFINGERPRINTED and not f.is_required()}
+    return dict(json.loads(json.dumps(defaults)))

@@ -1,0 +1,1 @@
+"""Regrading and re-deciding a stored run, with no model."""

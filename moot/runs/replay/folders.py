@@ -1,0 +1,133 @@
+"""Replaying an evaluation, or each arm of a comparison, into a folder of its own."""
+
+import json
+import shutil
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from moot.errors import InputError
+from moot.files import inside, new_file, write_manifest
+from moot.graphs.reading import ignored, warnings_for
+from moot.records import Problem
+from moot.runs import beginning
+from moot.runs.batch import folder_for
+from moot.runs.comparison import Comparison, open_runs
+from moot.runs.results import Evaluation
+from moot.runs.folder import MANIFEST, holds_work, locked, read_run, recorded
+from moot.runs.grading import reader_fingerprint
+from moot.runs.log import LOG, read_rows
+from moot.runs.replay.rows import GRADING, Replayer
+from moot.runs.replay.stored import StoredRun
+from moot.settings import ReplaySettings, Settings
+
+
+async def replay(folder: Path, settings: ReplaySettings) -> Evaluation | Comparison:
+    run = read_run(folder)
+    if run["kind"] not in ("eval", "compare"):
+        raise InputError(f"`moot {run['kind']}` made {folder}. Replay an evaluation or comparison.")
+    out, scratch = folder_for(settings)
+    _refuse_to_overwrite(out, folder)
+    with locked(out):
+        if run["kind"] == "eval":
+            await _evaluation(StoredRun(folder), out, settings)
+        else:
+            await _comparison(folder, run, out, settings)
+    return open_runs(out).keeping(scratch)
+
+
+def _refuse_to_overwrite(out: Path, source: Path) -> None:
+    is_a_replay = (out / MANIFEST).exists() and "replayed" in read_run(out)
+    if out.resolve() == source.resolve() or (holds_work(out) and not is_a_replay):
+        raise InputError(f"{out} holds a run, which a replay would overwrite. Use another --out.")
+
+
+async def regrade(folder: Path, settings: ReplaySettings, problems: Mapping[str, Problem]) -> int:
+    """Read a run's replies again, in place. Gives the number of rows that changed.
+
+    A row that cannot be decided again from what it recorded becomes an error, and so is retried.
+    """
+    replayer, changed = Replayer(StoredRun(folder), settings), 0
+    with new_file(folder / LOG) as log:
+        for stored in read_rows(folder):
+            row = await replayer(stored, problems.get(stored["id"]))
+            changed += (row["answer"], row["correct"]) != (stored["answer"], stored["correct"])
+            log.write(json.dumps(row) + "\n")
+    return changed
+
+
+async def _evaluation(run: StoredRun, out: Path, settings: ReplaySettings) -> None:
+    replayer, count = Replayer(run, settings), 0
+    with new_file(out / LOG) as log:
+        for stored in read_rows(run.folder):
+            log.write(json.dumps(await replayer(stored)) + "\n")
+            count += 1
+
+    label = _label(run.manifest["label"], settings)
+    cautions = [f"{label}: {n} of {count} questions {why}." for why, n in replayer.cautions.items()]
+    given = settings.model_fields_set
+    for part in ("plan", "stop") if replayer.replans else ():
+        if run.own(part) and part not in given:
+            cautions.append(f"{label}: the run's own {part} was not recorded, so it is not used.")
+    as_replayed = Settings.model_construct(method=run.method, **(run.asked() | replayer.changes))
+    cautions += warnings_for(ignored(as_replayed, given & replayer.changes.keys()))
+    for caution in cautions:
+        warnings.warn(caution, stacklevel=1)
+
+    changed = {name: value for name, value in recorded(settings).items() if name in given}
+    if (run.folder / beginning.FILE).exists():
+        shutil.copy(run.folder / beginning.FILE, out)
+    manifest = run.manifest | {
+        "settings": run.manifest["settings"] | changed | _weights(replayer.changes),
+        "fingerprints": _fingerprints(run, replayer.changes),
+        "replayed": sorted(given - {"out"}),
+        "label": label,
+        "reader": reader_fingerprint(),
+        "prices": {name: price.model_dump() for name, price in replayer.prices.items()},
+        "warnings": run.manifest["warnings"] + cautions,
+    }
+    write_manifest(out / MANIFEST, manifest)
+
+
+async def _comparison(
+    folder: Path, run: dict[str, Any], out: Path, settings: ReplaySettings
+) -> None:
+    """Under another policy an arm spends otherwise, so its matched baseline is one no longer."""
+    only_regrades = settings.model_fields_set <= GRADING
+    arms = [arm for arm in run["arms"] if only_regrades or not arm["added"]]
+    for arm in arms:
+        for path in arm["runs"]:
+            await _evaluation(StoredRun(inside(folder, path)), inside(out, path), settings)
+        if not only_regrades:
+            arm |= {"label": _label(arm["label"], settings), "baseline": None}
+    write_manifest(out / MANIFEST, run | {"arms": arms, "replayed": []})
+
+
+def _label(label: str, settings: ReplaySettings) -> str:
+    """As an arm of a comparison is named: `debate+lead=2`."""
+    given = settings.given()
+    named = {
+        name: value for name, value in given.items() if name not in ("out", "models")
+    }
+    plain = (
+        f"{name}={value}" if isinstance(value, int | str) and ".py" not in str(value) else name
+        for name, value in named.items()
+    )
+    return "+".join([label, *plain])
+
+
+def _weights(changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {"weights": changes["weights"]} if "weights" in changes else {}
+
+
+def _fingerprints(run: StoredRun, changes: Mapping[str, Any]) -> dict[str, Any]:
+    prints = dict(run.manifest["fingerprints"])
+    known = [*prints["model"], *filter(None, [prints.pop("escalate", None)])]
+    by_name = {fingerprint.rpartition(" (")[0]: fingerprint for fingerprint in known}
+    prints["model"] = [by_name[name] for name in changes.get("model", run.models)]
+    if "model" in changes:
+        prints.pop("weights", None)
+    if dearer := changes.get("escalate", run.escalate):
+        prints["escalate"] = by_name[dearer]
+    return prints

@@ -1,0 +1,179 @@
+"""One stored debate, as a source of replies for a policy."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from moot.answers import agroup
+from moot.nodes.baselines import most_unlike
+from moot.nodes.decision import as_template, subject_of
+from moot.nodes.grouping import renumber_escalated
+from moot.policies import Seat, Transcript
+from moot.policies.rehearsal import NotRecordedError
+from moot.records import Aside, Turn
+from moot.runs.replay.ledger import Ledger
+
+BY_POLICY = ("rounds", "quorum", "unanimous", "lead", "escalated")
+"""Any other stop reason came from a budget or from the user's own code, and still holds."""
+
+
+class Recording:
+    """A first-round turn can be taken by any seat of its model. A later one, only as it was."""
+
+    def __init__(
+        self,
+        turns: Sequence[Turn],
+        ledger: Ledger,
+        stored: Transcript,
+        method: str | None,
+        rechecked: Collection[tuple[int, int]],
+    ) -> None:
+        """`rechecked` has the round and agent of each turn that a new check judges otherwise."""
+        self.taken: list[Turn] = []
+        """What the replay has used, passed-over candidates and escalations included."""
+        self.ledger = ledger
+        self.transcript = stored
+        """The debate as far as it has been replayed."""
+        self._stored, self._method = stored, method
+        self._agents = [turn for turn in turns if not turn.escalated]
+        self._escalated = [turn for turn in turns if turn.escalated]
+        self._rechecked = rechecked
+        self._is_as_it_went = True
+        """Whether each turn so far is in its own seat, and counts as it did."""
+        self._weights: dict[tuple[int, int], float | None] = {}
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the replay has taken every agent's turn."""
+        return sum(not turn.escalated for turn in self.taken) == len(self._agents)
+
+    @property
+    def was_weighed(self) -> bool:
+        return any(turn.weight is not None for turn in self._agents)
+
+    async def speak(self, wave: list[Seat], transcript: Transcript) -> Transcript:
+        transcript = replace(transcript, roster=self._roster(transcript))
+        brought_in = transcript.settings.agents
+        wave = [seat for seat in wave if seat.agent in transcript.seated or seat.agent > brought_in]
+        number = 1 + max((turn.wave for turn in self.taken), default=0)
+        stop_reason = None
+        for seat in wave:
+            try:
+                self._take(self._find(seat, transcript), seat.agent, wave=number)
+            except NotRecordedError:
+                if not self.is_whole or self._stored.stop_reason in BY_POLICY:
+                    raise
+                stop_reason = self._stored.stop_reason
+        return await self._with_taken(replace(transcript, stop_reason=stop_reason))
+
+    async def whole(self, transcript: Transcript) -> Transcript:
+        """The debate as it went, whatever plan it followed."""
+        for turn in self._agents:
+            self._take([turn], turn.agent)
+        stored, reason = self._stored, self._stored.stop_reason
+        ended = "rounds" if reason == "escalated" else reason
+        return await self._with_taken(replace(transcript, round=stored.round, stop_reason=ended))
+
+    def weigh(self, ballots: Sequence[Turn]) -> None:
+        """Give ballots the weights that the method gave them."""
+        for turn in ballots:
+            turn.weight = self._weights[turn.round, turn.agent]
+            if turn.weight is None:
+                raise NotRecordedError("the weights that the method gives these replies")
+
+    async def __call__(self, prompt: str, **variables: Any) -> str | None:
+        template, variables = as_template(prompt, variables)
+        aside: Aside | None = self.ledger.consulted(subject_of(template, variables))
+        if aside is None:
+            raise NotRecordedError(f"a reply to the {template} prompt")
+        return aside.text
+
+    async def escalate(self) -> list[Turn]:
+        transcript, wanted = self.transcript, self.transcript.settings.escalate
+        turns = self._escalated if wanted == self._stored.settings.escalate else []
+        turns = turns or self._draws_of(Seat(0, str(wanted)))[:1]
+        if not turns:
+            raise NotRecordedError(f"a reply from {wanted}")
+        shift = 1 + transcript.settings.agents - min(turn.agent for turn in turns)
+        wave = 1 + max(turn.wave for turn in self.taken)
+        place = {"escalated": True, "wave": wave}
+        taken = [turn.model_copy(update={**place, "agent": turn.agent + shift}) for turn in turns]
+        self.taken += taken
+        self.ledger.charge(turns)
+        if transcript.settings.answer_type != "open":
+            await renumber_escalated(taken, transcript.turns, partial(_group, transcript))
+        return taken
+
+    def _find(self, seat: Seat, transcript: Transcript) -> list[Turn]:
+        """The candidates that a seat gave."""
+        stored, heard = self._stored, [turn.agent for turn in transcript.heard_by(seat)]
+        team = (transcript.models, transcript.settings.strategy)
+        agent = seat.agent
+        if team != (stored.models, stored.settings.strategy):
+            agent = self._seat_of_the_same_draw(seat, transcript)
+        found = [t for t in self._agents if (t.round, t.agent) == (transcript.round, agent)]
+        plain = stored.seat(agent)
+        if not found or seat.model not in (plain.model, found[0].model):
+            later = transcript.round > 1
+            raise NotRecordedError("later turns" if later else f"more replies from {seat.model}")
+        if seat.strategy not in (plain.strategy, found[0].strategy):
+            raise NotRecordedError("replies with other strategies")
+        in_the_same_way = not heard or (self._is_as_it_went and seat.relay == found[0].relay)
+        if heard != found[0].heard or not in_the_same_way:
+            raise NotRecordedError("replies that heard other turns than the stored ones did")
+        return found
+
+    def _seat_of_the_same_draw(self, seat: Seat, transcript: Transcript) -> int:
+        before = map(transcript.seat, range(1, seat.agent))
+        draw = sum(_member(other) == _member(seat) for other in before)
+        draws = self._draws_of(seat)
+        return draws[draw].agent if draw < len(draws) else 0
+
+    def _draws_of(self, seat: Seat) -> list[Turn]:
+        opening = (t for t in self._agents if t.round == 1 and t.chosen and not t.heard)
+        return [t for t in opening if _member(self._stored.seat(t.agent)) == _member(seat)]
+
+    def _take(self, turns: Sequence[Turn], agent: int, **changes: Any) -> None:
+        self.ledger.charge(turns)
+        for turn in turns:
+            self._is_as_it_went &= turn.agent == agent
+            self._is_as_it_went &= (turn.round, agent) not in self._rechecked
+            if turn.chosen:
+                self._weights[turn.round, agent] = turn.weight
+            self.taken.append(turn.model_copy(update={"agent": agent, "weight": None, **changes}))
+
+    async def _with_taken(self, transcript: Transcript) -> Transcript:
+        self.taken.sort(key=lambda turn: (turn.round, turn.agent, turn.sample))
+        if transcript.settings.answer_type != "open":  # There, the judge's groups stand.
+            await _group(transcript, self.taken)
+        turns = [turn for turn in self.taken if turn.chosen]
+        self.transcript = replace(
+            transcript, turns=turns, usage=self.ledger.usage(transcript.round)
+        )
+        return self.transcript
+
+    def _roster(self, transcript: Transcript) -> Sequence[int] | None:
+        """Whom the method seats in this round, where that is not everyone."""
+        if self._method == "self-contrast" and transcript.round == 2:
+            return [turn.agent for turn in most_unlike(transcript.rounds()[0])]
+        stored = self._stored
+        was_whole = transcript.round < stored.round or stored.stop_reason in ("rounds", "unanimous")
+        if (
+            self._method is None
+            and was_whole
+            and transcript.settings.agents == stored.settings.agents
+        ):
+            return [turn.agent for turn in stored.turns if turn.round == transcript.round] or None
+        return None
+
+
+def _member(seat: Seat) -> tuple[str, str | None]:
+    return seat.model, seat.strategy
+
+
+async def _group(transcript: Transcript, turns: list[Turn]) -> None:
+    answers = [None if turn.rejected else turn.answer for turn in turns]
+    numbers, _ = await agroup(answers, transcript.settings.answer_type, transcript.task["choices"])
+    for turn, number in zip(turns, numbers, strict=True):
+        turn.group = number

@@ -1,0 +1,217 @@
+"""From a stored row to the row that other settings would have given."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from moot.answers import extract
+from moot.errors import CallError, InputError
+from moot.nodes.reply import source_of, worded
+from moot.nodes.turns import checked
+from moot.plugins import load_function
+from moot.policies import Seat, Transcript, policy_for
+from moot.policies.outcome import outcome, remarks
+from moot.policies.rehearsal import NotRecordedError, rehearse
+from moot.records import Aside, Problem, Result, Turn, Usage
+from moot.runs.grading import by_function, by_gold, reader_fingerprint
+from moot.runs.log import Row
+from moot.runs.replay.ledger import Ledger, apportion
+from moot.runs.replay.recording import Recording
+from moot.runs.replay.stored import StoredRun
+from moot.runtime.budget import cost_of
+from moot.runtime.resources import own_parts, table_weights
+from moot.settings import MethodSettings, ReplaySettings, is_own
+
+PLANNING = {
+    *("agents", "rounds", "samples", "model", "strategy", "topology"),
+    *("adaptive", "quorum", "lead", "plan", "stop", "check"),
+}
+"""Changing one of these changes who would have spoken."""
+GRADING = {"out", "grader", "reader", "answer_type", "models"}
+"""These leave the policy as it was."""
+ABOUT_THE_DECISION = (
+    "The last round gave",
+    "The rule accepted",
+    "No reply gave",
+    "The judge picked",
+)
+
+
+class Replayer:
+    def __init__(self, run: StoredRun, settings: ReplaySettings) -> None:
+        self.run, self.settings = run, settings
+        self.cautions: Counter[str] = Counter()
+        """What could not be replayed as asked, with the number of questions."""
+        given = settings.model_fields_set
+        self.changes = _method_changes(run, settings)
+        self._then, self._models_then = _split(run.in_force({}))
+        self._now, self._models = _split(run.in_force(self.changes))
+        own = own_parts(settings)
+        self._policy = policy_for(self._now, own)
+        moves_the_lead = self._now.lead and given & {"vote", "weights", "escalate"}
+        self.replans = bool(given & PLANNING or moves_the_lead)
+        self._lacks_rule = self._now.vote == "own" and not own.rule
+        self._by_the_method = self._now.vote == "weighted" and not self._now.weights
+        self._rereads = bool(given & {"reader", "answer_type"})
+        self._rereads |= run.manifest.get("reader") != reader_fingerprint()
+        self._reader, self._check, self._grader = (
+            load_function(spec) if spec else None
+            for spec in (settings.reader, settings.check, settings.grader)
+        )
+        tables = {name: table.price for name, table in settings.models.items() if table.price}
+        self.prices = run.prices | tables
+
+    async def __call__(self, stored: Row, problem: Problem | None = None) -> Row:
+        if stored["error"]:
+            return stored
+        problem = problem or _problem(stored)
+        try:
+            row = await self._decided(stored, problem) if stored["turns"] else dict(stored)
+            await self._grade(row, stored, problem)
+        except NotRecordedError as missing:
+            self.cautions[f"need what was not recorded, and are left out: {missing}"] += 1
+            return _failed(stored, f"Not recorded: {missing}.")
+        except CallError as error:
+            return _failed(stored, str(error))
+        return row
+
+    async def _decided(self, stored: Row, problem: Problem) -> Row:
+        task = {"question": problem.question, "choices": list(problem.choices), "documents": []}
+        task |= {"instructions": "", "conversation": "", "hint": ""}
+        task["answer_type"] = self._now.answer_type
+        recording = await self._recording(stored, task)
+        opening = Transcript(task, self._now, self._models)
+        if self.replans:
+            transcript = await rehearse(self._policy, opening, recording.speak)
+        else:
+            transcript = await recording.whole(opening)
+        is_untouched = recording.is_whole and _votes(recording.taken) == _stored_votes(stored)
+        keeps_decision = is_untouched and not self.settings.model_fields_set - GRADING
+        try:
+            if self._lacks_rule or (self.run.method is None and keeps_decision):
+                raise NotRecordedError("the run's own rule. Give it again as `vote`")
+            if self._by_the_method or (recording.was_weighed and "vote" not in self.changes):
+                recording.weigh(self._policy.tally.ballots(transcript))
+            verdict = await self._policy.decide(transcript, recording)
+        except NotRecordedError:
+            if not keeps_decision:
+                raise
+            return {**stored, "turns": [dict(turn) for turn in stored["turns"]]}
+
+        escalated = [turn for turn in recording.taken if turn.escalated]
+        row = stored | outcome(transcript, verdict, escalated)
+        source = source_of(verdict, transcript, escalated)
+        row["reply"] = worded(source, verdict, transcript, self.run.prompts)
+        if self._now.answer_type == "open" and verdict.answer is not None:
+            row["answer"] = row["reply"] = stored["reply"] if keeps_decision else row["reply"]
+        usage = recording.ledger.usage(transcript.round)
+        if not stored["turns"][0].get("wave") and not recording.is_whole:
+            usage.estimated = True
+            self.cautions["have estimated tokens, since each reply's were not recorded"] += 1
+        notes = [note for note in stored["notes"] if not note.startswith(ABOUT_THE_DECISION)]
+        return row | {
+            "turns": [turn.model_dump() for turn in recording.taken],
+            "asides": [aside.model_dump() for aside in recording.ledger.asides(transcript.round)],
+            "notes": list(dict.fromkeys(notes + remarks(transcript, verdict))),
+            "usage": usage.model_dump(),
+            "cost": cost_of(usage, self.prices),
+            "structured": stored["structured"] if row["answer"] == stored["answer"] else None,
+        }
+
+    async def _recording(self, stored: Row, task: Mapping[str, Any]) -> Recording:
+        turns, spent = [Turn(**turn) for turn in stored["turns"]], Usage(**stored["usage"])
+        asides = [Aside(**aside) for aside in stored["asides"]]
+        spoken = [turn for turn in turns if turn.chosen and not turn.escalated]
+        last = max([*(turn.round for turn in spoken), *(aside.round for aside in asides)])
+        then = Transcript(task, self._then, self._models_then, spoken, spent, last)
+        then = replace(then, stop_reason=stored["stop_reason"])
+        if not turns[0].wave:  # Moot 0.1's agents heard everyone.
+            for turn in turns:
+                turn.heard = [one.agent for one in _heard_by(turn, then, None)]
+            apportion(spent, turns, task["question"])
+        for turn in turns if self._rereads and self._now.answer_type != "open" else ():
+            turn.answer = self._read(turn, then)
+        rechecked = set()
+        for turn in turns:
+            check = self._check if turn.text else None
+            if check and (reason := await checked(check, turn)) != turn.rejected:
+                turn.rejected, turn.group = reason, None if reason else turn.group
+                rechecked.add((turn.round, turn.agent))
+        return Recording(turns, Ledger(spent, turns, asides), then, self.run.method, rechecked)
+
+    def _read(self, turn: Turn, then: Transcript) -> str | None:
+        if self._reader:
+            answer = self._reader(turn.text) if turn.text else None
+            return None if answer in (None, "") else str(answer)
+        heard = [one.text for one in _heard_by(turn, then, turn.heard)] if turn.cut_off else []
+        choices = then.task["choices"]
+        return extract(turn.text, self._now.answer_type, choices, cut_off=turn.cut_off, heard=heard)
+
+    async def _grade(self, row: Row, stored: Row, problem: Problem) -> None:
+        if self._grader:
+            row["turns"] = [{k: v for k, v in t.items() if k != "correct"} for t in row["turns"]]
+            row["correct"] = await by_function(self._grader, problem, Result.model_validate(row))
+        elif self.run.own("grader") or self._now.answer_type == "open":
+            if row["answer"] != stored["answer"] and stored["correct"] is not None:
+                row["correct"] = None
+                self.cautions["are not graded, since a new answer's grade was not recorded"] += 1
+        else:
+            await by_gold(row, problem, self._now.answer_type)
+
+
+def _method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
+    changes = settings.given(MethodSettings)
+    if "model" in settings.model_fields_set:
+        changes["model"] = settings.model
+    for name in (*changes.get("model", ()), *filter(None, [changes.get("escalate")])):
+        if name not in (recorded := [*dict.fromkeys(run.models), *filter(None, [run.escalate])]):
+            raise InputError(
+                f"{name} was not recorded in {run.folder}, only {', '.join(recorded)}."
+            )
+    was = run.recorded["answer_type"]
+    if (changes.get("answer_type", was) == "open") != (was == "open"):
+        raise InputError("A judge groups open answers, so a replay cannot change to or from them.")
+    if is_own(settings.vote):
+        changes["vote"] = "own"
+    asked = run.asked() | changes
+    if asked.get("vote") == "weighted" and not asked.get("weights"):
+        tables = {name: table.weight for name, table in settings.models.items()}
+        weights = [tables.get(name, run.table_weights.get(name)) for name in asked["model"]]
+        if set(weights) != {None} or not run.has_team:
+            changes["weights"] = table_weights(weights)
+    return changes
+
+
+def _split(in_force: dict[str, Any]) -> tuple[MethodSettings, list[str]]:
+    models = in_force.pop("model")
+    return MethodSettings.model_construct(**in_force), models
+
+
+def _heard_by(turn: Turn, then: Transcript, agents: list[int] | None) -> list[Turn]:
+    seat = Seat(turn.agent, turn.model, hears=agents, relay=turn.relay)
+    return replace(then, round=turn.round).heard_by(seat)
+
+
+def _votes(turns: list[Turn]) -> list[tuple[str | None, int | None]]:
+    return [(turn.answer, turn.group) for turn in turns]
+
+
+def _stored_votes(row: Row) -> list[tuple[str | None, int | None]]:
+    return [(turn["answer"], turn["group"]) for turn in row["turns"] if not turn.get("escalated")]
+
+
+def _problem(row: Row) -> Problem:
+    """All that a row keeps of its problem: not its documents, instructions or solution."""
+    return Problem(
+        **{field: row[field] for field in ("id", "question", "gold")},
+        choices=tuple(row["choices"]),
+        also_right=tuple(row.get("also_right", ())),
+        metadata=row.get("metadata"),
+    )
+
+
+def _failed(stored: Row, error: str) -> Row:
+    kept = {key: value for key, value in stored.items() if key not in Result.model_fields}
+    failure: Row = {"answer": None, "correct": None, "error": error, "turns": []}
+    return kept | {"question": stored["question"]} | failure
