@@ -57,7 +57,11 @@ def describe_arguments(function: object) -> str:
 
 def _bound(function: Any, depth: int) -> dict[str, Any]:
     if isinstance(function, partial):
-        values: dict[Any, Any] = {"of": function.func, "arguments": function.args, **function.keywords}
+        values: dict[Any, Any] = {
+            "of": function.func,
+            "arguments": function.args,
+            **function.keywords,
+        }
     elif inspect.ismethod(function):
         values = {"of": function.__func__, "self": function.__self__}
     elif inspect.isfunction(function):

@@ -12,7 +12,14 @@ from moot.cli.ask import ask
 from moot.cli.flags import with_flags
 from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
-from moot.settings import CmadSettings, CompareSettings, EvalSettings, MlcSettings, ReplaySettings, Settings
+from moot.settings import (
+    CmadSettings,
+    CompareSettings,
+    EvalSettings,
+    MlcSettings,
+    ReplaySettings,
+    Settings,
+)
 
 app = typer.Typer(
     help="Multi-agent debate: ask a question, compare methods, and train.",

@@ -23,7 +23,9 @@ PAIRS = {
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 
 
-def with_flags(command: Callable[..., None], settings: type[BaseSettings], defaults: bool = True) -> Callable[..., None]:
+def with_flags(
+    command: Callable[..., None], settings: type[BaseSettings], defaults: bool = True
+) -> Callable[..., None]:
     """Give a command a flag for each setting. Those that were typed reach it as `**flags`."""
     own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
     fields = {
@@ -52,7 +54,9 @@ def _flag(field: FieldInfo, with_default: bool) -> tuple[Any, Any]:
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     description = " ".join((field.description or "").split())
-    if with_default and not (field.is_required() or kind is bool or field.default in (None, [], {})):
+    if with_default and not (
+        field.is_required() or kind is bool or field.default in (None, [], {})
+    ):
         default = field.default[0] if isinstance(field.default, list) else field.default
         description += f"  [default: {default}]"
     if kind is bool:

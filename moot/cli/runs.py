@@ -8,8 +8,8 @@ import typer
 
 from moot.cli.flags import Json
 from moot.cli.terminal import err, out, plain, prints_to_stderr, warn
-from moot.settings import CompareSettings, EvalSettings, ReplaySettings
 from moot.errors import InputError
+from moot.settings import CompareSettings, EvalSettings, ReplaySettings
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -14,12 +14,12 @@ from moot.records import Problem
 from moot.runs import beginning
 from moot.runs.batch import folder_for
 from moot.runs.comparison import Comparison, open_runs
-from moot.runs.results import Evaluation
 from moot.runs.folder import MANIFEST, holds_work, locked, read_run, recorded
 from moot.runs.grading import reader_fingerprint
 from moot.runs.log import LOG, read_rows
 from moot.runs.replay.rows import GRADING, Replayer
 from moot.runs.replay.stored import StoredRun
+from moot.runs.results import Evaluation
 from moot.settings import ReplaySettings, Settings
 
 
@@ -107,9 +107,7 @@ async def _comparison(
 def _label(label: str, settings: ReplaySettings) -> str:
     """As an arm of a comparison is named: `debate+lead=2`."""
     given = settings.given()
-    named = {
-        name: value for name, value in given.items() if name not in ("out", "models")
-    }
+    named = {name: value for name, value in given.items() if name not in ("out", "models")}
     plain = (
         f"{name}={value}" if isinstance(value, int | str) and ".py" not in str(value) else name
         for name, value in named.items()
