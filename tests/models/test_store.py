@@ -1,5 +1,7 @@
 """The call store when it is damaged, full, or old; and a process that forks."""
 
+import os
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +10,7 @@ import pytest
 import moot
 from moot.errors import CallError, StoreError
 from moot.models import Reply
-from tests.models.services import ANSWER, Service
+from tests.models.services import ANSWER, NOVA, Service, chat
 
 
 def overwrite(folder, reply):
@@ -59,3 +61,31 @@ def test_an_empty_reply_in_an_old_store_is_replaced(server, tmp_path):
     overwrite(tmp_path, Reply(text="", input_tokens=1, output_tokens=0).model_dump_json())
     assert [service.call().text for _ in range(2)] == [ANSWER] * 2
     assert len(server.requests) == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows cannot fork.")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("kind", ["spec", "object", "bedrock"])
+def test_a_graph_works_on_both_sides_of_a_fork(server, tmp_path, kind):
+    table = {
+        "spec": {"model": "openai:test", "base_url": server.url},
+        "object": {"model": chat(server)},
+        "bedrock": {"model": NOVA, "base_url": server.root},
+    }[kind]
+    graph = moot.build("cot", model="m", models={"m": table}, cache=tmp_path, retries=0)
+
+    def answers(*questions):
+        return {graph.invoke({"question": question})["answer"] for question in questions}
+
+    assert answers("Before?") == {"4"}
+    if (child := os.fork()) == 0:
+        try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            os._exit(answers("Before?", "In the child?") != {"4"})
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert answers("In the child?", "After?") == {"4"}
+    before, in_child, _ = server.ports
+    assert in_child != before
