@@ -9,6 +9,7 @@ from moot.answers.equivalence import equivalent, group, is_correct
 from moot.answers.extraction import extract
 from moot.answers.leaks import states_answer
 from moot.answers.markers import last_boxed
+from moot.answers.numbers import without_units
 from moot.answers.waiting import agroup, are_correct
 from moot.thinking import without_thinking
 
@@ -24,4 +25,5 @@ __all__ = [
     "letters_of",
     "states_answer",
     "without_thinking",
+    "without_units",
 ]

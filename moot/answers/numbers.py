@@ -164,6 +164,14 @@ def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
     return numbers[:1] if is_restated else numbers
 
 
+def without_units(answer: str) -> str:
+    """`$18` as `18`. Any other answer stays as it is."""
+    numbers = parse_numbers(answer)
+    if not any(number.unit.text for number in numbers):
+        return answer
+    return ", ".join(number.figures + "%" * number.percent for number in numbers)
+
+
 def _is_pair(figures: str) -> bool:
     """Whether a decimal comma could also divide two numbers, so that it has to be kept."""
     return bool(re.fullmatch(r"\d+,\d\d?", figures))

@@ -59,7 +59,10 @@ class Ceiling:
 class Caller:
     def __init__(self, settings: ExecutionSettings, ceiling: Ceiling | None = None) -> None:
         self.settings = settings
-        self.store: CallStore | None = SQLiteStore(settings.cache) if settings.cache else None
+        store = SQLiteStore(settings.cache) if settings.cache else None
+        self.store: CallStore | None = store
+        self.seeds_by_seat = bool(store and store.is_from_first_release)
+        """Whether a mixed team's stored calls were seeded by seat, and are found only so."""
         self.ceiling = ceiling or Ceiling()
         self.paid = Tokens()
         self._limiter = PerProcess(lambda: Limiter(settings.concurrency))

@@ -2,13 +2,43 @@
 
 import asyncio
 import threading
+import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 FALL = 0.7
 RISE = 0.1
+
+
+@dataclass
+class Wait:
+    seconds: float = 0.0
+
+
+_wait: ContextVar[Wait | None] = ContextVar("wait", default=None)
+
+
+@contextmanager
+def time_in_queue() -> Iterator[Wait]:
+    """How long the calls made within waited for a slot."""
+    token = _wait.set(wait := Wait())
+    try:
+        yield wait
+    finally:
+        _wait.reset(token)
+
+
+async def _queue_for(admitted: Future[None]) -> None:
+    began = time.monotonic()
+    try:
+        await asyncio.wrap_future(admitted)
+    finally:
+        if wait := _wait.get():
+            wait.seconds += time.monotonic() - began
 
 
 class Limiter:
@@ -34,7 +64,7 @@ class Limiter:
             self._admit()
         try:
             if not admitted.done():
-                await asyncio.wrap_future(admitted)
+                await _queue_for(admitted)
             yield self.falls
         finally:
             if not admitted.cancel():

@@ -37,6 +37,7 @@ class SQLiteStore:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._db: sqlite3.Connection | None = self._connect()
+            self.is_from_first_release = _is_unmarked_and_in_use(self._db)
         except (OSError, sqlite3.Error) as error:
             raise InputError(self._problem(error)) from None
         _stores.add(self)
@@ -89,6 +90,16 @@ class SQLiteStore:
             f"Cannot keep model calls in {self._path}: {' '.join(str(cause).split())[:200]}. "
             "If the disk is full, free some of it; if the file is damaged, move it away."
         )
+
+
+def _is_unmarked_and_in_use(db: sqlite3.Connection) -> bool:
+    """Moot 0.1 left SQLite's `user_version` at 0. Later ones mark a store while it is empty."""
+    if db.execute("PRAGMA user_version").fetchone()[0]:
+        return False
+    if db.execute("SELECT 1 FROM calls LIMIT 1").fetchone():
+        return True
+    db.execute("PRAGMA user_version = 1")
+    return False
 
 
 def _before_fork() -> None:

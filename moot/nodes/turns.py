@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from moot.answers import extract
+from moot.answers import extract, without_units
 from moot.errors import (
     CallError,
     ContextOverflowError,
@@ -96,7 +96,7 @@ def prompt_for(transcript: Transcript, seat: Seat, summary: str | None) -> tuple
         "replies": [turn.text for turn in heard],
         "summary": summary,
         "own": heard.index(own) + 1 if own else None,
-        "own_answer": own.answer if own else None,
+        "own_answer": without_units(own.answer) if own and own.answer else None,
     }
     return seat.prompt or ("revise" if heard else "solve"), variables | seat.variables
 
@@ -136,7 +136,7 @@ async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
     turn.cut_off, turn.shortened = reply.cut_off, reply.shortened
     if reply.withheld:
         turn.rejected = reply.withheld
-        step.note(f"A reply from {turn.model} cast no vote. {reply.withheld}")
+        step.note(f"A reply cast no vote. {reply.withheld}")
         return
     turn.text = reply.text
     answer_type, choices = step.settings.answer_type, step.task["choices"]

@@ -4,8 +4,8 @@ import asyncio
 import itertools
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
-from os.path import isfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,8 +52,14 @@ def stored_runs(data: Any) -> list[Path]:
     """The folders, if `data` names stored runs and not questions."""
     names = data if isinstance(data, list | tuple) else [data]
     are_paths = all(isinstance(name, str | PathLike) for name in names)
-    are_runs = are_paths and all(isfile(Path(name, MANIFEST)) for name in names)
+    are_runs = are_paths and all(_is_a_run(name) for name in names)
     return [Path(name) for name in names] if are_runs else []
+
+
+def _is_a_run(name: str | PathLike[str]) -> bool:
+    with suppress(OSError):  # A question may be too long for a path.
+        return Path(name, MANIFEST).is_file()
+    return False
 
 
 def _ignored_settings(arms: dict[str, Changes], settings: CompareSettings) -> list[str]:

@@ -22,7 +22,7 @@ from urllib.parse import urlsplit
 import ray
 from ray import cloudpickle, exceptions
 
-from moot.errors import InputError, MootError
+from moot.errors import InputError, MootError, StoreError
 from moot.models import Caller, Reply
 from moot.records import Problem
 from moot.settings import ExecutionSettings, RunSettings
@@ -158,17 +158,22 @@ def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
 
 async def _relay(worker: Any, caller: Caller) -> None:
     """Serve one worker's reads and writes, and hold it to the run's ceiling."""
-    assert caller.store
     try:
         while request := await worker.next_request.remote():
             ticket, key, reply = request
-            response: Reply | MootError | None = None
-            if reply:
-                await caller.store.put(key, reply)
-                caller.paid.add(reply.tokens)
-            elif not (response := await caller.store.get(key)):
-                response = caller.ceiling.reached(caller.paid, in_flight=0)
-            worker.respond.remote(ticket, response)
+            worker.respond.remote(ticket, await _served(key, reply, caller))
     except Exception:
         ray.kill(worker)  # Or its debates would wait for ever.
         raise
+
+
+async def _served(key: str, reply: Reply | None, caller: Caller) -> Reply | MootError | None:
+    assert caller.store
+    try:
+        if reply is None:
+            return await caller.store.get(key) or caller.ceiling.reached(caller.paid, in_flight=0)
+        await caller.store.put(key, reply)
+    except StoreError as error:
+        return error
+    caller.paid.add(reply.tokens)
+    return None

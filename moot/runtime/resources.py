@@ -26,7 +26,7 @@ class Resources:
     """The models, prompts and tools of a graph, and the caller that its calls go through."""
 
     def __init__(self, settings: Settings, caller: Caller | None = None) -> None:
-        self.team = Team(settings.team.expanduser()) if settings.team else None
+        self.team = Team(settings.team.expanduser(), settings) if settings.team else None
         if self.team:
             settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
@@ -53,6 +53,8 @@ class Resources:
             self.trained_on |= self.generator.trained_on
         self.helpers = {name: self.bind(spec) for name, spec in specs.items() if spec is not None}
         self.caller = caller or Caller(settings)
+        if self.caller.seeds_by_seat and "seeding" not in settings.model_fields_set:
+            self.settings = settings.replace(seeding="seat")
 
     def bind(self, spec: Any) -> Model:
         """Make a model available to this graph's seats, under a name of its own."""

@@ -14,6 +14,7 @@ from langgraph.constants import TAG_NOSTREAM
 from moot.errors import CallError, ContextOverflowError, FilteredError
 from moot.files import digest
 from moot.models import Model, Reply, Request
+from moot.models.limiter import time_in_queue
 from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
 from moot.records import Aside, StopReason, Usage
 from moot.runtime import conversation
@@ -32,6 +33,8 @@ JUDGE_SHARE = 1 / 2
 """The share that a round's replies leave for a judge, who reads them all."""
 STRUCTURE_SHARE = 1 / 3
 """The share of what is left that each step holds back for a structured reply."""
+QUEUED_SHARE = 1 / 10
+"""A call that runs out of time blames the queue, if that took this share of budget_seconds."""
 QUEUED = (
     "Calls spent budget_seconds waiting for a free slot. Raise concurrency, or ask less at once."
 )
@@ -248,17 +251,17 @@ class Step:
         def on_token(text: str) -> None:
             write({"event": "token", **labels, "text": text})
 
-        write, limiter = get_stream_writer(), self.resources.caller.limiter
+        write = get_stream_writer()
         streamed = "agent" in labels and self.settings.stream_tokens
         config = merge_configs(
             self.config, {"tags": [] if streamed else [TAG_NOSTREAM], "metadata": labels}
         )
-        crowded = limiter.in_flight >= int(limiter.limit)
-        try:
-            async with allowance.in_time():
-                sink = on_token if streamed else None
-                return await self.resources.caller.call(model, request, config, sink)
-        except OverBudgetError:
-            if crowded:
-                self.note(QUEUED)
-            raise
+        with time_in_queue() as wait:
+            try:
+                async with allowance.in_time():
+                    sink = on_token if streamed else None
+                    return await self.resources.caller.call(model, request, config, sink)
+            except OverBudgetError:
+                if wait.seconds > QUEUED_SHARE * (self.settings.budget_seconds or 0):
+                    self.note(QUEUED)
+                raise

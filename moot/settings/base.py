@@ -98,4 +98,6 @@ def _sentence(problem: Mapping[str, Any]) -> str:
         return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
     if problem["type"] == "missing":
         return f"{name} must be set."
+    if problem["loc"][-1:] == ("base_url",) or problem["loc"][:-1] == ("models",):
+        return f"{name} {problem['msg'].removeprefix('Input ')}."  # An address may hold a secret.
     return f"{name} {problem['msg'].removeprefix('Input ')}, not {problem['input']!r}."

@@ -196,4 +196,4 @@ def test_a_rewritten_question_keeps_the_system_message_and_the_conversation():
 
 def test_the_message_is_never_empty_and_says_what_happened():
     reply = parent_of(moot.build("cot", model=ScriptedModel(""))).invoke(ASKED)["messages"][-1]
-    assert "could not" in reply.text and "answer_type" in reply.response_metadata["notes"][0]
+    assert "could not" in reply.text and "empty reply" in reply.response_metadata["notes"][0]

@@ -2,8 +2,6 @@
 
 import json
 import re
-import sys
-from types import SimpleNamespace
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -151,7 +149,7 @@ def test_training_folders_bring_their_own_sections(method, compared, report, tmp
     def sections(folders):
         return [Section("Training", f"<{folders[0].name}>")]
 
-    monkeypatch.setitem(sys.modules, f"moot.report.{method}", SimpleNamespace(sections=sections))
+    monkeypatch.setattr(f"moot.report.{method}.sections", sections)
     write_manifest(tmp_path / "trained/run.json", {"kind": f"train {method}"})
     alone = report(tmp_path / "trained")
     assert list(alone.sections) == ["Training"]

@@ -242,4 +242,4 @@ def test_a_debate_that_lost_a_call_is_warned_of_and_retried(tmp_path, failing):
 
 def test_an_unrecognised_gold_column_is_warned_of():
     with pytest.warns(UserWarning, match="--columns gold=NAME"):
-        moot.evaluate([{"question": "?", "Correct Answer": "4"}], model=ScriptedModel())
+        moot.evaluate([{"question": "?", "Expected by us": "4"}], model=ScriptedModel())

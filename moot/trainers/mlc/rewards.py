@@ -50,7 +50,8 @@ def consensus(problem: Problem, result: Result, row: Row) -> list[float]:
 def cosine(embedder: str, problem: Problem, result: Result, row: Row) -> list[float]:
     """The paper's: each round's replies against the gold text. The sum is the mean of rounds."""
     gold = problem.gold or ""
-    choice = problem.choices[ord(gold) - ord("A")] if problem.choices else None
+    picked = gold.split(", ") if problem.choices else ()
+    choice = ", ".join(problem.choices[ord(letter) - ord("A")] for letter in picked)
     target, rounds = embed([problem.solution or choice or gold], embedder)[0], result.rounds()
     return [
         float((embed([turn.text for turn in turns], embedder) @ target).mean()) / len(rounds)
