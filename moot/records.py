@@ -164,6 +164,8 @@ class Result(BaseModel):
     """Each answer with its weight, highest first."""
     confidence: float | None = None
     """The calibrated chance that the answer is right. Only a tuned policy gives one."""
+    deferred: bool = False
+    """Whether the confidence is under the policy's threshold. The answer is still given."""
     tie: bool = False
     stop_reason: StopReason = "rounds"
     strategies: list[str] = []

@@ -1,6 +1,7 @@
 """The graphs that `langgraph.json` offers. MOOT_CONFIG names a TOML file of their settings."""
 
 import os
+from pathlib import Path
 
 from moot.graphs import METHODS, Graph, compile_graph
 from moot.graphs.cmad_examples import build as build_examples
@@ -12,8 +13,8 @@ _settings = Settings.parse({"config": os.environ.get("MOOT_CONFIG")})
 _caller = Caller(_settings)
 
 
-def _resources(method: str) -> Resources:
-    resources = Resources(_settings.replace(method=method), _caller)
+def _resources(method: str, policy: Path | None = None) -> Resources:
+    resources = Resources(_settings.replace(method=method, policy=policy), _caller)
     for name in _settings.models:
         resources.bind(name)
     return resources
@@ -23,4 +24,9 @@ graphs: dict[str, Graph] = {method: compile_graph(_resources(method)) for method
 graphs["cmad-examples"] = compile_graph(_resources("cmad"), build=build_examples).copy(
     {"name": "cmad-examples"}
 )
+# Until the config names a policy, this is the plain vote that tuning starts from.
+_tuned = (
+    _resources("policy", _settings.policy) if _settings.policy else _resources("self-consistency")
+)
+graphs["policy"] = compile_graph(_tuned)
 globals().update({method.replace("-", "_"): graph for method, graph in graphs.items()})

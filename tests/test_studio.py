@@ -50,7 +50,7 @@ def assistant(studio, graph):
 
 def test_every_graph_is_offered(studio):
     offered = {found["graph_id"] for found in studio.assistants.search(limit=100)}
-    assert offered == {*METHODS, "cmad-examples"}
+    assert offered == {*METHODS, "policy", "cmad-examples"}
 
 
 def test_settings_are_described_and_hold_no_address_or_path(studio):

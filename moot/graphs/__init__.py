@@ -1,5 +1,6 @@
 """The methods, one to a file: wiring only. The steps are in `moot.nodes`."""
 
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -8,6 +9,7 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
+from moot.artifacts.policy import Debate
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
 from moot.graphs import (
@@ -21,6 +23,7 @@ from moot.graphs import (
     self_contrast,
     self_reflection,
     step_back,
+    tuned,
 )
 from moot.graphs.compiled import MOST_STEPS, Graph
 from moot.graphs.context import Pin
@@ -47,9 +50,20 @@ def find_method(method: Any) -> Callable[[Resources], Any]:
     """The `build` function of a method's name, of `file.py:build`, or the function itself."""
     if is_own(method):
         return load_function(method)
+    if method == "policy":
+        return _build_policy
     if method not in METHODS:
         raise unknown("method", str(method), METHODS)
     return load_function(FILES[method].build)
+
+
+def _build_policy(resources: Resources) -> Any:
+    dearer = resources.policy.design.escalate if resources.policy else None
+    if not isinstance(dearer, Debate):
+        return tuned.build(resources)
+    if dearer.method not in METHODS:  # A stored folder never names code to run.
+        raise unknown("method in the policy", dearer.method, METHODS)
+    return tuned.build(resources, compile_graph(resources.for_debate(dearer), checkpointer=False))
 
 
 def pin_of(method: str) -> Pin:
@@ -72,5 +86,7 @@ def compile_graph(
         graph = graph.compile(checkpointer, name=name)
     if not isinstance(graph, CompiledStateGraph):
         raise InputError(f"{name} must return a LangGraph graph, not {type(graph).__name__}.")
+    for caution in resources.cautions:
+        warnings.warn(caution, stacklevel=1)
     # Under `invoke` each parallel agent holds a thread, and by default there are only a few.
     return graph.with_config(max_concurrency=MAX_THREADS, recursion_limit=MOST_STEPS)

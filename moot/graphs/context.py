@@ -67,7 +67,9 @@ def settings_in_force(
     if values.get("vote") == "weighted" and not values.get("weights"):
         values["weights"] = resources.weights_of(models)
     if values.get("budget_cost"):
-        dearer = [resources.models[name] for name in [values.get("escalate")] if name]
+        dearer = [
+            model for name, model in resources.models.items() if name == values.get("escalate")
+        ]
         for model in (*models, *dearer):
             require_price(model)
     return values

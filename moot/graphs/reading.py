@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable
 
+from moot.artifacts.policy import PLANNING
 from moot.settings import Settings, is_own
 
 DEBATES = ("cmad", "mlc", "debate", "dmad", "agora")
@@ -68,6 +69,8 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
     if is_built_in and method not in TEAMS:
         reasons["model"] = settings.model[1:] and f"{method} asks only the first"
         reasons["strategy"] = settings.strategy[1:] and f"{method} takes only the first"
+    if settings.policy:
+        reasons |= dict.fromkeys(PLANNING, "the policy decides it")
     in_play = (name for name in names if getattr(settings, name, None))
     return {name: str(reasons[name]) for name in in_play if reasons.get(name)}
 

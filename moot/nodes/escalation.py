@@ -1,24 +1,34 @@
-"""Asking a dearer model what the agents did not settle."""
+"""Asking a dearer model, or a whole debate, what the agents did not settle."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
+from langchain_core.messages import HumanMessage
+
+from moot.errors import BudgetError, DebateError
 from moot.nodes.turns import open_turn, take_turn
 from moot.policies import Seat
-from moot.records import Turn
+from moot.records import Turn, Usage
 from moot.runtime.budget import OverBudgetError
+from moot.runtime.conversation import spoken
 from moot.runtime.state import DebateState
 from moot.runtime.step import Step
+
+WHOLE_NUMBERS = {"budget_calls", "budget_tokens"}
 
 Refer = Callable[[DebateState, Step], Awaitable[list[Turn]]]
 """Gives the turns of whatever a debate is escalated to. They take the seats after the agents'."""
 
 
-async def ask_dearer_model(state: DebateState, step: Step) -> list[Turn]:
+async def ask_dearer_model(
+    state: DebateState, step: Step, strategy: str | None = None
+) -> list[Turn]:
     """It hears nobody, so this is the call that it makes alone, and may be found in the store."""
     turns = step.transcript.turns
     agent = 1 + max([step.settings.agents, *(turn.agent for turn in turns)])
-    seat = Seat(agent, str(step.settings.escalate))
+    seat = Seat(agent, str(step.settings.escalate), strategy)
     afresh = replace(step.transcript, turns=(), round=1)
     turn = open_turn(seat, afresh, step.attempt)
     turn.escalated, turn.wave = True, 1 + max((turn.wave for turn in turns), default=0)
@@ -28,3 +38,43 @@ async def ask_dearer_model(state: DebateState, step: Step) -> list[Turn]:
         step.note(f"{seat.model} was not asked, since {error}.")
         return []
     return [turn]
+
+
+async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
+    """Run another method's graph on the same input, with what is left of the budget."""
+    task, left = step.task, step.allowance
+    limits = {
+        "calls": left.calls,
+        "tokens": left.tokens,
+        "cost": left.cost,
+        "seconds": left.seconds,
+    }
+    budgets = {f"budget_{unit}": most for unit, most in limits.items() if most < math.inf}
+    for name, most in budgets.items():
+        if most <= 0:
+            step.note(f"There was no debate, since {name} ran out.")
+            return []
+    budgets |= {name: math.ceil(budgets[name]) for name in budgets.keys() & WHOLE_NUMBERS}
+    given = {key: task[key] for key in ("question", "choices", "documents", "instructions")}
+    given["messages"] = [
+        *spoken(state["messages"])[: state["recalled"]],
+        HumanMessage(task["question"]),
+    ]
+    try:
+        output = await graph.ainvoke(
+            given, step.config, context={"seed": step.settings.seed, **budgets}
+        )
+    except (BudgetError, DebateError) as error:
+        step.note(f"The debate failed. {error}")
+        step.absorb(Usage(), failed_calls=isinstance(error, DebateError))
+        return []
+    step.absorb(Usage(**output["usage"]), output["failed_calls"])
+    for note in output["notes"]:
+        step.note(note)
+    turns = [Turn(**turn) for turn in output["turns"]]
+    waves = max((turn.wave for turn in step.transcript.turns), default=0)
+    for turn in turns:
+        turn.escalated, turn.attempt, turn.wave = True, step.attempt, turn.wave + waves
+        turn.agent += step.settings.agents
+        turn.heard = [agent + step.settings.agents for agent in turn.heard]
+    return turns

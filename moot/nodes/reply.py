@@ -104,6 +104,7 @@ async def respond(state: DebateState, step: Step) -> Data:
     notes = list(dict.fromkeys(state["notes"] + step.update().get("notes", [])))
     result = {**state, **closing, "usage": usage.model_dump(), "notes": notes}
     known = [key for key in IF_KNOWN if result[key] is not None]
+    known += ["deferred"] * ("confidence" in known)
     message = AIMessage(
         state["reply"],
         id=str(uuid.uuid4()),

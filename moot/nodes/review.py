@@ -18,7 +18,11 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 
 async def review(state: DebateState, step: Step) -> Data:
     threshold = step.settings.review_below
-    if threshold is None or support(state, step) >= threshold:
+    confidence = state.get("confidence")
+    if (
+        threshold is None
+        or (support(state, step) if confidence is None else confidence) >= threshold
+    ):
         return {}
     if not rounds_of(state):
         step.note("The budget was spent, so the hint was not used and the earlier answer stands.")
@@ -28,6 +32,7 @@ async def review(state: DebateState, step: Step) -> Data:
         "answer": state["answer"],
         "reply": state["reply"],
         "agreement": state["agreement"],
+        "confidence": confidence,
         "turns": [turn.model_dump() for turn in rounds_of(state)[-1]],
         "instructions": HOW_TO_RESUME,
     }
@@ -43,7 +48,8 @@ async def review(state: DebateState, step: Step) -> Data:
         reply = str(
             decision.get("reply") or stated(answer, step.transcript, step.resources.prompts)
         )
-        return {**update, "review": "corrected", "answer": answer, "reply": reply, "tie": False}
+        theirs = {"answer": answer, "reply": reply, "tie": False, "confidence": None}
+        return {**update, **theirs, "review": "corrected", "deferred": False}
     return {
         **update,
         "review": "hinted",

@@ -12,10 +12,11 @@ def outcome(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn])
     return {
         "answer": verdict.answer,
         "votes": dict(verdict.scores),
-        "agreement": len(verdict.supporters) / max(1, len(verdict.ballots)),
+        "agreement": verdict.agreement,
         "backing": backing(transcript, verdict, escalated),
         "tie": verdict.tie,
         "confidence": verdict.confidence,
+        "deferred": verdict.deferred,
         "stop_reason": verdict.stop_reason or transcript.stop_reason,
     }
 

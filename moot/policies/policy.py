@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from moot.errors import InputError
 from moot.policies import plans, rules, stops
+from moot.policies.calibration import Calibration
 from moot.policies.lead import Lead
 from moot.policies.tally import Tally
 from moot.policies.transcript import Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
@@ -25,11 +26,12 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class OwnParts:
-    """The parts that a user, or a method, has written."""
+    """The parts that a user or a method has written, or that tuning has fitted."""
 
     plan: Plan | None = None
     stop: Stop | None = None
     rule: Callable[[Transcript, Consult], Any] | None = None
+    calibration: Calibration | None = None
 
     def over(self, others: "OwnParts") -> "OwnParts":
         given = {part.name: getattr(self, part.name) for part in fields(self)}
@@ -45,6 +47,7 @@ class Policy:
     """The count that a stop is shown."""
     consults: bool = False
     """Whether the rule needs a call, for which a budget must leave room."""
+    calibration: Calibration | None = None
 
     def next_move(self, transcript: Transcript) -> Move:
         if transcript.turns and (reason := self.stop(transcript, self.tally(transcript))):
@@ -62,7 +65,11 @@ class Policy:
         return Move(transcript.round + 1, wave)
 
     async def decide(self, transcript: Transcript, consult: Consult) -> Verdict:
-        return await self.rule(transcript, consult)
+        verdict = await self.rule(transcript, consult)
+        if self.calibration is None:
+            return verdict
+        confidence = self.calibration.confidence(verdict)
+        return replace(verdict, confidence=confidence, deferred=self.calibration.defers(confidence))
 
 
 def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
@@ -86,9 +93,8 @@ def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
         rule = rules.OwnRule(own.rule, tally)
     if settings.escalate is not None:
         rule = rules.Escalating(rule, tally, is_settled)
-    return Policy(
-        plan, stops.FirstOf(tuple(reasons)), rule, tally, settings.vote in CONSULTING_RULES
-    )
+    consults = settings.vote in CONSULTING_RULES
+    return Policy(plan, stops.FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)
 
 
 def _continues_the_round(wave: list[Seat], transcript: Transcript) -> bool:

@@ -121,11 +121,16 @@ class Verdict:
     """By how much the answer is ahead of the next."""
     tie: bool = False
     confidence: float | None = None
+    deferred: bool = False
     reply: str | None = None
     """The words to answer with. By default a supporter's."""
     stop_reason: str | None = None
     """Replaces the debate's own, as when it was escalated."""
     notes: Sequence[str] = ()
+
+    @property
+    def agreement(self) -> float:
+        return len(self.supporters) / max(1, len(self.ballots))
 
 
 class Consult(Protocol):

@@ -74,6 +74,7 @@ class Evaluator:
         cautions = [*cautions, *self._cautions(resources)]
         for caution in cautions:
             warnings.warn(caution, stacklevel=1)
+        cautions += resources.cautions
         self._claim = Claim(folder, "eval", self.settings, problems, resources)
         prices = {name: model.settings.price for name, model in resources.models.items()}
         self._facts: dict[str, Any] = {
@@ -128,9 +129,10 @@ class Evaluator:
 
     def _cautions(self, resources: Resources) -> list[str]:
         problems, cautions = self.problems, []
+        fitted = "tuned" if resources.policy else "trained"
         if seen := sum(problem.key in resources.trained_on for problem in problems):
             cautions.append(
-                f"{self.label} was trained on {seen} of these {len(problems)} questions, so its "
+                f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
             )
         if not self.settings.grader and all(problem.gold is None for problem in problems):

@@ -230,6 +230,11 @@ class Step:
             self.note(f"The reply to the {template} prompt was cut off.")
         return reply
 
+    def absorb(self, usage: Usage, failed_calls: int) -> None:
+        """Count calls that another graph made on this step's behalf."""
+        self._usage.append(usage)
+        self._failed += failed_calls
+
     def update(self) -> Data:
         """What this step has added to the state."""
         usage = Usage.total(self._usage).model_dump() if self._usage else None

@@ -1,9 +1,10 @@
 """The three parts of a debate's settings: the method's, its resources and its execution."""
 
+import warnings
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from moot.errors import InputError, unknown
 from moot.records import AnswerType
@@ -77,7 +78,8 @@ class MethodSettings(BaseSettings):
     tool_steps: int = Field(4, ge=1, le=32)
     """Most times that an agent may call tools before it must answer."""
     review_below: float | None = Field(None, gt=0, le=1)
-    """Interrupt for a person's review when agreement is below this. Needs a checkpointer."""
+    """Interrupt for a person's review when the confidence, or else the agreement, is below this.
+    Needs a checkpointer."""
     stream_tokens: bool = False
     """Stream the agents' tokens, labelled by agent and round."""
     preset: Literal["moot", "paper"] = "moot"
@@ -116,6 +118,8 @@ class ResourceSettings(BaseSettings):
     """The model that aligns strategies in training. By default the first agent's."""
     team: Path | None = None
     """Folder of a trained MLC team."""
+    policy: Path | None = None
+    """Folder of a policy from `moot tune`, to follow instead of a method."""
     prompts: Path | None = None
     """Folder of templates that override Moot's prompts."""
     models: dict[str, ModelSettings] = {}
@@ -162,6 +166,16 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     """A model whose answer stands when the agents end without the lead, or without unanimity."""
     vote: Any = "majority"
     """majority, weighted, all-rounds, judge, or your own rule as file.py:function."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _policy_is_the_method(cls, values: Any) -> Any:
+        takes_any_method = cls.model_fields["method"].annotation is Any
+        if not (takes_any_method and isinstance(values, dict) and values.get("policy")):
+            return values
+        if values.get("method", "policy") != "policy":
+            warnings.warn("The setting `method` is ignored, since `policy` is set.", stacklevel=1)
+        return values | {"method": "policy"}
 
     @field_validator("vote")
     @classmethod

@@ -67,6 +67,7 @@ class BuildKeywords(PolicyKeywords, total=False):
     judge: ModelArg | None
     aligner: ModelArg | None
     team: PathArg | None
+    policy: PathArg | None
     prompts: PathArg | None
     tools: Sequence[Any]
     output_schema: type[Any] | Mapping[str, Any] | None

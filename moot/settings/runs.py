@@ -100,7 +100,7 @@ UNFINGERPRINTED = frozenset(
         *("ray", "ray_workers", "ray_gpus", "processes"),
         # These say where things are. What is found there is fingerprinted by content.
         *("base_url", "api_key_env", "data_dir", "columns", "gold_format"),
-        *("models", "prompts", "pinned_prompts", "team", "escalate"),
+        *("models", "prompts", "pinned_prompts", "team", "policy", "escalate"),
         *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),
     }
 )

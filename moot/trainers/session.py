@@ -91,7 +91,7 @@ def for_training(settings: T) -> T:
         warnings.warn(
             "Training learns from the agents alone, so `escalate` is not used.", stacklevel=1
         )
-    return as_begun(settings, settings.out).replace(escalate=None)
+    return as_begun(settings, settings.out).replace(escalate=None, policy=None)
 
 
 def split_problems(data: Any, settings: TrainingSettings) -> tuple[list[Problem], list[Problem]]:

@@ -1,0 +1,159 @@
+"""A tuned policy: whom to ask, when to stop, and how sure to be. It holds no address or code."""
+
+import itertools
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from moot.artifacts.trust import check_source
+from moot.errors import InputError
+from moot.files import digest, inside, read_manifest, read_text, write_manifest, write_text
+from moot.models import Model
+from moot.policies.calibration import Calibration
+from moot.prompts import Prompts
+from moot.settings import MOST_AGENTS, MethodSettings, Settings
+
+MANIFEST = "policy.json"
+QUESTIONS = "tuned-on.txt"
+PLANNING = (
+    *("agents", "rounds", "samples", "strategy", "weights", "lead", "adaptive", "quorum"),
+    *("escalate", "topology", "history", "seeding"),
+)
+"""The settings that a policy decides."""
+
+
+def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
+    """These alone may be stored, since none of them is an address, a path or code."""
+    MethodSettings.model_validate(settings)
+    return settings
+
+
+StoredSettings = Annotated[dict[str, Any], AfterValidator(_method_settings)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Member(Part):
+    model: str
+    strategy: str | None = None
+    weight: float = Field(1.0, gt=0)
+    calls: int = Field(1, ge=1, le=MOST_AGENTS)
+    """The most times that it is asked."""
+
+
+class Debate(Part):
+    method: str
+    models: tuple[str, ...] = Field(min_length=1)
+    settings: StoredSettings = {}
+    trained: dict[str, str] = {}
+    """Fingerprints of its generator and team, whose folders the user must give."""
+
+
+class Design(Part):
+    """The members are asked in turn, until one answer has the lead."""
+
+    members: tuple[Member, ...] = Field(min_length=1)
+    lead: int | None = Field(None, ge=1)
+    escalate: Member | Debate | None = None
+
+    def seats(self) -> list[Member]:
+        turns = itertools.zip_longest(*([member] * member.calls for member in self.members))
+        return [member for turn in turns for member in turn if member]
+
+    def settings(self) -> dict[str, Any]:
+        """The settings of a self-consistency vote that follows this design."""
+        seats, dearer = self.seats(), self.escalate
+        strategies = [seat.strategy or "" for seat in seats]
+        return {
+            "model": [seat.model for seat in seats],
+            "strategy": strategies if any(strategies) else [],
+            "weights": [seat.weight for seat in seats],
+            "agents": len(seats),
+            "rounds": 1,
+            "lead": self.lead,
+            "adaptive": False,
+            "topology": "full",
+            "escalate": dearer and (dearer.method if isinstance(dearer, Debate) else dearer.model),
+            "seeding": "member",
+        }
+
+    def models(self) -> list[str]:
+        names = [member.model for member in self.members]
+        if self.escalate:
+            dearer = self.escalate
+            names += dearer.models if isinstance(dearer, Debate) else [dearer.model]
+        return list(dict.fromkeys(names))
+
+
+class PolicyManifest(BaseModel):
+    summary: str
+    design: Design
+    calibration: Calibration | None = None
+    settings: StoredSettings = {}
+    """The method's other settings that it was tuned with, such as the temperature."""
+    fingerprints: dict[str, dict[str, str]] = {}
+    """Of the `models` and `prompts` that it was tuned with."""
+
+    def write(self, folder: Path, tuned_on: Collection[str]) -> None:
+        write_text(folder / QUESTIONS, (f"{key}\n" for key in sorted(tuned_on)))
+        write_manifest(folder / MANIFEST, self.model_dump(mode="json", exclude_none=True))
+
+
+class TunedPolicy:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / MANIFEST).is_file():
+            raise InputError(
+                f"{folder} holds no policy. Give the folder of a finished `moot tune`."
+            )
+        try:
+            self.manifest = PolicyManifest(**read_manifest(inside(folder, MANIFEST)))
+        except ValidationError:
+            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        self.defaults = MethodSettings.model_validate(self.manifest.settings).given()
+        self.folder, self.design = folder, self.manifest.design
+        self.fingerprint = digest(self.manifest.model_dump(mode="json", exclude={"summary"}))
+        has_questions = (folder / QUESTIONS).exists()
+        self.tuned_on = set(read_text(inside(folder, QUESTIONS)).split() if has_questions else ())
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """The user's settings, with this policy's plan, and else what it was tuned with."""
+        for name in self.design.models():
+            if name.startswith("local:"):
+                check_source(self.folder, "model", name.removeprefix("local:"), settings)
+        return settings.replace(**(self.defaults | settings.given()))
+
+    def pinned(self) -> dict[str, Any]:
+        return self.design.settings() | {"vote": self.defaults.get("vote", "weighted")}
+
+    def cautions(
+        self, settings: Settings, models: Mapping[str, Model], prompts: Prompts
+    ) -> list[str]:
+        """Where it is being used otherwise than it was tuned, so that its figures may not hold."""
+        then = self.manifest.fingerprints
+        edited = (
+            n for n, was in then.get("prompts", {}).items() if prompts.fingerprints.get(n) != was
+        )
+        others = [f"other prompts ({', '.join(names)})" for names in [list(edited)] if names]
+        identities = then.get("models", {}).items()
+        others += [
+            f"another {n}"
+            for n, was in identities
+            if n in models and models[n].identity[:12] != was
+        ]
+        tuned = MethodSettings.model_construct(**self.defaults)
+        shaping = {"temperature", "max_tokens", "answer_type", *self.defaults} - {"vote"}
+        others += [
+            f"another {name}"
+            for name in sorted(shaping & settings.model_fields_set)
+            if getattr(settings, name) != getattr(tuned, name)
+        ]
+        if not others:
+            return []
+        return [
+            f"The policy in {self.folder} was tuned with {', '.join(others)}, so its accuracy and "
+            "confidence may not hold. Tune it again."
+        ]

@@ -1,0 +1,44 @@
+"""From how a vote went to the chance that its answer is right."""
+
+import math
+
+from pydantic import BaseModel
+
+from moot.policies.transcript import Verdict
+
+
+def evidence(verdict: Verdict) -> tuple[float, float, float]:
+    """The log odds of the support for the answer and against its rival, and whether it escalated.
+
+    Each side is given half a vote, so that two of two is less sure than six of six.
+    """
+    total = sum(verdict.scores.values())
+    voters = sum(turn.group is not None for turn in verdict.ballots)
+    in_votes = voters / total if total else 0.0
+    won = verdict.scores.get(verdict.answer or "", total * verdict.agreement) * in_votes
+    rivals = [score for answer, score in verdict.scores.items() if answer != verdict.answer]
+    rival = max(rivals, default=0.0) * in_votes
+    others = max(0.0, len(verdict.ballots) - won)
+    return (
+        math.log((won + 0.5) / (others + 0.5)),
+        math.log((won + 0.5) / (rival + 0.5)),
+        float(verdict.stop_reason == "escalated"),
+    )
+
+
+class Calibration(BaseModel):
+    """A logistic curve over the evidence, and the confidence under which a result is deferred."""
+
+    intercept: float
+    slopes: tuple[float, float, float]
+    threshold: float | None = None
+
+    def confidence(self, verdict: Verdict) -> float:
+        if verdict.answer is None:
+            return 0.0
+        pairs = zip(self.slopes, evidence(verdict), strict=True)
+        log_odds = self.intercept + sum(slope * sign for slope, sign in pairs)
+        return round(0.5 + 0.5 * math.tanh(log_odds / 2), 4)
+
+    def defers(self, confidence: float) -> bool:
+        return self.threshold is not None and confidence < self.threshold
