@@ -80,7 +80,8 @@ def test_a_notebook_runs_and_shows_a_result(path, hosted, small, tmp_path):
         n for n, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.get("tags", [])
     )
     trainable = {"generator": small, "epochs": 1, "max_tokens": 16} if "cmad" in path.stem else {}
-    tiny = f"MODEL = {hosted!r}\nLIMIT = 5\nTRAINING = {trainable!r}"
+    model = {**hosted, "models": {"base": {"model": small}}}  # Or the generator cannot use it.
+    tiny = f"MODEL = {model!r}\nLIMIT = 5\nTRAINING = {trainable!r}"
     notebook.cells.insert(at + 1, nbformat.v4.new_code_cell(tiny))
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
