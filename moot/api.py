@@ -60,7 +60,6 @@ async def aask(
     *,
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
-    instructions: str = "",
     **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question."""
@@ -68,7 +67,6 @@ async def aask(
         "question": question,
         "choices": choices,
         "documents": documents,
-        "instructions": instructions,
     }
     parsed = await asyncio.to_thread(Settings.parse, settings)
     refuse_review(parsed)
@@ -81,13 +79,10 @@ def ask(
     *,
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
-    instructions: str = "",
     **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question. This works from any thread, and inside a running event loop."""
-    return run_sync(
-        aask(question, choices=choices, documents=documents, instructions=instructions, **settings)
-    )
+    return run_sync(aask(question, choices=choices, documents=documents, **settings))
 
 
 def as_tool(

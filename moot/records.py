@@ -115,7 +115,12 @@ class Turn(BaseModel):
     """Or because its prompt was refused, as filtered or too long, and always would be."""
     rejected: str | None = None
     """Why the reply casts no vote: `check` rejected it, or its service withheld it."""
+    unfit: bool = False
+    """Or that was because it broke the answer's form: its labels, its schema or its tools."""
     tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    """The calls of `tools` that were run for it, with their results."""
+    proposed: list[dict[str, Any]] = Field(default_factory=list)
+    """The calls of `actions` that it votes for. Nothing has run them."""
     wave: int = 0
     """Agents who were asked together share a wave. It is 0 where that was not recorded."""
     heard: list[int] = Field(default_factory=list)
@@ -180,6 +185,10 @@ class Result(BaseModel):
     """Known if every model that was called has a price."""
     structured: dict[str, Any] | None = None
     """The reply in the shape of `output_schema`."""
+    fields: dict[str, dict[str, Any]] = {}
+    """In a vote on each field, each one's `value` and `agreement`, by its path."""
+    tool_calls: list[dict[str, Any]] = []
+    """The calls of `actions` that won, for the caller to run. None are there if text won."""
     review: Literal["accepted", "corrected", "hinted"] | None = None
 
     def rounds(self) -> list[list[Turn]]:

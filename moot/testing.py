@@ -11,6 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
 
 from moot.bridge import run_sync
@@ -32,6 +33,7 @@ class ScriptedCall:
     round: int | None = None
     sample: int | None = None
     tools: list[str] = field(default_factory=list)
+    tool_choice: str | None = None
 
     @property
     def prompt(self) -> str:
@@ -67,8 +69,11 @@ class ScriptedModel(BaseChatModel):
         script = self.script
         return {"script": describe_function(script) if callable(script) else repr(script)}
 
-    def bind_tools(self, tools: Sequence[Any], **_: Any) -> Runnable[Any, Any]:
-        return self.bind(tools=[tool.name for tool in tools])
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: str | None = None, **_: Any
+    ) -> Runnable[Any, Any]:
+        names = [convert_to_openai_tool(tool)["function"]["name"] for tool in tools]
+        return self.bind(tools=names, tool_choice=tool_choice)
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **options: Any
@@ -81,7 +86,8 @@ class ScriptedModel(BaseChatModel):
         labels = {
             key: call_metadata.get().get(key) for key in ("template", "agent", "round", "sample")
         }
-        call = ScriptedCall(messages, self.seed, tools=options.get("tools", []), **labels)
+        tools, choice = options.get("tools", []), options.get("tool_choice")
+        call = ScriptedCall(messages, self.seed, tools=tools, tool_choice=choice, **labels)
         self.calls.append(call)
         await asyncio.sleep(self.delay)
         reply = self._reply_to(call)

@@ -25,7 +25,6 @@ def ask(
         list[Path] | None,
         typer.Option("--documents", "--document", help="A text file to show. Repeat for each."),
     ] = None,
-    instructions: Annotated[str, typer.Option(help="Instructions that every model sees.")] = "",
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -36,7 +35,6 @@ def ask(
         "question": _read_stdin() if question == "-" else question,
         "choices": choices or [],
         "documents": [read_text(path) for path in documents or []],
-        "instructions": instructions,
     }
 
     from rich.live import Live

@@ -85,6 +85,8 @@ def pinned(asked: Mapping[str, Any], part: type[MethodSettings], pin: Pin) -> di
             raise InputError(f"There are more {plural} than agents. Set agents to {count}.")
         values["agents"] = agents = max(agents, count)
     values |= pin(part.model_construct(**values))
+    if values.get("labels") or values.get("vote") == "fields":  # They say how answers are read.
+        values.pop("answer_type", None)
     if values.get("history") == "summary":  # Everyone reads the one summary.
         values["topology"] = "full"
 

@@ -122,7 +122,8 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         return settings_in_force(self.resources, self._part, self._pin, context)
 
     def _begin(self, state: DebateState, config: RunnableConfig) -> Data:
-        return begin(self._whole(state, config), self.in_force(get_runtime().context))
+        settings = self.in_force(get_runtime().context)
+        return begin(self._whole(state, config), settings, self.resources.tools)
 
     def _whole(self, state: Any, config: RunnableConfig) -> Any:
         return whole_state(state, list(self.channels), config)

@@ -44,10 +44,16 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
     method, lead = settings.method, settings.lead
     is_built_in = method in METHODS
     counts_samples = method == "self-consistency" and settings.samples
-    judges = settings.answer_type == "open" or settings.vote == "judge" or settings.output_schema
+    by_fields = settings.vote == "fields"
+    restates = settings.output_schema and not by_fields
+    judges = _is_open(settings) or settings.vote in ("judge", "synthesis") or restates
     reasons = {
         "agents": counts_samples and "`samples` is set",
         "rounds": counts_samples and "`samples` is set",
+        "answer_type": (by_fields or settings.labels)
+        and settings.answer_type != "auto"
+        and f"the answer is {'an object' if by_fields else 'a label'}",
+        "labels": by_fields and "the answer is an object: put them in output_schema",
         "adaptive": lead and "`lead` is set",
         "quorum": (lead or not settings.adaptive) and "it goes with `adaptive`",
         "topology": _without_topology(settings),
@@ -66,6 +72,8 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
     for name, readers in SETTINGS.items() if is_built_in else ():
         if method not in readers and not is_own(settings.vote if name == "vote" else None):
             reasons[name] = f"{method} does not use it"
+    if settings.vote in ("fields", "synthesis"):  # These change even a lone agent's reply.
+        reasons.pop("vote", None)
     if is_built_in and method not in TEAMS:
         reasons["model"] = settings.model[1:] and f"{method} asks only the first"
         reasons["strategy"] = settings.strategy[1:] and f"{method} takes only the first"
@@ -86,22 +94,29 @@ def warn_of_ignored(settings: Settings, names: Iterable[str] | None = None) -> N
 
 def unsent_templates(settings: Settings) -> set[str]:
     """The templates that a run under these settings never sends, and so may be edited."""
-    unsent = {"tool_description", "tool_result"}
+    unsent = {"tool_description", "tool_result", "actions", "progress", "proposal"}
+    unsent |= {"labels"} if not settings.labels else set()
+    unsent |= {"fields"} if settings.vote != "fields" else set()
     if settings.method not in METHODS or settings.plan or is_own(settings.vote):
         return unsent
-    is_open = settings.answer_type == "open"
+    is_open = _is_open(settings)
     sent = {name: settings.method in methods for name, methods in TEMPLATES.items()} | {
         **dict.fromkeys(("group", "grade", "standalone"), is_open),
         "align": getattr(settings, "alignment", False),
         "consult": False,
         "fixed_strategies": settings.method == "dmad" or settings.fixed_strategies,
         "judge": settings.vote == "judge",
-        "rejected": settings.check is not None,
-        "structure": settings.output_schema is not None,
+        "rejected": bool(settings.check or settings.labels or settings.vote == "fields"),
+        "structure": settings.output_schema is not None and settings.vote != "fields",
+        "synthesis": settings.vote == "synthesis",
         "summarise": _summarises(settings),
         "tools_spent": bool(settings.tools),
     }
     return unsent | {name for name, is_sent in sent.items() if not is_sent}
+
+
+def _is_open(settings: Settings) -> bool:
+    return settings.answer_type == "open" and not settings.labels and settings.vote != "fields"
 
 
 def _summarises(settings: Settings) -> bool:

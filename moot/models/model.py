@@ -16,6 +16,7 @@ from moot.files import digest
 from moot.models.headroom import Thinking
 from moot.models.health import Health
 from moot.models.messages import refusable, to_send
+from moot.models.offer import Offer, with_garbled_calls
 from moot.models.options import Options, Refusals
 from moot.models.replies import Reply, estimate_prompt, estimate_tokens, read_reply, text_of
 from moot.models.services import CAP_FIELDS
@@ -24,6 +25,7 @@ from moot.settings import ModelSettings
 __all__ = ["Model", "Reply", "Request", "TokenSink", "estimate_prompt", "estimate_tokens"]
 
 TokenSink = Callable[[str], None]
+"""It is given an empty token at the start of each try."""
 
 call_metadata: ContextVar[Mapping[str, Any]] = ContextVar("metadata", default=MappingProxyType({}))
 """The metadata of the call in progress, for scripted models: LangChain hides it from a stream."""
@@ -42,6 +44,7 @@ class Request:
     """How far the cap may be raised for a model that thinks. It is 0 if the user set the cap."""
     without: Options = frozenset()
     """What the service refuses. Like `room`, it is no part of the call's key."""
+    offer: Offer = field(default_factory=Offer)
 
 
 @dataclass
@@ -86,7 +89,8 @@ class Model:
         ]
         tools = [(tool.name, tool.description, tool.args) for tool in request.tools]
         sampling = (request.temperature, request.max_tokens, request.seed)
-        return digest([self.identity, messages, tools, sampling])
+        offer = [vars(request.offer)] if request.offer else []
+        return digest([self.identity, messages, tools, sampling, *offer])
 
     def sampling(self, request: Request) -> dict[str, Any]:
         """The chat model's fields to set for this request."""
@@ -106,7 +110,9 @@ class Model:
         values = getattr(innermost(self.chat), "__dict__", {}) | self.sampling(request)
         names = ("seed", "temperature", "top_p", *CAP_FIELDS)
         sent = (name for name in names if values.get(name) is not None)
-        return frozenset({*map(_option, sent), *refusable(request.messages)})
+        return frozenset(
+            {*map(_option, sent), *refusable(request.messages), *self._forcing(request)}
+        )
 
     def prepared(self, request: Request) -> Any:
         """The chat model, set up for this request."""
@@ -119,26 +125,36 @@ class Model:
     ) -> Reply:
         call_metadata.set(config.get("metadata", {}))
         chat, messages = self.prepared(request), to_send(request.messages, request.without)
-        if request.tools:
-            chat = self._with_tools(chat, request.tools)
+        if request.tools or request.offer.actions:
+            chat = self._with_tools(chat, request)
         message: Any = None
         if on_token is None:
             message = await chat.ainvoke(messages, config)
         else:
+            on_token("")
             async for chunk in chat.astream(messages, config):
                 if text := text_of(chunk):
                     on_token(text)
                 message = chunk if message is None else message + chunk
         if message is None or isinstance(message, str):
             message = AIMessage(message or "")
+        if request.offer.actions:
+            message = with_garbled_calls(message)
         return read_reply(message, request.messages, self.name, self.remote)
 
-    def _with_tools(self, chat: Any, tools: Sequence[BaseTool]) -> Any:
+    def _forcing(self, request: Request) -> list[str]:
+        return ["tool_choice"] if request.offer.choice else []
+
+    def _with_tools(self, chat: Any, request: Request) -> Any:
+        offer = request.offer
+        is_forced = offer.choice and "tool_choice" not in request.without
+        choice = {"tool_choice": offer.choice} if is_forced else {}
         try:
-            return chat.bind_tools(tools)
+            return chat.bind_tools([*request.tools, *offer.actions], **choice)
         except (NotImplementedError, AttributeError):
             raise InputError(
-                f"{self.name} cannot call tools. Use a model that can, or leave `tools` out."
+                f"{self.name} cannot call tools. Use a model that can, or leave "
+                f"`{'tools' if request.tools else 'actions'}` out."
             ) from None
 
 

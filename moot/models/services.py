@@ -75,6 +75,8 @@ OPTIONS = {
     "max_tokens": _any_of(r"\bmax_?(new_|output_?)?tokens\b"),
     "max_completion_tokens": _any_of(r"\bmax_(completion|output)_tokens\b"),
     "stream_options": _any_of(r"\bstream_options\b"),
+    "tool_choice": _any_of(r"\btool.?choice\b"),
+    "response_format": _any_of(r"\bresponse_format\b", r"\bjson_schema\b", r"\btext\.format\b"),
     "a system message": _any_of(r"(system|developer).{0,3}(role|message|instruction|prompt)"),
     "a message after tool results": _any_of(r"after role .tool", r"tool result blocks"),
 }

@@ -46,7 +46,7 @@ def affordable(
 def _prompt_size(seat: Seat, state: DebateState, step: Step) -> int:
     template, variables = prompt_for(step.transcript, seat, aside_of(state, "summary"))
     prompt = step.resources.prompts.messages(template, **(step.task | variables))
-    return estimate_prompt(prompt, step.resources.tools)
+    return estimate_prompt(prompt, step.resources.tools) + step.offer.tokens
 
 
 def _cost(speaker: Data, prompt: int, reply: int, step: Step) -> float:

@@ -9,14 +9,15 @@ from moot.errors import DebateError, NoServerError, RefusedError
 from moot.files import digest
 from moot.nodes.escalation import Refer
 from moot.nodes.grouping import group_escalated
-from moot.nodes.reply import standalone_reply
+from moot.nodes.reply import source_of, standalone_reply, tool_calls_of
 from moot.nodes.rounds import FAILED
-from moot.policies import Transcript, Verdict
+from moot.policies import Transcript, Verdict, synthesis
 from moot.policies.outcome import outcome, remarks, winning_group
 from moot.policies.tally import last_ballots
 from moot.records import Turn, by_round
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
+from moot.runtime.streaming import ReplyStream
 
 Weigh = Callable[[DebateState, Step, list[Turn]], Awaitable[list[float] | None]]
 """Gives each ballot its weight, or None to leave them as the settings have them."""
@@ -34,13 +35,21 @@ class LiveConsult:
     ) -> None:
         self._refer, self._transcript, self._state, self._step = refer, transcript, state, step
         self.escalated: list[Turn] = []
+        self.stream: ReplyStream | None = None
 
     async def __call__(self, prompt: str, **variables: Any) -> str | None:
         template, variables = as_template(prompt, variables)
-        reply = await self._step.consult("judge", template, variables)
+        if template == synthesis.TEMPLATE and self._may_stream():
+            self.stream = ReplyStream()
+        reply = await self._step.consult("judge", template, variables, on_token=self.stream)
         if reply:
             self._step.aside(template, reply.text, about=subject_of(template, variables))
         return reply.text if reply else None
+
+    def _may_stream(self) -> bool:
+        """Not a reply that a person may yet correct, nor thinking that no mark sets apart."""
+        step = self._step
+        return step.settings.review_below is None and not step.model("judge").thinking.unopened
 
     async def escalate(self) -> list[Turn]:
         self.escalated = await self._refer(self._state, self._step)
@@ -70,15 +79,20 @@ async def decide(weigh: Weigh, refer: Refer, state: DebateState, step: Step) -> 
     for note in remarks(transcript, verdict):
         step.note(note)
     decision = outcome(transcript, verdict, consult.escalated)
-    reply = await standalone_reply(step, verdict, transcript, consult.escalated)
-    if step.settings.answer_type == "open" and verdict.answer is not None:
+    source = source_of(verdict, transcript, consult.escalated)
+    decision["tool_calls"] = tool_calls_of(source)
+    reply = await standalone_reply(step, source, verdict, transcript)
+    if step.form.is_open and verdict.answer is not None and not decision["tool_calls"]:
         decision["answer"] = reply
+    if consult.stream:
+        consult.stream.finish(reply)
     step.emit("decision", **decision)
     winner = winning_group(transcript, verdict)
     voters = [turn for turn in last_ballots(transcript) if turn.group is not None]
     return {
         **decision,
         "reply": reply,
+        "streamed": consult.stream.id if consult.stream else None,
         "turns": [turn.model_dump() for turn in (*ballots, *consult.escalated)],
         "supporters": [turn.agent for turn in voters if turn.group == winner],
         "elapsed": time.time() - state["started"],

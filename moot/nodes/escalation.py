@@ -56,14 +56,14 @@ async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
             return []
     budgets |= {name: math.ceil(budgets[name]) for name in budgets.keys() & WHOLE_NUMBERS}
     given = {key: task[key] for key in ("question", "choices", "documents", "instructions")}
-    given["messages"] = [
-        *spoken(state["messages"])[: state["recalled"]],
-        HumanMessage(task["question"]),
-    ]
+    given |= {key: task[key] for key in ("actions", "tool_choice") if key in task}
+    given["output_schema"] = step.form.schema and step.form.schema.json
+    said = spoken(state["messages"])[: state["recalled"]]
+    is_midway = task["progress"]
+    given["messages"] = said if is_midway else [*said, HumanMessage(task["question"])]
+    context = {"seed": step.settings.seed, "labels": step.settings.labels, **budgets}
     try:
-        output = await graph.ainvoke(
-            given, step.config, context={"seed": step.settings.seed, **budgets}
-        )
+        output = await graph.ainvoke(given, step.config, context=context)
     except (BudgetError, DebateError) as error:
         step.note(f"The debate failed. {error}")
         step.absorb(Usage(), failed_calls=isinstance(error, DebateError))

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from moot.answers import agroup
 from moot.records import Turn
 from moot.runtime.step import Step
 
@@ -16,7 +15,8 @@ GROUPS = re.compile(r"\[\s*\[[\d\s,\[\]]*\]\s*\]")
 
 async def group_turns(step: Step, turns: list[Turn]) -> None:
     """Set the `group` of each turn that casts a vote."""
-    if step.settings.answer_type != "open":
+    turns = _group_proposals(turns)
+    if not step.form.is_open:
         await _group_by_equivalence(step, turns)
         return
     current = [turn for turn in turns if turn.round == step.round and turn.chosen]
@@ -31,7 +31,9 @@ async def group_turns(step: Step, turns: list[Turn]) -> None:
 
 async def group_escalated(step: Step, escalated: list[Turn], agents: Sequence[Turn]) -> None:
     """Give the turns of an escalation the groups of the agents who said the same."""
-    if step.settings.answer_type != "open":
+    _group_proposals([*agents, *escalated])
+    escalated, agents = ([t for t in turns if not t.proposed] for turns in (escalated, agents))
+    if not step.form.is_open:
         await renumber_escalated(escalated, agents, partial(_group_by_equivalence, step))
         return
     for turn in escalated:  # Not worth a judge's call, since its answer stands whatever they said.
@@ -52,11 +54,21 @@ async def renumber_escalated(
             turn.group = numbers.get(turn.group, _next_group(agents) + turn.group)
 
 
+def _group_proposals(turns: list[Turn]) -> list[Turn]:
+    """Number the tool calls from -1 down, so that no text shares a group. Gives the other turns."""
+    numbers: dict[str | None, int] = {}
+    proposals = [turn for turn in turns if turn.proposed and not turn.rejected]
+    for turn in proposals:
+        if turn.group is not None and not turn.escalated:
+            numbers[turn.answer] = turn.group
+    for turn in proposals:
+        turn.group = numbers.setdefault(turn.answer, min(numbers.values(), default=0) - 1)
+    return [turn for turn in turns if not turn.proposed]
+
+
 async def _group_by_equivalence(step: Step, turns: list[Turn]) -> None:
     answers = [None if turn.rejected else turn.answer for turn in turns]
-    numbers, given_up = await agroup(
-        answers, step.settings.answer_type, step.task["choices"], seconds=step.remaining.seconds
-    )
+    numbers, given_up = await step.form.group(answers, step.remaining.seconds)
     for answer in given_up:
         step.note(f"There was no time to work out {answer:.80}, so it equals only itself.")
     for turn, number in zip(turns, numbers, strict=True):

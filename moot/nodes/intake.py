@@ -6,8 +6,11 @@ from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
+from langchain_core.tools import BaseTool
 
 from moot.errors import InputError
+from moot.forms import OutputSchema
+from moot.forms.actions import checked_actions
 from moot.policies.transcript import plain_seat
 from moot.records import MAX_QUESTION_CHARS
 from moot.runtime import conversation
@@ -16,9 +19,10 @@ from moot.runtime.state import Data, empty_output
 MAX_CHOICES = 26
 
 
-def begin(given: Mapping[str, Any], settings: Data) -> Data:
+def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = ()) -> Data:
     """A debate's first state."""
-    task = read_task(given, settings.get("answer_type", "auto"))
+    task = read_task(given, settings.get("answer_type", "auto"), settings.get("instructions"))
+    task |= _read_offer(given, tools)
     del task["conversation"]
     fixed = settings.get("strategy", [])
     seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
@@ -28,6 +32,9 @@ def begin(given: Mapping[str, Any], settings: Data) -> Data:
         "choices": [],
         "documents": [],
         "instructions": "",
+        "actions": [],
+        "tool_choice": None,
+        "output_schema": None,
         **empty_output(),
         "strategies": [seat.strategy or "" for seat in seats] if any(fixed) else [],
         "task": task,
@@ -40,15 +47,16 @@ def begin(given: Mapping[str, Any], settings: Data) -> Data:
         "planned": [],
         "seats": [],
         "supporters": [],
+        "streamed": None,
     }
 
 
-def read_task(given: Mapping[str, Any], answer_type: str) -> Data:
-    """The variables that every prompt may use."""
+def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None = None) -> Data:
+    """The variables that every prompt may use. `standing` is the `instructions` setting."""
     system = [
         str(message.text) for message in given.get("messages") or [] if message.type == "system"
     ]
-    instructions = [*system, given.get("instructions")]
+    instructions = [standing, *system, given.get("instructions")]
     question, said = _question_and_conversation(given)
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty. Give a `question` as text, or `messages`.")
@@ -72,6 +80,23 @@ def read_task(given: Mapping[str, Any], answer_type: str) -> Data:
         "hint": "",
         "answer_type": answer_type,
     }
+
+
+def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:
+    """The request's own actions and schema, if it has any."""
+    size = len(repr([given.get("actions"), given.get("output_schema")]))
+    if size > MAX_QUESTION_CHARS:
+        raise InputError(
+            f"`actions` and `output_schema` have {size:,} characters. "
+            f"Shorten them to {MAX_QUESTION_CHARS:,}."
+        )
+    actions, choice = checked_actions(given.get("actions"), given.get("tool_choice"))
+    for name in {tool.name for tool in tools} & {one["function"]["name"] for one in actions}:
+        raise InputError(f"{name} is among both `tools` and `actions`. Rename one.")
+    offer: Data = {"actions": actions, "tool_choice": choice} if actions else {}
+    if (schema := given.get("output_schema")) is not None:
+        offer["output_schema"] = OutputSchema(schema).checked().json
+    return offer
 
 
 def _question_and_conversation(given: Mapping[str, Any]) -> tuple[Any, list[BaseMessage]]:

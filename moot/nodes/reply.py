@@ -1,14 +1,15 @@
 """The reply that leaves a debate: one that stands alone, as text, a message and a structure."""
 
-import json
 import re
 import uuid
 from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage
+from langchain_core.messages.tool import tool_call
 from langgraph.types import Overwrite
 
-from moot.answers import extract
+from moot.forms import UnfitError
+from moot.nodes.structure import structure
 from moot.policies import Transcript, Verdict
 from moot.policies.outcome import outcome, winning_group
 from moot.prompts import Prompts
@@ -28,21 +29,21 @@ DEBATE_TALK = re.compile(
     re.IGNORECASE,
 )
 SENTENCE = re.compile(r"(?<=[.!?] )|(?<=\n)")
-STRUCTURE_TRIES = 2
 IN_MESSAGE = ("answer", "agreement", "backing", "stop_reason", "usage", "structured", "notes")
 IF_KNOWN = ("confidence", "cost")
 """The keys of the result that its message carries. A thread stores them at every later turn."""
 
 
 async def standalone_reply(
-    step: Step, verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn]
+    step: Step, source: Turn | None, verdict: Verdict, transcript: Transcript
 ) -> str:
     """An open answer that heard others is rewritten, since there the reply is all that there is."""
-    source = source_of(verdict, transcript, escalated)
     if source and _was_swayed(source) and source.answer is None and verdict.answer is not None:
         rewritten = await step.consult(source.model, "standalone", {"draft": source.text})
         if rewritten and rewritten.text and not rewritten.cut_off:
             return rewritten.text
+    if source and source.cut_off and step.form.is_open:
+        step.note("The reply was cut off. Raise max_tokens.")
     return worded(source, verdict, transcript, step.resources.prompts)
 
 
@@ -59,28 +60,42 @@ def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn
     return next(quiet, best[0] if best else None)
 
 
+def tool_calls_of(source: Turn | None) -> list[Data]:
+    """With ids of their own, since a stored reply would give the same ones again."""
+    calls = source.proposed if source else []
+    return [dict(tool_call(**call, id=f"call_{uuid.uuid4().hex[:24]}")) for call in calls]
+
+
 def worded(source: Turn | None, verdict: Verdict, transcript: Transcript, prompts: Prompts) -> str:
     """A reply that states the answer that won, with any talk of the debate left out."""
-    task, answer_type = transcript.task, transcript.settings.answer_type
     if verdict.reply is not None:
         return verdict.reply
     if source is None:
         if verdict.answer is None:
-            return prompts.text("no_answer", **task)
+            return prompts.text("no_answer", **transcript.task)
         return stated(verdict.answer, transcript, prompts)
+    if source.proposed:
+        return ""
     if not _was_swayed(source) or not _mentions_debate(source.text, transcript):
         return source.text
     sentences = SENTENCE.split(source.text)
     kept = "".join(part for part in sentences if not _mentions_debate(part, transcript)).strip()
-    if source.answer is None or extract(kept, answer_type, task["choices"]) == source.answer:
+    if source.answer is None or _answer_in(kept, transcript) == source.answer:
         return kept or source.text
     return f"{kept}\n\n{stated(source.answer, transcript, prompts)}".strip()
 
 
 def stated(answer: str, transcript: Transcript, prompts: Prompts) -> str:
-    if transcript.settings.answer_type == "open":
+    if transcript.form.is_open or transcript.form.schema:
         return answer
     return prompts.text("answer", **transcript.task, answer=answer)
+
+
+def _answer_in(text: str, transcript: Transcript) -> str | None:
+    try:
+        return transcript.form.read(text)
+    except UnfitError:
+        return None
 
 
 def _was_swayed(turn: Turn) -> bool:
@@ -98,16 +113,18 @@ def _mentions_debate(text: str, transcript: Transcript) -> bool:
 async def respond(state: DebateState, step: Step) -> Data:
     """Add the one message that a debate leaves in a conversation."""
     closing = _missing_from_old_checkpoint(state, step)
-    closing["structured"] = await _structure(state, step) if step.resources.schema else None
+    closing["structured"] = await structure(state, step)
     usage = step.usage
     closing["cost"] = step.resources.cost_of(usage)
     notes = list(dict.fromkeys(state["notes"] + step.update().get("notes", [])))
     result = {**state, **closing, "usage": usage.model_dump(), "notes": notes}
     known = [key for key in IF_KNOWN if result[key] is not None]
+    known += ["fields"] * bool(result.get("fields"))
     known += ["deferred"] * ("confidence" in known)
     message = AIMessage(
         state["reply"],
-        id=str(uuid.uuid4()),
+        id=state.get("streamed") or str(uuid.uuid4()),
+        tool_calls=state.get("tool_calls", []),
         usage_metadata={
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
@@ -125,22 +142,3 @@ def _missing_from_old_checkpoint(state: DebateState, step: Step) -> Data:
         return {}
     counted = outcome(step.transcript, step.policy.tally(step.transcript), escalated=())
     return {key: value for key, value in counted.items() if key not in state}
-
-
-async def _structure(state: DebateState, step: Step) -> Data | None:
-    schema, fault = json.dumps(step.resources.schema.json), None
-    for attempt in range(STRUCTURE_TRIES):
-        variables = {"reply": state["reply"], "schema": schema, "fault": fault}
-        reply = await step.consult("judge", "structure", variables, [attempt], step.remaining)
-        if not reply:
-            return None
-        try:
-            return step.resources.schema.conform(_first_object(reply.text))
-        except ValueError as error:
-            fault = " ".join(str(error).split())[:400]
-    step.note(f"No reply fitted output_schema, so `structured` is None: {fault}")
-    return None
-
-
-def _first_object(text: str) -> object:
-    return json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))[0]

@@ -49,6 +49,7 @@ async def review(state: DebateState, step: Step) -> Data:
             decision.get("reply") or stated(answer, step.transcript, step.resources.prompts)
         )
         theirs = {"answer": answer, "reply": reply, "tie": False, "confidence": None}
+        theirs |= {"tool_calls": [], "fields": {}}
         return {**update, **theirs, "review": "corrected", "deferred": False}
     return {
         **update,

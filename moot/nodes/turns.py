@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
-from moot.answers import extract, without_units
+from moot.answers import without_units
 from moot.errors import (
     CallError,
     ContextOverflowError,
@@ -15,9 +15,12 @@ from moot.errors import (
     InputError,
     UnreachableError,
 )
+from moot.forms import UnfitError
+from moot.forms.actions import written
 from moot.models import Reply
 from moot.nodes.tools import run_tools
 from moot.policies import Seat, Transcript
+from moot.policies.tally import is_text
 from moot.prompts import Prompts
 from moot.records import Turn
 from moot.runtime.budget import Allowance, OverBudgetError
@@ -69,6 +72,7 @@ async def take_turn(
         "model": step.resources.model_named(seat.model),
         "sample": (draw, turn.sample),
         "tools": step.resources.tools,
+        "offer": step.offer,
         "labels": turn.model_dump(include={"round", "agent", "sample"}),
         "allowance": allowance,
     }
@@ -87,7 +91,7 @@ async def take_turn(
 
 def prompt_for(transcript: Transcript, seat: Seat, summary: str | None) -> tuple[str, Data]:
     """The template for a seat in the round in progress, and its variables."""
-    heard = transcript.heard_by(seat)
+    heard, task = transcript.heard_by(seat), transcript.task
     own = next((turn for turn in heard if turn.agent == seat.agent), None)
     variables = {
         "strategy": seat.strategy,
@@ -97,6 +101,8 @@ def prompt_for(transcript: Transcript, seat: Seat, summary: str | None) -> tuple
         "summary": summary,
         "own": heard.index(own) + 1 if own else None,
         "own_answer": without_units(own.answer) if own and own.answer else None,
+        "disputed": transcript.form.disputed([t.answer for t in heard if t.answer and is_text(t)]),
+        "offers_actions": bool(task.get("actions")) and task["tool_choice"] != "none",
     }
     return seat.prompt or ("revise" if heard else "solve"), variables | seat.variables
 
@@ -124,12 +130,18 @@ async def _converse(
         turn.calls += reply.tokens.calls
         turn.input_tokens += reply.input_tokens
         turn.output_tokens += reply.output_tokens
-        if must_answer or not reply.tool_calls:
+        if must_answer or not reply.tool_calls or _proposes(reply, step):
             break
         exchange.append(reply.as_message())
         async with allowance.in_time():
             exchange += await run_tools(reply.tool_calls, turn, state, step)
     return reply
+
+
+def _proposes(reply: Reply, step: Step) -> bool:
+    """Whether a reply calls anything but the agents' own tools, where there are actions."""
+    own = {tool.name for tool in step.resources.tools}
+    return bool(step.task.get("actions")) and any(c["name"] not in own for c in reply.tool_calls)
 
 
 async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
@@ -139,12 +151,20 @@ async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
         step.note(f"A reply cast no vote. {reply.withheld}")
         return
     turn.text = reply.text
-    answer_type, choices = step.settings.answer_type, step.task["choices"]
-    turn.answer = extract(turn.text, answer_type, choices, cut_off=turn.cut_off, heard=heard)
-    if turn.text and step.resources.check:
+    if _proposes(reply, step):
+        turn.proposed = [{"name": call["name"], "args": call["args"]} for call in reply.tool_calls]
+        calls = "; ".join(map(written, turn.proposed))
+        proposal = step.resources.prompts.text("proposal", **step.task, calls=calls)
+        turn.text = f"{turn.text}\n\n{proposal}".strip()
+    try:
+        turn.answer = step.actions.read(turn.proposed, turn.cut_off)
+        turn.answer = turn.answer or step.form.read(turn.text, turn.cut_off, heard)
+    except UnfitError as error:
+        turn.rejected, turn.unfit = str(error), True
+    if turn.text and step.resources.check and not turn.unfit:
         turn.rejected = await checked(step.resources.check, turn)
-        if turn.rejected:
-            step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}")
+    if turn.rejected:
+        step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}")
 
 
 async def checked(check: Callable[[Turn], Any], turn: Turn) -> str | None:

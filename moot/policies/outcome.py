@@ -15,6 +15,7 @@ def outcome(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn])
         "agreement": verdict.agreement,
         "backing": backing(transcript, verdict, escalated),
         "tie": verdict.tie,
+        "fields": dict(verdict.fields),
         "confidence": verdict.confidence,
         "deferred": verdict.deferred,
         "stop_reason": verdict.stop_reason or transcript.stop_reason,
@@ -51,7 +52,7 @@ def remarks(transcript: Transcript, verdict: Verdict) -> list[str]:
         silent = all(turn.group is None for turn in last) and verdict.stop_reason is None
         if silent and verdict.supporters and not transcript.out_of_budget:
             notes.append("The last round gave nothing to vote on, so earlier answers stand.")
-    elif any(turn.group is not None for turn in transcript.turns):
+    elif any(turn.group is not None and not turn.proposed for turn in transcript.turns):
         notes.append("The rule accepted none of the answers.")
     elif not any(turn.rejected for turn in last):
         notes.append(

@@ -7,13 +7,19 @@ from typing import Any, NamedTuple
 from moot.errors import InputError
 from moot.policies import plans, rules, stops
 from moot.policies.calibration import Calibration
+from moot.policies.fields import ByFields, WithFields, count_fields
 from moot.policies.lead import Lead
+from moot.policies.synthesis import BySynthesis
 from moot.policies.tally import Tally
 from moot.policies.transcript import Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
 from moot.settings import MOST_AGENTS, MOST_ROUNDS, MethodSettings
 
-CONSULTING_RULES: dict[str, Callable[[Tally], Rule]] = {"judge": rules.ByJudge}
+CONSULTING_RULES: dict[str, Callable[[Tally], Rule]] = {
+    "judge": rules.ByJudge,
+    "synthesis": BySynthesis,
+}
 """The values of `vote` that cost a call."""
+RULES: dict[str, Callable[[Tally], Rule]] = {**CONSULTING_RULES, "fields": ByFields}
 
 
 class Move(NamedTuple):
@@ -74,7 +80,8 @@ class Policy:
 
 def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
     weights = settings.weights if settings.vote == "weighted" else ()
-    tally = Tally(tuple(weights) or (1.0,), all_rounds=settings.vote == "all-rounds")
+    counting = count_fields if settings.vote == "fields" else None
+    tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
 
     plan: Plan = plans.whole_rounds
     reasons: list[Stop] = [own.stop] if own.stop else []
@@ -88,11 +95,13 @@ def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
         reasons += [stops.Quorum(settings.quorum), stops.unanimous]
     plan = own.plan or plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
 
-    rule = CONSULTING_RULES.get(settings.vote, rules.ByTally)(tally)
+    rule = RULES.get(settings.vote, rules.ByTally)(tally)
     if own.rule and settings.vote in ("majority", "own"):
         rule = rules.OwnRule(own.rule, tally)
     if settings.escalate is not None:
         rule = rules.Escalating(rule, tally, is_settled)
+    if settings.vote == "fields":
+        rule = WithFields(rule)
     consults = settings.vote in CONSULTING_RULES
     return Policy(plan, stops.FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moot.answers import agroup, extract
 from moot.errors import InputError
-from moot.policies.tally import Tally, answer_of, count
+from moot.forms import UnfitError
+from moot.policies.tally import Tally, answer_of, count, count_actions
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
 
@@ -34,20 +34,29 @@ class ByJudge:
             return vote
         shown = [turn for turn in vote.ballots if turn.group is not None]
         random.Random(f"{transcript.settings.seed} {transcript.task['question']}").shuffle(shown)
-        ruling = await consult("judge", replies=[turn.text for turn in shown]) or ""
-        picked = await self._picked(ruling, shown, transcript)
+        replies = [turn.text for turn in shown]
+        if transcript.form.is_open:
+            picked = _numbered(await consult("judge", replies=replies), shown)
+        elif any(turn.proposed for turn in shown):  # A judge has no tools, so it picks by number.
+            picked = _numbered(await consult("judge", replies=replies, answer_type="open"), shown)
+        else:
+            picked = await _answered(await consult("judge", replies=replies), shown, transcript)
         if picked is None:
             note = "The judge picked none of the agents' answers, so their vote stands."
             return replace(vote, notes=[note])
         return in_favour_of(picked, vote)
 
-    async def _picked(self, ruling: str, shown: list[Turn], transcript: Transcript) -> Turn | None:
-        answer_type = transcript.settings.answer_type
-        if answer_type == "open":
-            numbered = {str(number): turn for number, turn in enumerate(shown, 1)}
-            return numbered.get("".join(re.findall(r"\d+", ruling)[-1:]))
-        answer = extract(ruling, answer_type, transcript.task["choices"])
-        return await turn_with(answer, shown, transcript)
+
+def _numbered(ruling: str | None, shown: list[Turn]) -> Turn | None:
+    numbered = {str(number): turn for number, turn in enumerate(shown, 1)}
+    return numbered.get("".join(re.findall(r"\d+", ruling or "")[-1:]))
+
+
+async def _answered(ruling: str | None, shown: list[Turn], transcript: Transcript) -> Turn | None:
+    try:
+        return await turn_with(transcript.form.read(ruling or ""), shown, transcript)
+    except UnfitError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Escalating:
             return await self.rule(transcript, consult)
         turns = [turn for turn in await consult.escalate() if turn.chosen]
         last = [turn for turn in turns if turn.round == turns[-1].round]
-        dearer = count(last, [1.0] * len(last), turns)
+        dearer = count_actions(last, [1.0] * len(last), turns)
         if dearer.answer is None:
             verdict = await self.rule(transcript, consult)
             note = "The agents did not settle it, and escalating gave no answer, so theirs stands."
@@ -119,10 +128,8 @@ async def turn_with(
     """The last of the turns that voted for this answer, in whatever words."""
     voters = [turn for turn in reversed(turns) if turn.group is not None]
     same_words = next((turn for turn in voters if answer_of(turn) == answer), None)
-    if same_words or answer is None or transcript.settings.answer_type == "open":
+    if same_words or answer is None or transcript.form.is_open:
         return same_words
-    answers = [*(turn.answer for turn in voters), answer]
-    (*groups, wanted), _ = await agroup(
-        answers, transcript.settings.answer_type, transcript.task["choices"]
-    )
+    voters = [turn for turn in voters if not turn.proposed]
+    (*groups, wanted), _ = await transcript.form.group([*(turn.answer for turn in voters), answer])
     return voters[groups.index(wanted)] if wanted in groups else None

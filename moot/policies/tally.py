@@ -1,14 +1,19 @@
 """Counting votes, which costs no call."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from moot.policies.transcript import Transcript, Verdict
 from moot.records import Turn
 
 ROUNDING = 1e-9
 """Sums of weights that differ by less are equal."""
+TEXT = 0
+"""Beside tool calls, whose groups are below 0, all replies in text are one group."""
+
+Count = Callable[[Sequence[Turn], Sequence[float], Sequence[Turn]], Verdict]
+"""From the ballots, their weights and every turn so far, to a verdict."""
 
 
 @dataclass(frozen=True)
@@ -16,10 +21,13 @@ class Tally:
     weights: tuple[float, ...] = (1.0,)
     """They take seats in turn, as models do."""
     all_rounds: bool = False
+    among_texts: Count | None = None
+    """How to count replies that are not tool calls, if not whole answer against whole answer."""
 
     def __call__(self, transcript: Transcript) -> Verdict:
         ballots = self.ballots(transcript)
-        return count(ballots, list(map(self.weight_of, ballots)), transcript.turns)
+        weights = list(map(self.weight_of, ballots))
+        return count_actions(ballots, weights, transcript.turns, self.among_texts or count)
 
     def weight_of(self, turn: Turn) -> float:
         return self.weight(turn.agent) if turn.weight is None else turn.weight
@@ -68,6 +76,33 @@ def count(ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[T
     )
 
 
+def count_actions(
+    ballots: Sequence[Turn],
+    weights: Sequence[float],
+    history: Sequence[Turn],
+    among_texts: Count = count,
+) -> Verdict:
+    """Replying in text is one action, against each tool call. If it wins, the texts are counted."""
+    if not any(turn.proposed for turn in ballots):
+        return among_texts(ballots, weights, history)
+    action = count(list(map(_pooled, ballots)), weights, list(map(_pooled, history)))
+    scores = count(ballots, weights, history).scores
+    if not action.supporters or action.supporters[0].proposed:
+        return replace(action, ballots=ballots, scores=scores)
+    of_texts = [weight * is_text(turn) for turn, weight in zip(ballots, weights, strict=True)]
+    text = among_texts(ballots, of_texts, history)
+    margin, tie = min(action.margin, text.margin), action.tie or text.tie
+    return replace(text, scores=scores, margin=margin, tie=tie)
+
+
+def is_text(turn: Turn) -> bool:
+    return bool(turn.text) and not turn.proposed and not turn.rejected
+
+
+def _pooled(turn: Turn) -> Turn:
+    return turn.model_copy(update={"group": TEXT}) if is_text(turn) else turn
+
+
 def after_each_round(rounds: Sequence[Sequence[Turn]]) -> Iterator[Verdict]:
     """The plain vote of each round, had the debate ended there."""
     history: list[Turn] = []
@@ -84,10 +119,15 @@ def answer_of(turn: Turn) -> str:
 def last_ballots(transcript: Transcript) -> list[Turn]:
     """The last round, unless a budget cut it short or it has nothing to count."""
     rounds = transcript.rounds()
-    voting = [turns for turns in rounds if any(turn.group is not None for turn in turns)]
+    text_counts = transcript.task.get("actions") and transcript.settings.answer_type != "open"
+
+    def votes(turn: Turn) -> bool:
+        return turn.group is not None or bool(text_counts and is_text(turn))
+
+    voting = [turns for turns in rounds if any(map(votes, turns))]
     if not voting or (voting[-1] is rounds[-1] and not transcript.out_of_budget):
         return rounds[-1] if rounds else []
     if transcript.settings.answer_type == "open":  # A judge's groups hold within one round.
         return max(reversed(voting), key=len)
-    ranked = sorted(transcript.turns, key=lambda t: (t.agent, t.group is not None, t.round))
+    ranked = sorted(transcript.turns, key=lambda t: (t.agent, votes(t), t.round))
     return list({turn.agent: turn for turn in ranked}.values())

@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
+from moot.forms import Form, form_for
 from moot.records import Turn, Usage, by_round
 from moot.settings import MethodSettings
 
@@ -52,6 +54,10 @@ class Transcript:
     """The agents that the method seats in this round. By default, all."""
     stop_reason: str | None = None
     """Why the debate ended, once it has."""
+
+    @cached_property
+    def form(self) -> Form:
+        return form_for(self.settings, self.task.get("choices", ()), self.task.get("output_schema"))
 
     @property
     def current(self) -> list[Turn]:
@@ -127,9 +133,14 @@ class Verdict:
     stop_reason: str | None = None
     """Replaces the debate's own, as when it was escalated."""
     notes: Sequence[str] = ()
+    fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For an object, each field's `value` and `agreement`."""
 
     @property
     def agreement(self) -> float:
+        """An object's is that of its least agreed field."""
+        if self.fields:
+            return float(min(one["agreement"] for one in self.fields.values()))
         return len(self.supporters) / max(1, len(self.ballots))
 
 

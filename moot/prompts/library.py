@@ -1,5 +1,6 @@
 """Loading, checking and rendering the templates."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +17,20 @@ from moot.files import digest, read_text
 ROLES = ("system", "user", "assistant")
 TASK = {"question", "choices", "documents", "instructions", "conversation", "hint", "answer_type"}
 """Variables that every template may use."""
+ANSWERING = ("solve", "revise", "refine")
+WRAPPERS = {
+    "problem": """\
+{% include "plain problem" %}
+{% if progress | default("") %}{% include "progress" %}{% endif %}""",
+    "the form": """\
+{% if offers_actions | default(false) %}{% include "actions" %}{% endif %}
+{% if not (offers_actions | default(false) and tool_choice) %}
+{% if answer_form is defined %}{% include answer_form %}
+{% elif fallback is defined %}{% include fallback %}{% endif %}
+{% endif %}""",
+    "ending": '{% set fallback = "plain ending" %}{% include "the form" %}',
+}
+"""What a request's form and actions add to the prompts. Without them, these add nothing."""
 
 
 class Prompts:
@@ -31,7 +46,7 @@ class Prompts:
         self.built_in = {**_built_in(), **pinned}
         self._overrides = _overrides(folder, extensible) if folder else {}
         sources = {**self.built_in, **self._overrides}
-        self._environment = _environment(tuple(sources.items()))
+        self._environment = _environment(tuple(_wrapped(sources).items()))
         self.fingerprints = {name: digest(source)[:16] for name, source in sources.items()}
 
     @property
@@ -79,6 +94,17 @@ class Prompts:
         if not lines:
             raise InputError(f"The prompt {name}.jinja is empty. Write one entry on each line.")
         return lines
+
+
+def _wrapped(sources: Mapping[str, str]) -> dict[str, str]:
+    """A user's own prompt that leaves out `ending` must still ask for the labels or the fields."""
+    unended = {
+        name: sources[name] + '\n{% include "the form" %}'
+        for name in ANSWERING
+        if not re.search(r"include\s+.ending", sources[name])
+    }
+    plain = {f"plain {name}": sources[name] for name in ("problem", "ending")}
+    return {**sources, **unended, **plain, **WRAPPERS}
 
 
 @pass_context

@@ -9,6 +9,7 @@ from langchain_core.tools import BaseTool
 
 from moot.errors import ContextOverflowError, InputError
 from moot.models import Model, Request, estimate_prompt
+from moot.models.offer import Offer
 from moot.runtime.budget import Allowance
 from moot.settings import MethodSettings, Price
 
@@ -20,6 +21,7 @@ def request_for(
     seed: int,
     settings: MethodSettings,
     allowance: Allowance,
+    offer: Offer,
 ) -> Request:
     """Raises `CallError` if it fits neither the model's context nor the allowance."""
 
@@ -34,13 +36,14 @@ def request_for(
     if settings.budget_cost:
         require_price(model)
     wanted, window = sampling("max_tokens"), model.settings.context_window
-    size = estimate_prompt(messages, tools) if window or allowance.counts_tokens else 0
+    is_counted = window or allowance.counts_tokens
+    size = estimate_prompt(messages, tools) + offer.tokens if is_counted else 0
     if window and size + (wanted or 0) > window:
         raise ContextOverflowError(f"The prompt and reply exceed {model.name}'s {window} tokens.")
     room = allowance.room(size, wanted, model.settings.price)
     cap = wanted if room >= (wanted or math.inf) else int(room)
     to_think = 0 if is_set("max_tokens") else min(room, window - size if window else math.inf)
-    return Request(messages, seed, sampling("temperature"), cap, tools, room=to_think)
+    return Request(messages, seed, sampling("temperature"), cap, tools, room=to_think, offer=offer)
 
 
 def require_price(model: Model) -> Price:

@@ -13,16 +13,25 @@ from moot.artifacts.policy import PLANNING, Debate, TunedPolicy
 from moot.artifacts.team import Team
 from moot.errors import InputError, unknown
 from moot.files import digest
+from moot.forms import OutputSchema
 from moot.models import Caller, Model, resolve
 from moot.plugins import load_function
 from moot.policies import OwnParts
 from moot.prompts import Prompts
 from moot.records import Usage
 from moot.runtime.budget import cost_of
-from moot.runtime.schema import OutputSchema
 from moot.settings import MethodSettings, Settings, is_own
 
-NOT_HANDED_ON = {*PLANNING, "policy", "vote", "plan", "stop", "review_below"}
+NOT_HANDED_ON = {
+    *PLANNING,
+    "policy",
+    "vote",
+    "plan",
+    "stop",
+    "review_below",
+    "instructions",
+    "output_schema",
+}
 """What a policy's debate does not take from the user's settings."""
 
 
@@ -115,6 +124,8 @@ class Resources:
         values = {k: v for k, v in self.settings.given(Settings).items() if k not in NOT_HANDED_ON}
         values |= debate.settings | {"method": debate.method}
         values |= {"model": [self.models[name] for name in debate.models], "seeding": "member"}
+        if self.settings.vote == "fields":
+            values["vote"] = "fields"
         for part in ("generator", "team"):
             if values.get(part) is None and part in debate.trained:
                 raise InputError(f"The policy's debate had a trained {part}. Give it as `{part}`.")

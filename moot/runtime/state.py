@@ -55,6 +55,12 @@ class DebateInput(TypedDict, total=False):
     documents: list[Any]
     instructions: str
     messages: Messages
+    actions: list[Data]
+    """Tools, in OpenAI's format, whose calls the agents vote on. None is run."""
+    tool_choice: str | None
+    """auto, none, required, or the name of one of the actions."""
+    output_schema: Data | None
+    """A JSON Schema for this request, in place of the setting."""
 
 
 class LoopState(TypedDict, total=False):
@@ -77,6 +83,8 @@ class LoopState(TypedDict, total=False):
     """The replies being asked for now."""
     supporters: list[int]
     """The agents behind the answer."""
+    streamed: str | None
+    """The id under which the reply has been streamed, if it has."""
     speaker: Data
     """In the state sent to `speak`: its entry of `seats`."""
 

@@ -13,8 +13,12 @@ from langgraph.constants import TAG_NOSTREAM
 
 from moot.errors import CallError, ContextOverflowError, FilteredError
 from moot.files import digest
+from moot.forms import OutputSchema, form_for
+from moot.forms.actions import Actions
 from moot.models import Model, Reply, Request
 from moot.models.limiter import time_in_queue
+from moot.models.model import TokenSink
+from moot.models.offer import Offer
 from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
 from moot.records import Aside, StopReason, Usage
 from moot.runtime import conversation
@@ -64,6 +68,10 @@ class Step:
         self.stopped: StopReason | None = None
         """The budget that refused one of this step's calls, if any did."""
         self._state, self._own = state, own or resources.own
+        own_schema = state["task"].get("output_schema")
+        self.schema = OutputSchema(own_schema) if own_schema else resources.schema
+        self.form = form_for(self.settings, state["task"]["choices"], self.schema)
+        self.actions = Actions(state["task"].get("actions", ()), state["task"].get("tool_choice"))
         self._spent_before = Usage(**state["usage"])
         self.remaining = self._less(
             Allowance.of(self.settings, state["started"]), self._spent_before
@@ -71,7 +79,7 @@ class Step:
         """All that was left of the budget when this step began."""
         self.allowance = self.remaining
         """The part of it that this step's calls get, unless they are passed another."""
-        if resources.schema:
+        if self.restates:
             self.allowance = self.allowance.holding_back(STRUCTURE_SHARE)
         self._usage: list[Usage] = []
         self._accounted = 0
@@ -84,7 +92,20 @@ class Step:
         """The variables that every prompt may use."""
         state = self._state
         said = conversation.spoken(state.get("messages", []))[: state.get("recalled", 0)]
-        return {"conversation": conversation.as_text(said), **state["task"]}
+        task = {**conversation.variables(said, state["task"]), **state["task"]}
+        return task | self.form.variables() | {"output_schema": self.schema}
+
+    @property
+    def restates(self) -> bool:
+        """Whether the reply must be put into a schema that the agents do not fill in."""
+        return bool(self.schema and not self.form.schema)
+
+    @property
+    def offer(self) -> Offer:
+        """What an agent may reply with. A forced schema would keep it from calling a tool."""
+        if self.actions.offered or self.resources.tools or not self.form.schema:
+            return Offer(self.actions.offered, self.actions.choice)
+        return Offer(schema=self.form.schema.json)
 
     @cached_property
     def transcript(self) -> Transcript:
@@ -151,6 +172,8 @@ class Step:
         tools: Sequence[BaseTool] = (),
         labels: Data | None = None,
         allowance: Allowance | None = None,
+        offer: Offer | None = None,
+        on_token: TokenSink | None = None,
     ) -> Reply:
         """Make one model call: limited, retried, stored, budgeted and counted.
 
@@ -163,8 +186,10 @@ class Step:
         place = [self.task["question"], self.attempt, labels.get("round", self.round), *sample]
         seed = int(digest([self.settings.seed, *place])[:8], 16) >> 1
         try:
-            request = request_for(model, messages, tools, seed, self.settings, left)
-            reply = await self._send(model, request, labels, left)
+            request = request_for(
+                model, messages, tools, seed, self.settings, left, offer or Offer()
+            )
+            reply = await self._send(model, request, labels, left, on_token)
         except OverBudgetError as error:
             self.stopped = error.reason
             raise
@@ -211,11 +236,12 @@ class Step:
         variables: Data,
         sample: Sequence[int] = (),
         allowance: Allowance | None = None,
+        **options: Any,
     ) -> Reply | None:
         """`ask` a helper model for something that the debate can do without, if the call fails."""
         if not self._state["turns"]:
             allowance = self.allowance.holding_back(OPENING_SHARE)
-        options: Data = {"model": self.model(helper), "sample": sample, "allowance": allowance}
+        options |= {"model": self.model(helper), "sample": sample, "allowance": allowance}
         try:
             reply = await self.ask(template, variables, **options)
         except CallError as error:
@@ -251,10 +277,16 @@ class Step:
         return allowance.less(spent, cost or 0)
 
     async def _send(
-        self, model: Model, request: Request, labels: Data, allowance: Allowance
+        self,
+        model: Model,
+        request: Request,
+        labels: Data,
+        allowance: Allowance,
+        sink: TokenSink | None,
     ) -> Reply:
         def on_token(text: str) -> None:
-            write({"event": "token", **labels, "text": text})
+            if text:
+                write({"event": "token", **labels, "text": text})
 
         write = get_stream_writer()
         streamed = "agent" in labels and self.settings.stream_tokens
@@ -264,7 +296,7 @@ class Step:
         with time_in_queue() as wait:
             try:
                 async with allowance.in_time():
-                    sink = on_token if streamed else None
+                    sink = on_token if streamed else sink
                     return await self.resources.caller.call(model, request, config, sink)
             except OverBudgetError:
                 if wait.seconds > QUEUED_SHARE * (self.settings.budget_seconds or 0):

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 from moot.errors import InputError, unknown
 from moot.records import AnswerType
 from moot.settings.base import BaseSettings, OneOrMore
+from moot.settings.labels import described, from_file_or_text
 from moot.settings.models import ModelSettings
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -17,7 +18,7 @@ MOST_AGENTS = 512
 MOST_ROUNDS = 32
 
 Topology = Literal["full", "ring", "star", "relay"]
-Vote = Literal["majority", "weighted", "all-rounds", "judge"]
+Vote = Literal["majority", "weighted", "all-rounds", "judge", "fields", "synthesis"]
 VOTES: tuple[str, ...] = get_args(Vote)
 
 
@@ -32,6 +33,10 @@ class MethodSettings(BaseSettings):
     """What later rounds see of the previous one."""
     answer_type: AnswerType = "auto"
     """How answers are read and compared. With open, a judge groups whole replies."""
+    labels: dict[str, str] = {}
+    """The closed set of answers, each with a description that may be empty."""
+    instructions: str | None = None
+    """Instructions that every model sees, for every question."""
     temperature: float = Field(0.7, ge=0, le=2)
     """Sampling temperature."""
     max_tokens: int = Field(512, ge=1)
@@ -72,7 +77,8 @@ class MethodSettings(BaseSettings):
     candidates: int = Field(1, ge=1, le=16)
     """Replies that each MLC agent samples in a round (K); its network picks one."""
     vote: Vote | Literal["own"] = "majority"
-    """How to decide: by the last round's majority, by weight, by all rounds, or by a judge."""
+    """How to decide: by the last round's majority, by weight, by all rounds, by a judge, on each
+    field of output_schema, or by a judge's synthesis of the replies."""
     weights: OneOrMore[NonNegativeFloat] = []
     """In a weighted vote, the weight of each model in turn. By default those in their tables."""
     tool_steps: int = Field(4, ge=1, le=32)
@@ -84,6 +90,11 @@ class MethodSettings(BaseSettings):
     """Stream the agents' tokens, labelled by agent and round."""
     preset: Literal["moot", "paper"] = "moot"
     """With paper, take each paper's own choice wherever Moot's default differs."""
+
+    @field_validator("labels", mode="before", json_schema_input_type=list[str] | dict[str, str])
+    @classmethod
+    def _read_labels(cls, labels: Any) -> dict[str, str]:
+        return described(labels)
 
     @field_validator("weights")
     @classmethod
@@ -165,7 +176,17 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     escalate: Any = None
     """A model whose answer stands when the agents end without the lead, or without unanimity."""
     vote: Any = "majority"
-    """majority, weighted, all-rounds, judge, or your own rule as file.py:function."""
+    """majority, weighted, all-rounds, judge, fields, synthesis, or your own rule as
+    file.py:function."""
+    labels: dict[str, str] = {}
+    """The closed set of answers: a file with one on each line, or several with commas. Or repeat
+    it for each."""
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _read_labels(cls, labels: Any) -> dict[str, str]:
+        """Unlike a request's context, these may name a file."""
+        return described(from_file_or_text(labels))
 
     @model_validator(mode="before")
     @classmethod

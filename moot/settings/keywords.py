@@ -3,7 +3,8 @@
 Each is described where it is defined, and by `--help`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import Enum
 from os import PathLike
 from typing import Any, Literal, TypedDict
 
@@ -44,6 +45,8 @@ class PolicyKeywords(TypedDict, total=False):
 
 class BuildKeywords(PolicyKeywords, total=False):
     history: Literal["whole", "summary"]
+    labels: Collection[Any] | type[Enum] | PathArg | None
+    instructions: str | None
     temperature: float
     max_tokens: int
     seed: int

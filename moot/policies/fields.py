@@ -1,0 +1,83 @@
+"""Deciding an object field by field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from moot.errors import InputError
+from moot.forms.merging import Field, backing_of, merge
+from moot.forms.objects import as_answer, as_object
+from moot.forms.values import ABSENT, identity
+from moot.policies.rules import in_favour_of
+from moot.policies.tally import ROUNDING, Tally, count
+from moot.policies.transcript import Consult, Rule, Transcript, Verdict
+from moot.records import Turn
+
+UNMERGEABLE = (
+    "The fields that won do not fit output_schema together, so the best whole reply stands"
+)
+
+
+def count_fields(
+    ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]
+) -> Verdict:
+    """The merged object. Its margin is the least field's, and its scores are whole replies'."""
+    whole = count(ballots, weights, history)
+    voting = [(t, w) for t, w in zip(ballots, weights, strict=True) if t.group is not None and w]
+    if not voting:
+        return whole
+    objects = [as_object(turn.answer) for turn, _ in voting]
+    merged = merge(objects, [weight for _, weight in voting])
+    margin, won = min(field.margin for field in merged.walk()), identity(merged.value)
+    alike = [turn for (turn, _), one in zip(voting, objects, strict=True) if identity(one) == won]
+    answer = as_answer(merged.value)
+    return replace(whole, answer=answer, supporters=alike, margin=margin, tie=margin < ROUNDING)
+
+
+@dataclass(frozen=True)
+class ByFields:
+    """The merged object, if it is valid. Otherwise the reply that has most of its fields."""
+
+    tally: Tally
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        vote = self.tally(transcript)
+        merged, schema = as_object(vote.answer), transcript.form.schema
+        if merged is None or schema is None:
+            return vote
+        try:
+            schema.conform(merged)
+        except InputError:
+            raise
+        except ValueError as error:
+            voters = _voters(vote)
+            fields = backing_of(merged, [as_object(turn.answer) for turn in voters]).walk()
+            best = max(range(len(voters)), key=lambda n: sum(n in f.backers for f in fields))
+            return replace(in_favour_of(voters[best], vote), notes=[f"{UNMERGEABLE}. {error}"])
+        return vote
+
+
+@dataclass(frozen=True)
+class WithFields:
+    """However an object was chosen, the reply is that object, with each field's agreement."""
+
+    rule: Rule
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        verdict = await self.rule(transcript, consult)
+        if (chosen := as_object(verdict.answer)) is None:
+            return verdict
+        whole = backing_of(chosen, [as_object(turn.answer) for turn in _voters(verdict)])
+        fields = {field.path: _described(field, verdict) for field in whole.walk()[1:]}
+        return replace(verdict, reply=verdict.answer, fields=fields)
+
+
+def _described(field: Field, verdict: Verdict) -> dict[str, Any]:
+    """An object or a list has the agreement of its least agreed part."""
+    backers = min(len(part.backers) for part in field.walk())
+    value = None if field.value is ABSENT else field.value
+    return {"value": value, "agreement": backers / len(verdict.ballots)}
+
+
+def _voters(verdict: Verdict) -> list[Turn]:
+    return [turn for turn in verdict.ballots if turn.group is not None and not turn.proposed]
