@@ -11,6 +11,7 @@ from moot import display
 if TYPE_CHECKING:
     from moot.api import (
         aask,
+        as_model,
         as_tool,
         ask,
         build,
@@ -67,6 +68,7 @@ __all__ = [
     "Usage",
     "Verdict",
     "aask",
+    "as_model",
     "as_tool",
     "ask",
     "build",

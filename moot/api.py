@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langgraph.types import Checkpointer
 
@@ -96,6 +97,17 @@ def as_tool(
     parsed = Settings.parse(_with(settings, method=method))
     refuse_review(parsed)
     return debate_tool(resources_for(parsed), name, description)
+
+
+def as_model(method: Function | None = None, **settings: Unpack[BuildKeywords]) -> BaseChatModel:
+    """A debate as a LangChain chat model. With tools bound, its agents vote on the next call."""
+    from moot.integrations.chat import Chat, warn_of_unused
+    from moot.integrations.chat_model import DebateChatModel
+
+    parsed = Settings.parse(_with(settings, method=method))
+    find_method(parsed.method)
+    warn_of_unused([parsed])
+    return DebateChatModel(chat=Chat(parsed))
 
 
 def evaluate(data: Any, **settings: Unpack[EvalKeywords]) -> "Evaluation":

@@ -10,6 +10,7 @@ import typer
 from moot.cli import runs, train
 from moot.cli.ask import ask
 from moot.cli.flags import with_flags
+from moot.cli.serve import serve
 from moot.cli.terminal import fail, warn
 from moot.errors import InputError, MootError
 from moot.settings import (
@@ -18,6 +19,7 @@ from moot.settings import (
     EvalSettings,
     MlcSettings,
     ReplaySettings,
+    ServeSettings,
     Settings,
 )
 
@@ -33,6 +35,7 @@ app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
 app.command()(with_flags(runs.replay, ReplaySettings, defaults=False))
 app.command()(runs.report)
+app.command()(with_flags(serve, ServeSettings))
 
 trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_help=True)
 trainers.command()(with_flags(train.cmad, CmadSettings))

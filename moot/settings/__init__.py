@@ -20,6 +20,7 @@ from moot.settings.runs import (
     ReplaySettings,
     RunSettings,
 )
+from moot.settings.serving import ServeSettings
 from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "ReplaySettings",
     "RunSettings",
     "SelectionSettings",
+    "ServeSettings",
     "Settings",
     "TrainingSettings",
     "is_own",

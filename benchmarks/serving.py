@@ -1,0 +1,132 @@
+"""Whether `moot serve` holds many clients: no request lost, flat memory, the limit on calls kept.
+
+python benchmarks/serving.py [--clients 200] [--seconds 60] [--concurrency 64]
+
+A stub in another process takes 0.25 to 0.75 s a call, and repeats the number in the question. Each
+client asks again as soon as it is answered, every other one as a stream, and never retries. A
+request is lost unless it gets a 200 with its own number. The status is 1 if any of the three fails.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import multiprocessing
+import os
+import random
+import re
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from urllib.request import urlopen
+
+import aiohttp
+import psutil
+from aiohttp import web
+
+METHODS = ("self-consistency+lead", "debate")
+FLAT = 1.05
+"""Memory is flat if its peak in the last third is within this factor of that in the second."""
+
+
+def run_stub(listener: socket.socket) -> None:
+    seen = {"calls": 0, "in_flight": 0, "peak": 0}
+    delays = random.Random(0)
+
+    async def complete(request: web.Request) -> web.Response:
+        number = re.search(r"Repeat (\d+)", await request.text())[1]
+        seen["calls"] += 1
+        seen["in_flight"] += 1
+        seen["peak"] = max(seen["peak"], seen["in_flight"])
+        await asyncio.sleep(delays.uniform(0.25, 0.75))
+        seen["in_flight"] -= 1
+        message = {"role": "assistant", "content": f"The answer is {number}."}
+        usage = {"prompt_tokens": 200, "completion_tokens": 30, "total_tokens": 230}
+        choices = [{"message": message, "finish_reason": "stop"}]
+        return web.json_response({"choices": choices, "usage": usage})
+
+    async def figures(_: web.Request) -> web.Response:
+        return web.json_response(seen)
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/figures", figures)])
+    web.run_app(app, sock=listener, print=None)
+
+
+class Load:
+    def __init__(self, url: str, server: psutil.Process, seconds: float) -> None:
+        self.url, self.server = f"{url}/chat/completions", server
+        self.deadline = time.monotonic() + seconds
+        self.numbers = itertools.count(1)
+        self.waits: list[float] = []
+        self.losses: list[str] = []
+        self.megabytes: list[float] = []
+
+    async def run(self, clients: int) -> None:
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
+            await asyncio.gather(self._watch(), *(self._client(http) for _ in range(clients)))
+
+    async def _watch(self) -> None:
+        while time.monotonic() < self.deadline:
+            self.megabytes.append(self.server.memory_info().rss / 1e6)
+            await asyncio.sleep(0.5)
+
+    async def _client(self, http: aiohttp.ClientSession) -> None:
+        while (began := time.monotonic()) < self.deadline:
+            number = next(self.numbers)
+            asked = {
+                "model": METHODS[number // 2 % 2],
+                "messages": [{"role": "user", "content": f"Repeat {number}."}],
+                "stream": number % 2 == 0,
+            }
+            try:
+                async with http.post(self.url, json=asked, raise_for_status=True) as response:
+                    text = await response.text()
+            except (aiohttp.ClientError, TimeoutError) as error:
+                text = repr(error)
+            is_whole = text.endswith("data: [DONE]\n\n") or not asked["stream"]
+            if is_whole and f'"content": "The answer is {number}."' in text:
+                self.waits.append(time.monotonic() - began)
+            else:
+                self.losses.append(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=200)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--concurrency", type=int, default=64)
+    options = parser.parse_args()
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    stub = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    multiprocessing.Process(target=run_stub, args=(listener,), daemon=True).start()
+
+    command = [sys.executable, "-m", "moot", "serve", "--methods", ",".join(METHODS)]
+    command += ["--model", "vllm:benchmark", "--base-url", f"{stub}/v1", "--port", "0"]
+    command += ["--concurrency", str(options.concurrency)]
+    keyless = {**os.environ, "MOOT_API_KEY": ""}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=keyless) as server:
+        try:
+            url = server.stderr.readline().split()[-1]
+            load = Load(url, psutil.Process(server.pid), options.seconds)
+            began, busy = time.monotonic(), sum(load.server.cpu_times()[:2])
+            asyncio.run(load.run(options.clients))
+            seconds, busy = time.monotonic() - began, sum(load.server.cpu_times()[:2]) - busy
+        finally:
+            server.terminate()
+        print(server.stderr.read(), end="")
+
+    seen, waits, third = json.load(urlopen(f"{stub}/figures")), load.waits, len(load.megabytes) // 3
+    peaks = [max(load.megabytes[n * third : (n + 1) * third]) for n in range(3)]
+    print(f"{len(waits)} answered and {len(load.losses)} lost in {seconds:.0f} s", *load.losses[:1])
+    print(f"Wait: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
+    print(f"{seen['calls']} calls, at most {seen['peak']} in flight of {options.concurrency}")
+    print(f"Server's CPU: {1000 * busy / seen['calls']:.1f} ms a call")
+    print(f"Peak memory in each third: {', '.join(f'{peak:.0f}' for peak in peaks)} MB")
+    sys.exit(bool(load.losses) or seen["peak"] > options.concurrency or peaks[2] > FLAT * peaks[1])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""A debate that answers as a chat model does. `moot.as_model` and `moot serve` both ask one."""
+
+import json
+import uuid
+import warnings
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from moot.errors import DebateError
+from moot.graphs import compile_graph, method_name
+from moot.graphs.reading import ignored, warnings_for
+from moot.graphs.running import refuse_review, result_of
+from moot.integrations import conversing
+from moot.integrations.options import Options
+from moot.integrations.streaming import Draft, apart, before_stop, pieces_of
+from moot.models import Caller
+from moot.records import Result
+from moot.runtime.resources import Resources
+from moot.settings import MethodSettings, Settings
+
+SAMPLING = {"temperature", "max_tokens", "seed"}
+REPORTED = {
+    *("answer", "agreement", "backing", "votes", "tie", "confidence", "deferred", "fields"),
+    *("stop_reason", "structured", "notes", "usage", "cost"),
+}
+"""The keys of the result that go with a reply."""
+SYNTHESIS_CUT_OFF = "The reply to the synthesis prompt was cut off."
+
+
+@dataclass(frozen=True)
+class ChatReply:
+    text: str
+    tool_calls: list[dict[str, Any]]
+    finish_reason: str
+    result: Result
+
+    def report(self) -> dict[str, Any]:
+        return self.result.model_dump(mode="json", include=REPORTED)
+
+
+class Chat:
+    """One built graph. With `is_capped`, a request may lower max_tokens but not raise it."""
+
+    def __init__(
+        self, settings: Settings, caller: Caller | None = None, is_capped: bool = False
+    ) -> None:
+        refuse_review(settings)
+        self.id, self.name = uuid.uuid4().hex, method_name(settings.method)
+        self.resources = Resources(conversing.adapted(settings), caller)
+        self._graph = compile_graph(self.resources, checkpointer=False)
+        self._is_capped = is_capped
+
+    async def reply(self, messages: Sequence[BaseMessage], options: Options) -> ChatReply:
+        return await apart(self._reply(messages, options, send=None))
+
+    def stream(
+        self, messages: Sequence[BaseMessage], options: Options
+    ) -> AsyncGenerator[str | ChatReply, None]:
+        """The reply's text in pieces, and then the whole."""
+        return pieces_of(partial(self._reply, messages, options))
+
+    async def _reply(
+        self, messages: Sequence[BaseMessage], options: Options, send: Callable[[str], None] | None
+    ) -> ChatReply:
+        given = {"messages": list(messages), **options.graph_input()}
+        context, notes = self._sampling(options)
+        has_schema = "output_schema" in given or self.resources.schema is not None
+        if context is not None and self.resources.settings.vote == "fields" and not has_schema:
+            context["vote"] = "majority"
+        draft = Draft(options.stop, send) if send else None
+        output: Any = {}
+        events = self._graph.astream(given, context=context, stream_mode=["custom", "values"])
+        async for mode, event in events:
+            if mode == "values":
+                output = event
+            elif draft and not has_schema:
+                draft.follow(event)
+        result = result_of(output, {"question": ""}, self.resources.settings)
+        result.notes = [*notes, *result.notes]
+        reply = _as_asked(conversing.with_the_majority(result), options)
+        if draft:
+            draft.finish(reply.text)
+        return reply
+
+    def _sampling(self, options: Options) -> tuple[dict[str, Any] | None, list[str]]:
+        """The request's context for the graph, and a note for whatever is not done as asked."""
+        asked, notes = options.model_dump(include=SAMPLING, exclude_none=True), []
+        if not issubclass(self._graph.context_schema or object, MethodSettings):
+            return None, [f"{name} was ignored, since this graph takes none." for name in asked]
+        most = self.resources.settings.max_tokens
+        if self._is_capped and asked.get("max_tokens", 0) > most:
+            notes.append(f"max_tokens was lowered to the server's limit of {most:,}.")
+            del asked["max_tokens"]
+        return asked, [*notes, *self._cautions(asked)]
+
+    def _cautions(self, asked: dict[str, Any]) -> Iterator[str]:
+        for name in sorted(asked.keys() - {"seed"}):
+            for model in self.resources.models.values():
+                if (own := getattr(model.settings, name)) not in (None, asked[name]):
+                    yield f"{model.name} kept the {name} in its table, which is {own}."
+            if self.resources.policy and asked[name] != getattr(self.resources.settings, name):
+                yield f"The policy was tuned with another {name}, so its confidence may not hold."
+
+
+def warn_of_unused(served: Sequence[Settings]) -> None:
+    """Of the settings that none of these uses. Any request may bring a schema for the judge."""
+    first, *others = (ignored(each, each.given().keys() - {"judge"}) for each in served)
+    by_all = {name: why for name, why in first.items() if all(name in each for each in others)}
+    for warning in warnings_for(by_all):
+        warnings.warn(warning, stacklevel=1)
+
+
+def _as_asked(result: Result, options: Options) -> ChatReply:
+    if calls := list(result.tool_calls):
+        if calls[1:] and not options.parallel_tool_calls:
+            result.notes.append(f"The agents chose {len(calls)} calls. Only the first is given.")
+            del calls[1:]
+        return ChatReply("", calls, "tool_calls", result)
+    if options.tool_choice not in ("auto", "none"):
+        raise DebateError(f"No agent made a call that tool_choice allows. {' '.join(result.notes)}")
+    if result.structured is not None:
+        whole, is_cut_off = json.dumps(result.structured, ensure_ascii=False), False
+    else:
+        whole, is_cut_off = result.reply, _is_cut_off(result)
+    text = before_stop(whole, options.stop)
+    return ChatReply(text, [], "length" if is_cut_off and text == whole else "stop", result)
+
+
+def _is_cut_off(result: Result) -> bool:
+    """Whether what gave the reply ran into max_tokens, or no agent finished to give one."""
+    if any(aside.text == result.reply for aside in result.asides):
+        return SYNTHESIS_CUT_OFF in result.notes
+    sources = [turn for turn in result.turns if turn.text == result.reply]
+    replies = sources or [turn for turn in result.turns if not turn.error]
+    return bool(replies) and all(turn.cut_off for turn in replies)

@@ -1,0 +1,94 @@
+"""The routes."""
+
+import json
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.exceptions import HTTPException
+
+from moot.errors import DebateError, unknown
+from moot.integrations.chat import Chat, ChatReply
+from moot.integrations.server.errors import ApiError
+from moot.integrations.server.gate import HEALTH, Gate
+from moot.integrations.server.requests import read_request
+from moot.integrations.server.responses import DONE, Completion, event
+from moot.settings import ServeSettings
+
+
+def create_app(chats: Mapping[str, Chat], settings: ServeSettings, key: str | None) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Gate, settings, key)
+    app.add_exception_handler(HTTPException, lambda _, error: ApiError.of(error).response())
+    started = int(time.time())
+
+    def chat_named(name: str) -> Chat:
+        if name not in chats:
+            raise ApiError(
+                404, "model_not_found", str(unknown("model", name[:200], chats)), "model"
+            )
+        return chats[name]
+
+    def described(name: str) -> dict[str, Any]:
+        return {"id": name, "object": "model", "created": started, "owned_by": "moot"}
+
+    @app.get(HEALTH)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/v1/models")
+    async def models() -> dict[str, Any]:
+        return {"object": "list", "data": [described(name) for name in chats]}
+
+    @app.get("/v1/models/{name:path}")
+    async def model(name: str) -> dict[str, Any]:
+        chat_named(name)
+        return described(name)
+
+    @app.post("/v1/chat/completions")
+    async def complete(received: Request) -> Response:
+        request, notes = read_request(await received.body())
+        chat, completion = chat_named(request.model), Completion(request, notes)
+        messages = [message.for_langchain() for message in request.messages]
+        if request.stream and request.response_format.output_schema is None:
+            pieces = chat.stream(messages, request)
+        else:
+            reply = await chat.reply(messages, request)
+            if request.response_format.output_schema is not None:
+                _require_json(reply)
+            if not request.stream:
+                return Response(json.dumps(completion.whole(reply)), media_type="application/json")
+            pieces = _at_once(reply)
+        # Until there is something to send, a failure can still have its own status.
+        events = _events(completion, await anext(pieces), pieces)
+        headers = {"cache-control": "no-cache"}
+        return StreamingResponse(events, media_type="text/event-stream", headers=headers)
+
+    return app
+
+
+def _require_json(reply: ChatReply) -> None:
+    """A client that asked for JSON would take any text that it got for JSON."""
+    if reply.result.structured is None and not reply.tool_calls:
+        raise DebateError(f"No reply fitted response_format. {' '.join(reply.result.notes)}")
+
+
+async def _at_once(reply: ChatReply) -> AsyncGenerator[str | ChatReply, None]:
+    yield reply.text
+    yield reply
+
+
+async def _events(
+    completion: Completion, first: str | ChatReply, rest: AsyncGenerator[str | ChatReply, None]
+) -> AsyncIterator[str]:
+    async with aclosing(rest):
+        yield "".join(map(event, [completion.opening(), *completion.chunks(first)]))
+        try:
+            async for piece in rest:
+                yield "".join(map(event, completion.chunks(piece)))
+        except Exception as error:
+            yield event(ApiError.of(error).body())
+        yield DONE

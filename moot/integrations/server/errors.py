@@ -1,0 +1,71 @@
+"""Errors in OpenAI's shape."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from moot.errors import (
+    BudgetError,
+    DebateError,
+    InputError,
+    ModelSetupError,
+    MootError,
+    NoServerError,
+    RefusedError,
+)
+from moot.integrations.options import RequestError
+
+KINDS: dict[type[MootError], tuple[int, str]] = {
+    InputError: (400, "invalid_request"),
+    RefusedError: (400, "prompt_refused"),
+    NoServerError: (503, "model_unreachable"),
+    BudgetError: (503, "budget_exhausted"),
+    ModelSetupError: (502, "model_setup"),
+    DebateError: (502, "debate_failed"),
+    MootError: (500, "server_error"),
+}
+"""Each error's status and code. The first that fits counts."""
+TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+NO_RETRY = {"x-should-retry": "false"}
+"""Moot has retried each call already, and OpenAI's clients would pay for the debate thrice."""
+
+logger = logging.getLogger("moot")
+
+
+@dataclass
+class ApiError(Exception):
+    status: int
+    code: str
+    message: str
+    param: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, error: Exception) -> "ApiError":
+        """What a client is told. A fault on the server's side is also logged."""
+        if isinstance(error, ApiError):
+            return error
+        if isinstance(error, HTTPException):
+            code = error.detail.lower().replace(" ", "_")
+            return cls(error.status_code, code, f"{error.detail}.", None, dict(error.headers or {}))
+        if not isinstance(error, MootError):
+            logger.error("A request failed.", exc_info=error)
+            return cls(500, "server_error", "The server failed. Its log says why.", None, NO_RETRY)
+        status, code = next(KINDS[kind] for kind in KINDS if isinstance(error, kind))
+        if status >= 500:
+            logger.warning("A request failed. %s", error)
+        param = error.field if isinstance(error, RequestError) else None
+        return cls(status, code, str(error), param, NO_RETRY)
+
+    def body(self) -> dict[str, Any]:
+        usual = "invalid_request_error" if self.status < 500 else "server_error"
+        kind = TYPES.get(self.status, usual)
+        return {
+            "error": {"message": self.message, "type": kind, "param": self.param, "code": self.code}
+        }
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.body(), self.status, self.headers)
