@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         replay,
         train_cmad,
         train_mlc,
+        tune,
         write_report,
     )
     from moot.errors import (
@@ -78,6 +79,7 @@ __all__ = [
     "replay",
     "train_cmad",
     "train_mlc",
+    "tune",
     "write_report",
 ]
 _HOMES = (

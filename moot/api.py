@@ -27,6 +27,7 @@ from moot.settings import (
     MlcSettings,
     ReplaySettings,
     Settings,
+    TuneSettings,
 )
 from moot.settings.keywords import (
     AskKeywords,
@@ -37,11 +38,13 @@ from moot.settings.keywords import (
     Function,
     MlcKeywords,
     ReplayKeywords,
+    TuneKeywords,
 )
 
 if TYPE_CHECKING:
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
+    from moot.runs.tuning.findings import Tuning
     from moot.trainers.cmad import CmadTraining
     from moot.trainers.mlc import MlcTraining
 
@@ -134,6 +137,13 @@ def replay(run: str | Path, **settings: Unpack[ReplayKeywords]) -> "Evaluation |
     from moot.runs.replay import folders
 
     return run_sync(folders.replay(Path(run), ReplaySettings.parse(settings)))
+
+
+def tune(data: Any, **settings: Unpack[TuneKeywords]) -> "Tuning":
+    """Find the best way to spend calls on these questions. Give its `folder` as `policy`."""
+    from moot.runs.tuning import tuner
+
+    return run_sync(tuner.tune(data, TuneSettings.parse(settings)))
 
 
 def train_cmad(data: Any, **settings: Unpack[CmadKeywords]) -> "CmadTraining":

@@ -98,6 +98,10 @@ class PolicyManifest(BaseModel):
     fingerprints: dict[str, dict[str, str]] = {}
     """Of the `models` and `prompts` that it was tuned with."""
 
+    def plan(self) -> dict[str, Any]:
+        """The settings that it decides."""
+        return self.design.settings() | {"vote": self.settings.get("vote", "weighted")}
+
     def write(self, folder: Path, tuned_on: Collection[str]) -> None:
         write_text(folder / QUESTIONS, (f"{key}\n" for key in sorted(tuned_on)))
         write_manifest(folder / MANIFEST, self.model_dump(mode="json", exclude_none=True))
@@ -125,9 +129,6 @@ class TunedPolicy:
             if name.startswith("local:"):
                 check_source(self.folder, "model", name.removeprefix("local:"), settings)
         return settings.replace(**(self.defaults | settings.given()))
-
-    def pinned(self) -> dict[str, Any]:
-        return self.design.settings() | {"vote": self.defaults.get("vote", "weighted")}
 
     def cautions(
         self, settings: Settings, models: Mapping[str, Model], prompts: Prompts

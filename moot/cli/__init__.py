@@ -12,6 +12,7 @@ from moot.cli.ask import ask
 from moot.cli.flags import with_flags
 from moot.cli.serve import serve
 from moot.cli.terminal import fail, warn
+from moot.cli.tune import tune
 from moot.errors import InputError, MootError
 from moot.settings import (
     CmadSettings,
@@ -21,10 +22,11 @@ from moot.settings import (
     ReplaySettings,
     ServeSettings,
     Settings,
+    TuneSettings,
 )
 
 app = typer.Typer(
-    help="Multi-agent debate: ask a question, compare methods, and train.",
+    help="Multi-agent debate: ask a question, compare methods, tune a policy, and train.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -34,6 +36,7 @@ app.command(epilog="Put -- before a question that begins with a dash.")(with_fla
 app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
 app.command()(with_flags(runs.replay, ReplaySettings, defaults=False))
+app.command()(with_flags(tune, TuneSettings))
 app.command()(runs.report)
 app.command()(with_flags(serve, ServeSettings))
 

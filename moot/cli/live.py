@@ -64,6 +64,8 @@ def show_result(console: Console, result: Result) -> None:
         f"calls: {result.usage.calls}",
         f"tokens: {result.usage.input_tokens:,} in, {result.usage.output_tokens:,} out",
     ]
+    if result.confidence is not None:
+        facts.insert(0, f"Confidence {result.confidence:.0%}" + ", deferred" * result.deferred)
     facts += [] if result.cost is None else [f"cost: {result.cost:.3g}"]
     console.print(plain(" · ".join(facts), "dim"), soft_wrap=True)
 

@@ -133,6 +133,9 @@ def _summary(found: "Evaluation") -> str:
         f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",
         f"Calls: {found.usage.calls:,}, tokens: {found.usage.total_tokens:,}{cost}",
     ]
+    if found.n_deferred:
+        kept = "" if found.covered_accuracy is None else f", {found.covered_accuracy:.1%} right"
+        lines.insert(1, f"Coverage: {found.coverage:.1%} not deferred{kept}")
     return "\n".join(lines)
 
 

@@ -21,5 +21,5 @@ def build(resources: Resources, debate: Graph | None = None) -> DebateGraph:
         refer = partial(ask_dearer_model, strategy=dearer.strategy)
     elif isinstance(dearer, Debate):
         refer = partial(hold_debate, debate)
-    graph = DebateGraph(resources, pin=lambda _: policy.pinned())
+    graph = DebateGraph(resources, pin=lambda _: policy.manifest.plan())
     return graph.add_rounds(between=None, refer=refer)

@@ -34,9 +34,12 @@ class Calibration(BaseModel):
     threshold: float | None = None
 
     def confidence(self, verdict: Verdict) -> float:
-        if verdict.answer is None:
+        return self.given(None if verdict.answer is None else evidence(verdict))
+
+    def given(self, signs: tuple[float, float, float] | None) -> float:
+        if signs is None:  # No answer is never right.
             return 0.0
-        pairs = zip(self.slopes, evidence(verdict), strict=True)
+        pairs = zip(self.slopes, signs, strict=True)
         log_odds = self.intercept + sum(slope * sign for slope, sign in pairs)
         return round(0.5 + 0.5 * math.tanh(log_odds / 2), 4)
 

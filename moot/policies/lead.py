@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from moot.policies.tally import ROUNDING, Tally
 from moot.policies.transcript import Seat, Transcript, Verdict
 
+NEARLY = 0.25
+"""A weighted lead may fall short by this much of a vote, or two of weight 0.95 would never do."""
+
 
 @dataclass(frozen=True)
 class Lead:
@@ -39,7 +42,7 @@ class Lead:
         return self._is_enough(tally.margin)
 
     def _is_enough(self, margin: float) -> bool:
-        return margin > self.votes * self.tally.average - ROUNDING
+        return margin > (self.votes - NEARLY) * self.tally.average
 
     def _settles(self, margin: float, to_come: float) -> bool:
         cannot_be_caught = margin > to_come + ROUNDING

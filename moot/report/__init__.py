@@ -8,11 +8,11 @@ from moot.report.page import Section, write_page
 def write(folders: list[Path], page: Path) -> None:
     """Report on evaluations and comparisons together, and then on each kind of training."""
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
-    from moot.report import cmad, comparison, mlc, transcripts
+    from moot.report import cmad, comparison, mlc, transcripts, tuning
     from moot.runs.comparison import Comparison
     from moot.runs.folder import read_run
 
-    describers = {"train cmad": cmad.sections, "train mlc": mlc.sections}
+    describers = {"tune": tuning.sections, "train cmad": cmad.sections, "train mlc": mlc.sections}
     title = ", ".join(folder.resolve().name for folder in folders)
     kinds = {folder: read_run(folder)["kind"] for folder in folders}
     training: list[Section] = []

@@ -37,6 +37,8 @@ class Series:
     """Picks the colour and marker, to keep them across plots. By default, the series' position."""
     reference: bool = False
     """A baseline: grey, and joined by a dashed line."""
+    faint: bool = False
+    """Background: grey, and not joined."""
 
 
 def lines(
@@ -104,7 +106,7 @@ def _axes(x_label: str, y_label: str, percent: bool) -> Axes:
 
 def _look(series: Series, position: int) -> tuple[str, str]:
     style = position if series.style is None else series.style
-    colour = GREY if series.reference else COLOURS[style % len(COLOURS)]
+    colour = GREY if series.reference or series.faint else COLOURS[style % len(COLOURS)]
     return colour, list(MARKERS)[style % len(MARKERS)]
 
 

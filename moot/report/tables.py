@@ -20,6 +20,7 @@ def arms_table(found: Comparison) -> Table:
         "Cost per 1,000": lambda arm: None if arm.cost is None else _amount(1000 * arm.cost),
         "Errors": lambda arm: f"{arm.n_errors:,}",
         "No answer": lambda arm: f"{sum(run.n_unanswered for run in arm.runs):,}",
+        "Not deferred": _coverage,
         "Right, of all it graded": lambda arm: _own_accuracy(arm) if uneven else None,
     }
     cells = {header: list(map(cell, found.arms)) for header, cell in columns.items()}
@@ -48,6 +49,15 @@ def _own_accuracy(arm: Arm) -> str | None:
     graded = sum(run.n_graded for run in arm.runs)
     right = sum(run.n_correct for run in arm.runs)
     return f"{right / graded:.1%} of {graded:,}" if graded else None
+
+
+def _coverage(arm: Arm) -> str | None:
+    if not any(run.n_deferred for run in arm.runs):
+        return None
+    covered = sum(run.coverage or 0 for run in arm.runs) / len(arm.runs)
+    graded = sum(run.n_graded_kept for run in arm.runs)
+    right = sum(run.n_correct_kept for run in arm.runs)
+    return f"{covered:.0%}, of which {right / graded:.1%} right" if graded else f"{covered:.0%}"
 
 
 def _amount(cost: float) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from moot.artifacts.policy import Member
 from moot.errors import InputError
 from moot.files import digest
 from moot.graphs.reading import ignored, warnings_for
@@ -21,7 +22,7 @@ from moot.runs.comparison import Arm, Comparison
 from moot.runs.evaluation import Evaluator, load_problems
 from moot.runs.folder import MANIFEST, Claim
 from moot.runs.labels import Changes, arms_of, settings_of
-from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings
+from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings
 
 BASELINE = "self-consistency"
 SHAPING = ("model", "temperature", "max_tokens", "answer_type", "prompts", "check")
@@ -111,7 +112,7 @@ class _Comparer:
         finished = {label: await _run(label, runs) for label, runs in planned.items()}
         for label in unmatched:
             if finished[label].calls or not finished[label].n_errors:
-                await self._match(finished[label], arms[label])
+                await self._match(finished[label], arms[label] | _as_tuned(planned[label][0]))
 
     async def _match(self, arm: Arm, changes: Changes) -> None:
         shaping = {key: changes[key] for key in SHAPING if key in changes}
@@ -154,6 +155,18 @@ class _Comparer:
         in_use = {arm.get("baseline") for arm in arms}
         listed = [arm for arm in arms if not arm["added"] or arm["label"] in in_use]
         self.claim.record(arms=sorted(listed, key=lambda arm: arm["added"]), by_cost=self.by_cost)
+
+
+def _as_tuned(evaluator: Evaluator) -> Changes:
+    """A policy is matched with a vote of its strongest member."""
+    if (policy := evaluator.resources.policy) is None:
+        return {}
+    dearer, members = policy.design.escalate, policy.design.members
+    best = dearer if isinstance(dearer, Member) else max(members, key=lambda one: one.weight)
+    model = evaluator.resources.models[best.model]
+    return evaluator.settings.given(MethodSettings) | {
+        "model": [model if model.borrowed else best.model]
+    }
 
 
 def _needs_a_match(settings: EvalSettings) -> bool:

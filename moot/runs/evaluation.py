@@ -64,15 +64,18 @@ class Evaluator:
         caller: Caller,
         label: str,
         cautions: Sequence[str] = (),
+        *,
+        quiet: bool = False,
     ) -> None:
+        """`quiet` is for a run that is a part of some other work, which does the warning."""
         find_method(settings.method)  # A mistyped method is reported before a missing key.
-        resources = Resources(as_begun(settings, folder), caller)
+        self.resources = resources = Resources(as_begun(settings, folder), caller)
         self.settings = settings.replace(**resources.settings.given())
         self.problems, self.folder, self.label, self.caller = problems, folder, label, caller
         graph = compile_graph(resources)
         self._work = _examiner(graph, resources, self.settings)
-        cautions = [*cautions, *self._cautions(resources)]
-        for caution in cautions:
+        cautions = [*cautions, *self._cautions(needs_golds=not quiet)]
+        for caution in () if quiet else cautions:
             warnings.warn(caution, stacklevel=1)
         cautions += resources.cautions
         self._claim = Claim(folder, "eval", self.settings, problems, resources)
@@ -83,13 +86,17 @@ class Evaluator:
             "warnings": cautions,
             "reader": self._claim.earlier.get("reader"),
         }
+        self.shape: dict[str, int] = {}
+        """The agents and rounds, as the method fixes them."""
         if isinstance(graph.builder, DebateGraph):
-            in_force = graph.builder.in_force()
-            shape = {
-                "agents": in_force["agents"],
-                "rounds": in_force.get("rounds", settings.rounds),
-            }
-            self._facts["shape"] = shape
+            in_force = {"rounds": settings.rounds} | graph.builder.in_force()
+            self.shape = self._facts["shape"] = {key: in_force[key] for key in ("agents", "rounds")}
+        if policy := resources.policy:  # A replay has no other way to know what it was.
+            self._facts["tuned"] = policy.manifest.model_dump(mode="json", exclude={"fingerprints"})
+
+    @property
+    def is_begun(self) -> bool:
+        return bool(self._claim.earlier)
 
     def record(self) -> None:
         self._claim.record(**self._facts)
@@ -127,15 +134,19 @@ class Evaluator:
         self._facts["reader"] = reader_fingerprint()
         self.record()
 
-    def _cautions(self, resources: Resources) -> list[str]:
-        problems, cautions = self.problems, []
+    def _cautions(self, needs_golds: bool) -> list[str]:
+        problems, resources, cautions = self.problems, self.resources, []
         fitted = "tuned" if resources.policy else "trained"
         if seen := sum(problem.key in resources.trained_on for problem in problems):
             cautions.append(
                 f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
             )
-        if not self.settings.grader and all(problem.gold is None for problem in problems):
+        if (
+            needs_golds
+            and not self.settings.grader
+            and all(problem.gold is None for problem in problems)
+        ):
             cautions.append(
                 "No question has a gold answer, so none will be graded. If the answers are in a "
                 "column other than gold or answer, name it: --columns gold=NAME."

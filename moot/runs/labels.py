@@ -21,7 +21,8 @@ def arms_of(settings: CompareSettings) -> dict[str, Changes]:
     """Each arm's label, with the settings that it changes."""
     named = [settings.method] if "method" in settings.model_fields_set else DEFAULT_METHODS
     arms, requested = {}, set[str]()
-    for label in settings.methods or settings.arms or named:
+    labels = list(settings.methods or settings.arms or named)
+    for label in labels + ["policy"] * bool(settings.policy and "policy" not in labels):
         if not isinstance(label, str):
             raise InputError('Give a function its label: arms={"mine": {"method": build}}.')
         name, additions = _split(label, settings.arms)
@@ -30,6 +31,8 @@ def arms_of(settings: CompareSettings) -> dict[str, Changes]:
         own = settings.arms.get(name, {"method": name})
         find_method(own.get("method", settings.method))
         changes = Settings.parse(own | added).given()
+        if "method" not in changes and settings.policy:
+            raise InputError(f"Give the arm {name} a method, since `policy` is set for another.")
         for key in changes.keys() & {"base_url", "models", *ExecutionSettings.model_fields}:
             raise InputError(
                 f"The arm {name} cannot set {key}. Set it for the whole comparison; for another "
@@ -44,8 +47,10 @@ def settings_of(changes: Changes, settings: CompareSettings) -> EvalSettings:
     """An arm's whole settings. A trained generator or team goes only to the methods it is for."""
     values = settings.given(EvalSettings)
     method = changes.get("method", settings.method)
+    if method != "policy":
+        values.pop("policy", None)
     for part, methods in TRAINED_PARTS.items():
-        if isinstance(method, str) and ".py" not in method and method not in methods:
+        if isinstance(method, str) and ".py" not in method and method not in (*methods, "policy"):
             values.pop(part, None)
     has_weights = settings.weights or any(table.weight for table in settings.models.values())
     is_the_teams = settings.vote == "weighted" and not has_weights

@@ -23,7 +23,7 @@ COLUMNS = (
     *("agreement", "stop_reason", "reply"),
 )
 SPENT = ("calls", "input_tokens", "output_tokens")
-NEWER_COLUMNS = ("backing", "confidence", "cost")
+NEWER_COLUMNS = ("backing", "confidence", "deferred", "cost")
 MOST_CAUSES = 3
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -39,7 +39,24 @@ class Tally(BaseModel):
     """Questions whose debate gave no answer. They are graded as wrong."""
     n_degraded: int = 0
     """Debates that went on without a call that failed. They are graded, and retried on resume."""
+    n_deferred: int = 0
+    """Answers whose confidence was under the policy's threshold. They count in the accuracy."""
+    n_graded_kept: int = Field(0, exclude=True)
+    n_correct_kept: int = Field(0, exclude=True)
     usage: Usage = Usage()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def coverage(self) -> float | None:
+        """The share of answers that were not deferred."""
+        debates = self.n - self.n_errors
+        return 1 - self.n_deferred / debates if debates else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def covered_accuracy(self) -> float | None:
+        """The accuracy of those."""
+        return self.n_correct_kept / self.n_graded_kept if self.n_graded_kept else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -53,6 +70,11 @@ class Tally(BaseModel):
             return
         self.n_graded += row["correct"] is not None
         self.n_correct += bool(row["correct"])
+        if row.get("deferred"):
+            self.n_deferred += 1
+        else:
+            self.n_graded_kept += row["correct"] is not None
+            self.n_correct_kept += bool(row["correct"])
         self.n_unanswered += row["answer"] is None
         self.n_degraded += bool(row.get("failed_calls"))
         self.usage = Usage.total([self.usage, Usage(**row["usage"])])
@@ -116,7 +138,7 @@ class Evaluation(Tally, Exportable):
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """The rows of results.jsonl: as they finished, and then any that had a fault."""
-        return read_rows(self.folder)
+        yield from read_rows(self.folder)  # A generator, so that a temporary folder lasts.
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each question, in the data's order, with the data's own other columns."""

@@ -102,7 +102,11 @@ class Resources:
         if self.settings.options and part is MethodSettings and is_own(self.settings.method):
             raise InputError("To take `options`, give the method's DebateGraph its `settings`.")
         if self.policy:
-            plan = {name: value for name, value in self.policy.pinned().items() if name != "model"}
+            plan = {
+                name: value
+                for name, value in self.policy.manifest.plan().items()
+                if name != "model"
+            }
             values: dict[str, Any] = self.settings.given(part) | plan | {"escalate": None}
             return part.model_construct(**values)
         dearer = self.helpers.get("escalate")

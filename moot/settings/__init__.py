@@ -22,6 +22,7 @@ from moot.settings.runs import (
 )
 from moot.settings.serving import ServeSettings
 from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
+from moot.settings.tuning import TuneSettings
 
 __all__ = [
     "DEFAULT_EMBEDDER",
@@ -44,5 +45,6 @@ __all__ = [
     "ServeSettings",
     "Settings",
     "TrainingSettings",
+    "TuneSettings",
     "is_own",
 ]

@@ -111,6 +111,13 @@ class CompareKeywords(EvalKeywords, total=False):
     repeats: int
 
 
+class TuneKeywords(EvalKeywords, total=False):
+    methods: str | Sequence[str]
+    goal: Literal["accuracy", "cost"]
+    max_cost: float | None
+    max_error: float | None
+
+
 class ReplayKeywords(PolicyKeywords, total=False):
     out: PathArg | None
     grader: Function | None

@@ -116,3 +116,33 @@ def test_a_later_command_adds_its_methods(tmp_path):
     found = moot.compare(sums(2), method="dmad", model=ScriptedModel(), out=tmp_path)
     assert [arm.label for arm in found.arms if not arm.added] == ["cot", "debate", "dmad"]
     assert len(found.findings) == 2
+
+
+@pytest.mark.parametrize(
+    ("label", "calls"),
+    [("self-consistency+lead", 3), ("debate+lead=2+star", 2), ("debate+rounds=1+all-rounds", 3)],
+)
+def test_a_label_adds_settings_to_its_arm_alone(label, calls):
+    shared = {"lead": 3} if label.endswith("lead") else {}
+    found = moot.compare(sums(2), ["self-consistency", label], model=ScriptedModel(), **shared)
+    assert [arm.calls for arm in found.arms[:2]] == [6, calls] and found.arms[1].baseline
+
+
+def test_a_mistyped_addition_is_named():
+    with pytest.raises(moot.InputError, match="Did you mean 'lead'"):
+        moot.compare(sums(2), "debate+leed", model=ScriptedModel())
+
+
+def test_arms_are_matched_on_cost_where_prices_are_known():
+    def table(script, price):
+        return {"model": ScriptedModel(script), "price": {"input": price, "output": price}}
+
+    models = {
+        "cheap": table(lambda call: f"The answer is {call.agent}.", 1),
+        "dear": table("The answer is 2.", 10),
+    }
+    settings = {"model": "cheap", "escalate": "dear", "models": models, "samples": 2}
+    found = moot.compare(sums(3), "self-consistency+escalate", **settings)
+    cascade, matched = found.arms
+    assert (cascade.calls, matched.calls) == (3, 12) and matched.cost == pytest.approx(cascade.cost)
+    assert "matching cost" in found.verdict

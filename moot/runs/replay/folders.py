@@ -87,6 +87,9 @@ async def _evaluation(run: StoredRun, out: Path, settings: ReplaySettings) -> No
         "prices": {name: price.model_dump() for name, price in replayer.prices.items()},
         "warnings": run.manifest["warnings"] + cautions,
     }
+    if run.tuned and not given <= GRADING:
+        plan = run.recorded | replayer.changes | changed | {"method": run.method}
+        manifest |= {"tuned": None, "settings": {key: plan[key] for key in manifest["settings"]}}
     write_manifest(out / MANIFEST, manifest)
 
 
@@ -127,5 +130,5 @@ def _fingerprints(run: StoredRun, changes: Mapping[str, Any]) -> dict[str, Any]:
     if "model" in changes:
         prints.pop("weights", None)
     if dearer := changes.get("escalate", run.escalate):
-        prints["escalate"] = by_name[dearer]
+        prints["escalate"] = by_name.get(dearer, f"{dearer} ()")
     return prints

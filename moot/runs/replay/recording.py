@@ -99,7 +99,7 @@ class Recording:
         wave = 1 + max(turn.wave for turn in self.taken)
         place = {"escalated": True, "wave": wave}
         taken = [turn.model_copy(update={**place, "agent": turn.agent + shift}) for turn in turns]
-        self.taken += taken
+        self.taken = sorted([*self.taken, *taken], key=_place)
         self.ledger.charge(turns)
         if transcript.settings.answer_type != "open":
             await renumber_escalated(taken, transcript.turns, partial(_group, transcript))
@@ -144,7 +144,7 @@ class Recording:
             self.taken.append(turn.model_copy(update={"agent": agent, "weight": None, **changes}))
 
     async def _with_taken(self, transcript: Transcript) -> Transcript:
-        self.taken.sort(key=lambda turn: (turn.round, turn.agent, turn.sample))
+        self.taken.sort(key=_place)
         if transcript.settings.answer_type != "open":  # There, the judge's groups stand.
             await _group(transcript, self.taken)
         turns = [turn for turn in self.taken if turn.chosen]
@@ -166,6 +166,10 @@ class Recording:
         ):
             return [turn.agent for turn in stored.turns if turn.round == transcript.round] or None
         return None
+
+
+def _place(turn: Turn) -> tuple[int, int, int]:
+    return turn.round, turn.agent, turn.sample
 
 
 def _member(seat: Seat) -> tuple[str, str | None]:

@@ -48,6 +48,8 @@ class Replayer:
         self._then, self._models_then = _split(run.in_force({}))
         self._now, self._models = _split(run.in_force(self.changes))
         own = own_parts(settings)
+        if run.tuned and given <= GRADING:  # Under another policy, its confidence would not hold.
+            own = replace(own, calibration=run.tuned.calibration)
         self._policy = policy_for(self._now, own)
         moves_the_lead = self._now.lead and given & {"vote", "weights", "escalate"}
         self.replans = bool(given & PLANNING or moves_the_lead)

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from moot.artifacts.policy import PolicyManifest
 from moot.graphs import METHODS, pin_of
 from moot.graphs.context import pinned
 from moot.prompts import Prompts
@@ -20,13 +21,18 @@ class StoredRun:
         self.folder, self.manifest = folder, read_run(folder)
         beginning = Beginning.of(folder)
         self.recorded: dict[str, Any] = beginning.defaults | self.manifest["settings"]
-        self.method = self.recorded["method"] if self.recorded["method"] in METHODS else None
+        self.tuned = PolicyManifest(**tuned) if (tuned := self.manifest.get("tuned")) else None
+        method = "self-consistency" if self.tuned else self.recorded["method"]
+        self.method = method if method in METHODS else None
         """None for a user's own."""
         self.prompts = Prompts(pinned=beginning.prompts)
         self.prices = {name: Price(**price) for name, price in self.manifest["prices"].items()}
         fingerprints = self.manifest["fingerprints"]
         self.models = [_name(model) for model in fingerprints["model"]]
         self.escalate = _name(fingerprints["escalate"]) if "escalate" in fingerprints else None
+        if self.tuned:
+            self.recorded |= self.tuned.plan()
+            self.escalate = self.recorded["escalate"]
         self.table_weights = dict(zip(self.models, fingerprints.get("weights", ()), strict=False))
         self.has_team = "team" in fingerprints["trained"]
 

@@ -1,0 +1,1 @@
+"""`moot tune`: record each member once, then choose a policy by replay. Start at `tuner.py`."""

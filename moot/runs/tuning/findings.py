@@ -1,0 +1,189 @@
+"""What tuning found. Every figure is held out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, PrivateAttr, ValidationError
+
+from moot import display
+from moot.artifacts.policy import Design
+from moot.errors import InputError
+from moot.files import read_manifest, write_manifest
+from moot.policies.calibration import Calibration
+from moot.runs import statistics
+from moot.runs.tuning import confidence, sentences
+from moot.runs.tuning.choice import matching
+from moot.runs.tuning.trials import Array, Record
+from moot.runs.tuning.validation import Validation
+
+FILE = "tuning.json"
+BINS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 1.01)
+FEWEST_IN_A_BIN = 5
+COVERAGES = np.linspace(0.1, 1, 10)
+
+
+class Figures(BaseModel):
+    """Means for one question."""
+
+    description: str
+    accuracy: float | None
+    """None with no gold answers."""
+    interval: tuple[float, float] | None
+    agreement: float
+    """How often its answer is the baseline's."""
+    cost: float
+    calls: float
+
+    @classmethod
+    def of(cls, description: str, record: Record, baseline: Record, has_golds: bool) -> Self:
+        accuracy, count = record.mean("is_right"), len(record.trials)
+        return cls(
+            description=description,
+            accuracy=accuracy if has_golds else None,
+            interval=statistics.accuracy_interval(accuracy, count) if has_golds else None,
+            agreement=float(matching(record, baseline).mean()),
+            cost=record.mean("cost"),
+            calls=record.mean("calls"),
+        )
+
+
+class Point(BaseModel):
+    """Some of the answers: those of about one confidence, or those above one."""
+
+    confidence: float
+    accuracy: float
+    share: float
+
+
+class Deferral(BaseModel):
+    max_error: float
+    threshold: float | None
+    """None if the questions support none. Every result is then deferred."""
+    coverage: float
+    error: float | None
+    """Among the answers that are not deferred."""
+    labels_needed: int | None = None
+
+
+class Tuning(BaseModel):
+    """The outcome of `moot.tune`. Give its `folder` as `policy`."""
+
+    folder: Path
+    n: int
+    unit: Literal["tokens", "cost"]
+    """What each `cost` is in. It is money if every model has a price."""
+    policy: Figures
+    baseline: Figures
+    difference: float | None
+    interval: tuple[float, float] | None
+    verdict: str
+    design: Design
+    candidates: list[Figures]
+    reliability: list[Point] = []
+    risks: list[Point] = []
+    deferral: Deferral | None = None
+    warnings: list[str] = []
+    _scratch: object = PrivateAttr(None)
+    """Keeps a temporary folder alive."""
+
+    def save(self) -> None:
+        write_manifest(self.folder / FILE, self.model_dump(mode="json", exclude={"folder"}))
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        if not (folder / FILE).exists():
+            raise InputError(f"The tuning in {folder} is unfinished. The same command resumes it.")
+        try:
+            return cls(**read_manifest(folder / FILE), folder=folder)
+        except ValidationError:
+            raise InputError(f"{folder / FILE} is damaged, or Moot did not write it.") from None
+
+    def _repr_html_(self) -> str | None:
+        return display.draw(self)
+
+
+def calibrate(found: Validation, max_error: float | None) -> tuple[Calibration, Deferral | None]:
+    record = found.chosen_kind
+    calibration = confidence.fit(record.trials)
+    if max_error is None:
+        return calibration, None
+    # The test needs independent trials, so it takes each question in one order only.
+    first = [orders[0] for orders in record.trials]
+    sure = confidence.confidences(calibration, first)
+    is_wrong = np.array([not trial.is_right for trial in first], float)
+    threshold = confidence.learn_then_test(sure, is_wrong, max_error)
+    kept = sure >= threshold.value
+    deferral = Deferral(
+        max_error=max_error,
+        threshold=threshold.value if threshold.was_found else None,
+        coverage=float(kept.mean()),
+        error=float(is_wrong[kept].mean()) if kept.any() else None,
+        labels_needed=threshold.labels_needed,
+    )
+    return calibration.model_copy(update={"threshold": threshold.value}), deferral
+
+
+def findings(
+    found: Validation,
+    has_golds: bool,
+    unit: Literal["tokens", "cost"],
+    deferral: Deferral | None,
+    folder: Path,
+) -> Tuning:
+    choice, base = found.choice, found.baseline
+    policy = Figures.of(sentences.plan(choice.chosen.design), found.tuned, base, has_golds)
+    baseline = Figures.of(sentences.plan(choice.baseline.design), base, base, has_golds)
+    share = policy.cost / baseline.cost if baseline.cost else 1.0
+    gains = found.tuned.of("is_right") - base.of("is_right")
+    if has_golds:
+        verdict = sentences.against_the_baseline(choice, gains, share)
+    else:
+        verdict = sentences.against_the_full_vote(policy.agreement, share)
+    if deferral:
+        verdict += " " + sentences.on_deferring(**deferral.model_dump())
+    distinct = {one.design.model_dump_json(): name for name, one in reversed(choice.tried.items())}
+    tuning = Tuning(
+        folder=folder,
+        n=len(gains),
+        unit=unit,
+        policy=policy,
+        baseline=baseline,
+        difference=float(gains.mean()) if has_golds else None,
+        interval=statistics.difference_interval(gains.tolist()) if has_golds else None,
+        verdict=verdict,
+        design=choice.chosen.design,
+        candidates=[
+            Figures.of(name, record, base, has_golds)
+            for name, record in found.kinds.items()
+            if name in distinct.values() and name != choice.baseline.name
+        ],
+        deferral=deferral,
+    )
+    if has_golds:
+        record = found.chosen_kind
+        sure = confidence.cross_fitted(record, found.folds)
+        right = np.array([[trial.is_right for trial in orders] for orders in record.trials], float)
+        tuning.reliability, tuning.risks = _reliability(sure, right), _risks(sure, right)
+    return tuning
+
+
+def _reliability(sure: Array, right: Array) -> list[Point]:
+    places = np.digitize(sure, BINS)
+    groups = (places == place for place in np.unique(places))
+    return _points(
+        [one for one in groups if one.mean() * len(sure) >= FEWEST_IN_A_BIN], sure, right
+    )
+
+
+def _risks(sure: Array, right: Array) -> list[Point]:
+    thresholds = np.unique(np.quantile(sure, 1 - COVERAGES, method="lower"))[::-1]
+    return _points([sure >= threshold for threshold in thresholds], sure, right)
+
+
+def _points(groups: Sequence[Array], sure: Array, right: Array) -> list[Point]:
+    return [
+        Point(confidence=sure[one].mean(), accuracy=right[one].mean(), share=one.mean())
+        for one in (group.astype(bool) for group in groups)
+    ]

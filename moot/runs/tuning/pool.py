@@ -1,0 +1,44 @@
+"""The recorded replies that tuning replays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from moot.artifacts.policy import Debate, Member
+from moot.settings import MethodSettings
+
+Key = tuple[str, str | None]
+"""A member's model and strategy."""
+
+
+class Sample(NamedTuple):
+    answer: str | None
+    group: int | None
+    """Equivalent answers to one question share a group, whoever gave them."""
+    is_right: bool
+    cost: float
+    round: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    key: str
+    samples: Mapping[Key, Sequence[Sample]]
+    debates: Mapping[str, Sequence[Sample]] = field(default_factory=dict)
+    """Each method's turns. The first bears the whole debate's cost."""
+    debate_calls: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pool:
+    questions: Sequence[Question]
+    members: Sequence[Member]
+    """Each with the number of its samples as `calls`."""
+    debates: Sequence[Debate] = ()
+    has_golds: bool = True
+    settings: MethodSettings = field(default_factory=MethodSettings)
+    """Those that every candidate shares."""
+
+
+def key_of(member: Member) -> Key:
+    return member.model, member.strategy

@@ -1,0 +1,108 @@
+"""From recorded rows to a pool, in which everyone's answers to a question are grouped together."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from moot.answers import agroup
+from moot.artifacts.policy import Debate, Member
+from moot.records import Problem, Result, Tokens, Usage
+from moot.runs.grading import Grader, by_function
+from moot.runs.log import Row
+from moot.runs.results import Evaluation
+from moot.runs.tuning.pool import Key, Pool, Question, Sample, key_of
+from moot.runtime.budget import cost_of
+from moot.settings import MethodSettings, Price
+
+
+class _Recorded(NamedTuple):
+    """All that is kept of a row, since every member's are in memory at once."""
+
+    samples: list[Sample]
+    calls: int
+
+
+@dataclass(frozen=True)
+class Pooler:
+    settings: MethodSettings
+    prices: Mapping[str, Price] | None
+    """None to count tokens."""
+    grader: Grader | None
+    warn: Callable[[str], None]
+
+    @property
+    def unit(self) -> Literal["tokens", "cost"]:
+        return "tokens" if self.prices is None else "cost"
+
+    async def pool(
+        self, problems: Sequence[Problem], recordings: Sequence[tuple[Member | Debate, Evaluation]]
+    ) -> Pool:
+        by_id = {problem.id: problem for problem in problems}
+        sources = [source for source, _ in recordings]
+        tables = [
+            {row["id"]: await self._read(row, by_id[row["id"]], source) for row in _sound(found)}
+            for source, found in recordings
+        ]
+        whole = [problem for problem in problems if all(problem.id in table for table in tables)]
+        if left_out := len(problems) - len(whole):
+            self.warn(
+                f"{left_out} of {len(problems)} questions are left out, since a member or a debate "
+                "failed on them. The same command retries them."
+            )
+        questions = [
+            await self._question(problem, sources, [table[problem.id] for table in tables])
+            for problem in whole
+        ]
+        return Pool(
+            questions,
+            members=[source for source in sources if isinstance(source, Member)],
+            debates=[source for source in sources if isinstance(source, Debate)],
+            has_golds=bool(self.grader) or problems[0].gold is not None,
+            settings=self.settings,
+        )
+
+    async def _read(self, row: Row, problem: Problem, source: Member | Debate) -> _Recorded:
+        turns = [turn for turn in row["turns"] if turn["chosen"]]
+        if isinstance(source, Member):
+            costs = [self._cost(_usage_of(turn)) for turn in turns]
+        else:
+            costs = [self._cost(Usage(**row["usage"]))] + [0.0] * (len(turns) - 1)
+        samples = []
+        for turn, cost in zip(turns, costs, strict=True):
+            answer = None if turn["group"] is None else turn["answer"]
+            is_right = answer is not None and await self._is_right(turn, problem)
+            samples.append(Sample(answer, None, is_right, cost, turn["round"]))
+        return _Recorded(samples, row["usage"]["calls"])
+
+    async def _is_right(self, turn: Row, problem: Problem) -> bool:
+        if self.grader is None:
+            return bool(turn.get("correct"))
+        result = Result(question=problem.question, answer=turn["answer"], reply=turn["text"])
+        return bool(await by_function(self.grader, problem, result))
+
+    async def _question(
+        self, problem: Problem, sources: Sequence[Member | Debate], recorded: Sequence[_Recorded]
+    ) -> Question:
+        answers = [sample.answer for one in recorded for sample in one.samples]
+        groups = iter((await agroup(answers, self.settings.answer_type, problem.choices))[0])
+        samples: dict[Key, Sequence[Sample]] = {}
+        debates: dict[str, Sequence[Sample]] = {}
+        calls: dict[str, int] = {}
+        for source, one in zip(sources, recorded, strict=True):
+            grouped = [sample._replace(group=next(groups)) for sample in one.samples]
+            if isinstance(source, Member):
+                samples[key_of(source)] = grouped
+            else:
+                debates[source.method], calls[source.method] = grouped, one.calls
+        return Question(problem.key, samples, debates, calls)
+
+    def _cost(self, usage: Usage) -> float:
+        return usage.total_tokens if self.prices is None else cost_of(usage, self.prices) or 0.0
+
+
+def _sound(found: Evaluation) -> Iterator[Row]:
+    return (row for row in found.rows() if not row["error"])
+
+
+def _usage_of(turn: Row) -> Usage:
+    return Usage.of(turn["model"], Tokens.model_validate(turn))

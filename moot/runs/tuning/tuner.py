@@ -1,0 +1,188 @@
+"""Record once, choose by replay, cross-validate the choice, and calibrate it."""
+
+import asyncio
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rich.console import Console
+
+from moot.artifacts.policy import Member, PolicyManifest
+from moot.errors import InputError
+from moot.graphs.reading import unsent_templates, warnings_for
+from moot.plugins import load_function
+from moot.records import Problem
+from moot.runs.batch import folder_for, writing
+from moot.runs.beginning import as_begun
+from moot.runs.evaluation import load_problems
+from moot.runs.folder import Claim
+from moot.runs.tuning import sentences
+from moot.runs.tuning.choice import Aim
+from moot.runs.tuning.findings import Tuning, calibrate, findings
+from moot.runs.tuning.pool import Pool, key_of
+from moot.runs.tuning.pooling import Pooler
+from moot.runs.tuning.recording import (
+    FOR_DEBATES,
+    UNUSED,
+    Recorder,
+    Source,
+    refuse_if_always_failing,
+    shaping,
+)
+from moot.runs.tuning.trials import Trials
+from moot.runs.tuning.validation import validate
+from moot.runtime.resources import Resources
+from moot.settings import MethodSettings, Settings, TuneSettings
+
+KIND = "tune"
+FEWEST_QUESTIONS = 10
+Warn = Callable[[str], None]
+
+
+async def tune(data: Any, settings: TuneSettings) -> Tuning:
+    cautions: list[str] = []
+
+    def warn(text: str) -> None:
+        if text not in cautions:
+            cautions.append(text)
+            warnings.warn(text, stacklevel=1)
+
+    _check_settings(settings, warn)
+    problems = _usable(await asyncio.to_thread(load_problems, data, settings, warn), settings, warn)
+    folder, scratch = folder_for(settings)
+    with writing(folder, settings) as caller:
+        settings = as_begun(settings, folder)
+        # Each recording guards its own settings, so a later command may add members or methods.
+        sample = settings.model_dump(include={"split", "limit", "data_seed", "seed"})
+        claim = Claim(folder, KIND, settings, problems, only=sample)
+        resources = Resources(_for_binding(settings), caller)
+        recorder = Recorder(problems, folder, settings, resources)
+        claim.record()
+        _announce(recorder.sources, len(problems), settings.progress)
+        recordings = await recorder.record()
+        for recording in recordings:
+            refuse_if_always_failing(recording)
+            for warning in recording.warnings:
+                warn(warning)
+
+        pooler = _pooler(settings, resources, warn)
+        sources = [source.of for source in recorder.sources]
+        pool = await pooler.pool(problems, list(zip(sources, recordings, strict=True)))
+        _check_pool(pool, warn)
+        found = await validate(Trials(pool), Aim(settings.goal, settings.max_cost))
+        if not found.choice.is_affordable:
+            warn(
+                f"Nothing keeps to a max_cost of {settings.max_cost:g}, so the cheapest was taken."
+            )
+        calibration, deferral = (
+            calibrate(found, settings.max_error) if pool.has_golds else (None, None)
+        )
+
+        design = found.choice.chosen.design
+        PolicyManifest(
+            summary=sentences.plan(design),
+            design=design,
+            calibration=calibration,
+            settings=shaping(settings),
+            fingerprints=_fingerprints(design.models(), recorder.sources, resources),
+        ).write(folder, tuned_on={problem.key for problem in problems})
+        tuning = findings(found, pool.has_golds, pooler.unit, deferral, folder)
+        tuning.warnings, tuning._scratch = cautions, scratch
+        tuning.save()
+    return tuning
+
+
+def _check_settings(settings: TuneSettings, warn: Warn) -> None:
+    if settings.answer_type == "open" or settings.vote == "synthesis":
+        raise InputError(
+            "Open answers cannot be tuned, since a judge must group each set of replies, and that "
+            "cannot be replayed. Give `labels` or a short answer_type, or use `moot compare`."
+        )
+    unused = dict.fromkeys(UNUSED, "tuning does not use it")
+    unused |= {} if settings.vote == "fields" else {"vote": "tuning chooses the vote"}
+    unused |= {} if settings.methods else dict.fromkeys(FOR_DEBATES, "there are no `methods`")
+    for text in warnings_for({k: why for k, why in unused.items() if k in settings.given()}):
+        warn(text)
+
+
+def _usable(problems: list[Problem], settings: TuneSettings, warn: Warn) -> list[Problem]:
+    """The questions to tune on: those with a gold answer, unless none has one."""
+    labelled = problems if settings.grader else [one for one in problems if one.gold is not None]
+    if not labelled:
+        for name in settings.given().keys() & {"max_error", "methods"}:
+            raise InputError(f"`{name}` needs gold answers, and no question has one.")
+        warn("No question has a gold answer, so only the lead is tuned, against the full vote.")
+    elif left_out := len(problems) - len(labelled):
+        warn(f"{left_out} of {len(problems)} questions have no gold answer, and are left out.")
+    usable = labelled or problems
+    _refuse_too_few(len({problem.key for problem in usable}))
+    if len({problem.gold for problem in labelled}) == 1 and labelled[0].gold is not None:
+        raise InputError(
+            f"Every question has the same gold answer, {labelled[0].gold!r:.40}, so a model that "
+            "always gives it would look perfect. Add questions with other answers."
+        )
+    return usable
+
+
+def _refuse_too_few(count: int) -> None:
+    if count < FEWEST_QUESTIONS:
+        raise InputError(
+            f"Too few questions to tune on: {count} different ones. It needs at least "
+            f"{FEWEST_QUESTIONS}, and about 100 to choose well."
+        )
+
+
+def _check_pool(pool: Pool, warn: Warn) -> None:
+    _refuse_too_few(len({question.key for question in pool.questions}))
+    for member in pool.members:
+        recorded = [question.samples[key_of(member)] for question in pool.questions]
+        if all(sample.answer is None for samples in recorded for sample in samples):
+            warn(f"{member.model} never gave an answer that could be read.")
+        elif member.calls > 1 and all(len({s.group for s in samples}) == 1 for samples in recorded):
+            warn(f"{member.model} never varied its answer to a question, so it is asked only once.")
+    samples = (s for one in pool.questions for replies in one.samples.values() for s in replies)
+    if pool.has_golds and not any(sample.is_right for sample in samples):
+        raise InputError(
+            "No member gave a right answer to any question. Check the gold answers and "
+            "answer_type against the replies in the folder's members/."
+        )
+
+
+def _for_binding(settings: TuneSettings) -> Settings:
+    names = ("model", "models", "base_url", "api_key_env", "concurrency", "timeout")
+    return Settings.parse(
+        {name: value for name, value in settings.given().items() if name in names}
+    )
+
+
+def _announce(sources: Sequence[Source], questions: int, shown: bool) -> None:
+    members = [source for source in sources if isinstance(source.of, Member)]
+    calls = questions * sum(source.calls for source in members)
+    text = f"Recording {len(members)} members on {questions:,} questions takes {calls:,} calls"
+    if debates := questions * sum(source.calls for source in sources[len(members) :]):
+        text += f", and the debates about {debates:,} more"
+    console = Console(stderr=True, quiet=not shown, highlight=False, soft_wrap=True)
+    console.print(f"{text}. Any that are stored are not paid for again.")
+
+
+def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
+    prices = {name: model.settings.price for name, model in resources.models.items()}
+    known = {name: price for name, price in prices.items() if price}
+    if known and (unpriced := sorted(prices.keys() - known.keys())):
+        warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
+    grader = load_function(settings.grader) if settings.grader else None
+    shared = MethodSettings.parse(shaping(settings))
+    return Pooler(shared, known if known == prices else None, grader, warn)
+
+
+def _fingerprints(
+    models: Sequence[str], sources: Sequence[Source], resources: Resources
+) -> dict[str, dict[str, str]]:
+    prompts = {
+        name: fingerprint
+        for evaluator in (source.evaluator for source in sources)
+        for name, fingerprint in evaluator.resources.prompts.fingerprints.items()
+        if name not in unsent_templates(evaluator.settings)
+    }
+    identities = {name: resources.models[name].identity[:12] for name in models}
+    return {"models": identities, "prompts": prompts}
