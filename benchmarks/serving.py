@@ -1,10 +1,11 @@
 """Whether `moot serve` holds many clients: no request lost, flat memory, the limit on calls kept.
 
-python benchmarks/serving.py [--clients 200] [--seconds 60] [--concurrency 64]
+python benchmarks/serving.py [--clients 200] [--seconds 60] [--concurrency 16]
 
 A stub in another process takes 0.25 to 0.75 s a call, and repeats the number in the question. Each
 client asks again as soon as it is answered, every other one as a stream, and never retries. A
-request is lost unless it gets a 200 with its own number. The status is 1 if any of the three fails.
+request is lost unless it gets a 200 with its own number. The status is 1 if any of the three fails,
+or if the load never reached the limit on calls, which was then not put to the test.
 """
 
 import argparse
@@ -97,7 +98,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--concurrency", type=int, default=64)
+    parser.add_argument("--concurrency", type=int, default=16)
     options = parser.parse_args()
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     stub = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -125,7 +126,7 @@ def main() -> None:
     print(f"{seen['calls']} calls, at most {seen['peak']} in flight of {options.concurrency}")
     print(f"Server's CPU: {1000 * busy / seen['calls']:.1f} ms a call")
     print(f"Peak memory in each third: {', '.join(f'{peak:.0f}' for peak in peaks)} MB")
-    sys.exit(bool(load.losses) or seen["peak"] > options.concurrency or peaks[2] > FLAT * peaks[1])
+    sys.exit(bool(load.losses) or seen["peak"] != options.concurrency or peaks[2] > FLAT * peaks[1])
 
 
 if __name__ == "__main__":
