@@ -16,7 +16,7 @@ from moot.bridge import run_sync
 from moot.errors import require
 from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.reading import warn_of_ignored
-from moot.graphs.running import refuse_review, result_of
+from moot.graphs.running import refuse_review, result_of, with_images
 from moot.integrations.tool import debate_tool
 from moot.records import Result
 from moot.runtime.resources import Resources
@@ -64,6 +64,7 @@ async def aask(
     *,
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
+    images: Sequence[str | Path] = (),
     **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question."""
@@ -71,6 +72,7 @@ async def aask(
         "question": question,
         "choices": choices,
         "documents": documents,
+        **await asyncio.to_thread(with_images, question, images),
     }
     parsed = await asyncio.to_thread(Settings.parse, settings)
     refuse_review(parsed)
@@ -83,10 +85,11 @@ def ask(
     *,
     choices: Sequence[str] = (),
     documents: Sequence[Any] = (),
+    images: Sequence[str | Path] = (),
     **settings: Unpack[AskKeywords],
 ) -> Result:
     """Debate one question. This works from any thread, and inside a running event loop."""
-    return run_sync(aask(question, choices=choices, documents=documents, **settings))
+    return run_sync(aask(question, choices=choices, documents=documents, images=images, **settings))
 
 
 def as_tool(

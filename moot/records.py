@@ -15,6 +15,8 @@ StopReason = str
 
 MAX_QUESTION_CHARS = 200_000
 """The limit on a question together with its choices, documents and instructions."""
+MAX_ATTACHED_BYTES = 20_000_000
+"""The limit on a debate's images and files together."""
 
 
 # A run holds all of its problems, and a BaseModel would add a kilobyte to each.
@@ -41,6 +43,12 @@ class Problem:
         """The same for any spacing, case and punctuation of the question."""
         letters = "".join(filter(str.isalnum, self.question.casefold()))
         return sha256(letters.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class IllustratedProblem(Problem):
+    shown_images: tuple[str, ...]
+    """URLs or data URLs. A run's fingerprint covers them, and its rows do not hold them."""
 
 
 class Tokens(BaseModel):

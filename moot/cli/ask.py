@@ -25,13 +25,19 @@ def ask(
         list[Path] | None,
         typer.Option("--documents", "--document", help="A text file to show. Repeat for each."),
     ] = None,
+    images: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--images", "--image", help="An image or PDF, by path or URL. Repeat for each."
+        ),
+    ] = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
     """Debate one question, and show the debate as it happens."""
     console = err if as_json else out
     settings = Settings.parse({"stream_tokens": console.is_terminal, **flags})
-    given = {
+    given: dict[str, Any] = {
         "question": _read_stdin() if question == "-" else question,
         "choices": choices or [],
         "documents": [read_text(path) for path in documents or []],
@@ -42,9 +48,10 @@ def ask(
     from moot.api import graph_for
     from moot.bridge import run_sync
     from moot.cli.live import DebateView, show_result
-    from moot.graphs.running import refuse_review, result_of
+    from moot.graphs.running import refuse_review, result_of, with_images
 
     refuse_review(settings)
+    given |= with_images(given["question"], images or [])
     view = DebateView(console)
 
     async def debate(graph: Any) -> Any:

@@ -33,7 +33,7 @@ class DebateView:
             case {"event": "strategies", "strategies": strategies}:
                 lines = (plain(f"{n}. {text}", _colour(n)) for n, text in enumerate(strategies, 1))
                 self._console.print(_panel(Group(*lines), "Strategies"))
-            case {"event": "aside"}:
+            case {"event": "aside", "kind": kind} if kind != "synthesis":  # That is the reply.
                 self._console.print(_panel(plain(event["text"]), event["kind"].capitalize()))
             case _:
                 return
@@ -55,6 +55,13 @@ def show_result(console: Console, result: Result) -> None:
             console.print(plain(f"Round {turns[0].round}: {picks}", "dim"))
     for note in result.notes:
         console.print(plain(f"Note: {note}", "yellow"))
+    for path, field in result.fields.items():
+        if field["agreement"] < 1 and not isinstance(field["value"], dict):
+            console.print(
+                plain(f"Disputed: {path}, with {field['agreement']:.0%} behind it", "dim")
+            )
+    if result.reply != result.answer and any(one.kind == "synthesis" for one in result.asides):
+        console.print(_panel(plain(result.reply), "Synthesis"))
     answer = "none given" if result.answer is None else result.answer
     console.print(plain(f"Answer: {answer}", "bold"), soft_wrap=True)
     facts = [

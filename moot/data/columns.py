@@ -23,10 +23,12 @@ FIELDS = {
     ),
     "instructions": ("instructions", "instruction"),
     "solution": ("solution", "rationale"),
+    "images": ("shownimages",),  # Files are read, and sent, only from a column that was named.
 }
 """Each field, and the columns that it is read from when none is named, best first."""
 
 _LOOSE_GOLDS = ("expected", "target", "label")  # These often hold something else.
+_PICTURES = re.compile(r"(?:image|img|photo|picture|screenshot|scan)s?(?:url|path|file|name)?s?")
 _TOTAL = re.compile(
     r"\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合计|合計)"
     r"(?: (?:questions|points|marks|score))?[\W\d]*(?<!\?)",
@@ -56,6 +58,7 @@ class Columns:
         self._sources |= {field: chosen.get(field, FIELDS[field]) for field in ("id", "solution")}
         self._named, self._data_seed = named, data_seed
         self._unused_text: dict[str, None] = {}
+        self._unused_images: dict[str, None] = {}
         self._guessed_golds: dict[str, None] = {}
         present = {column_key(name): str(name) for row in rows for name in row.cells}
         for field in ("question", *named):
@@ -99,6 +102,11 @@ class Columns:
                 f"The gold answers were read from the column {name!r}. "
                 "If they are in another, name it: --columns gold=NAME."
             )
+        for name in self._unused_images:
+            yield (
+                f"No model sees the images in the column {name!r}. "
+                f'If they need them, add --columns "images={name}".'
+            )
         for name in self._unused_text:
             yield (
                 f"The column {name!r} holds long text that no model sees. "
@@ -108,6 +116,8 @@ class Columns:
     def _metadata(self, cells: dict[str, Any]) -> dict[str, Any]:
         given = cells.pop("metadata", None)
         self._unused_text |= dict.fromkeys(name for name, cell in cells.items() if is_long(cell))
+        pictures = (name for name in cells if _PICTURES.fullmatch(column_key(name)))
+        self._unused_images |= dict.fromkeys(name for name in pictures if not is_blank(cells[name]))
         if not isinstance(given, Mapping):
             given = {} if is_blank(given) else {"metadata": given}
         return {str(name): as_data(cell) for name, cell in {**given, **cells}.items()}

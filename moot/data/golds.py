@@ -4,8 +4,11 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from enum import Enum
 from string import ascii_uppercase
 from typing import Any, Literal
+
+from pydantic import BaseModel
 
 from moot.answers import letter_of, letters_of
 from moot.data.rows import Warn, as_data, as_text, listed
@@ -24,7 +27,11 @@ _POSITIONS = re.compile(r"\[?\d{1,2}(?:[,;] ?\d{1,2})*\]?")
 
 def golds_of(cell: Any) -> list[str]:
     """The answers in a cell: one, a list, SQuAD's spans or TriviaQA's aliases, or a JSON object."""
-    cell = listed(cell)
+    if isinstance(cell, Enum):  # As a label is.
+        cell = cell.value if isinstance(cell.value, str) else cell.name
+    cell = (
+        cell.model_dump(mode="json", by_alias=True) if isinstance(cell, BaseModel) else listed(cell)
+    )
     if isinstance(cell, list):
         return list(dict.fromkeys(gold for item in cell for gold in golds_of(item)))
     if not isinstance(cell, Mapping):

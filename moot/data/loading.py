@@ -10,6 +10,7 @@ from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
 from moot.data.columns import FIELDS
 from moot.data.files import read_path
 from moot.data.golds import GoldFormat
+from moot.data.images import with_images_read
 from moot.data.problems import to_problems
 from moot.data.rows import Row, Warn, as_row, stable_hash
 from moot.errors import InputError, unknown
@@ -71,9 +72,10 @@ def load(
             )
     for note in dict.fromkeys(notes):
         (warn or warnings.warn)(note)
-    if limit is None:
-        return problems
-    return sorted(problems, key=lambda problem: stable_hash(data_seed, problem.id))[:limit]
+    if limit is not None:
+        problems = sorted(problems, key=lambda problem: stable_hash(data_seed, problem.id))[:limit]
+    beside = Path(source).expanduser().parent if isinstance(source, str | PathLike) else Path()
+    return [with_images_read(problem, beside) for problem in problems]
 
 
 def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[Row]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from moot.data.columns import Columns
 from moot.data.golds import GoldFormat, golds_of, with_letters
+from moot.data.images import illustrated, images_of
 from moot.data.published import split_worked_answer
 from moot.data.rows import Row, Warn, as_text, is_blank
 from moot.data.shapes import choices_of, documents_of, unpacked
@@ -69,7 +70,7 @@ def _problem(fields: Mapping[str, Any], default_id: str, warn: Warn) -> Problem:
     first, *others = ([", ".join(golds)] if choices else golds) or [""]
     gold, working = split_worked_answer(first)
     others += read("also_right", golds_of)
-    return Problem(
+    problem = Problem(
         id=read("id") or default_id,
         question=question,
         gold=gold or None,
@@ -80,3 +81,4 @@ def _problem(fields: Mapping[str, Any], default_id: str, warn: Warn) -> Problem:
         also_right=tuple(other for other in dict.fromkeys(others) if other != gold),
         metadata=fields["metadata"] or None,
     )
+    return illustrated(problem, read("images", images_of))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 ABSENT: Any = type("Absent", (), {})()
@@ -45,41 +46,61 @@ def depth(value: Any) -> int:
 
 
 def align(lists: Sequence[list[Any]]) -> list[Slot]:
-    """Sort several lists' items into slots, by what they hold and not by where they are."""
+    """Sort several lists' items into slots, by what they hold and not by where they are.
+
+    Equal items go together first. Then the likest slots are joined, if no list is in both.
+    """
+    slots = _equal_items(lists)
     held = [[_held(item) for item in items] for items in lists]
     counts = [Counter(leaf for item in items for leaf in item) for items in held]
     # A value that recurs within a list, such as a currency, does not tell its items apart.
     common = frozenset(leaf for count in counts for leaf, times in count.items() if times > 1)
+    unfilled = {
+        place: held[min(slot)][slot[min(slot)]]
+        for place, slot in enumerate(slots)
+        if len(slot) < len(lists)
+    }
 
-    def typicality(n: int) -> int:
-        return sum((counts[n] & other).total() for other in counts)
+    def promise(a: int, b: int) -> tuple[float, int, int, float]:
+        """A slip in one reply is likelier than the same invention in two."""
+        shared = unfilled[a] & unfilled[b]
+        share = len(shared) / max(len(unfilled[a]), len(unfilled[b]), 1)
+        distance = abs(_position(slots[a]) - _position(slots[b]))
+        return share, len(slots[a]) + len(slots[b]), len(shared - common), -distance
 
-    slots: list[Slot] = []
-    for n in sorted(range(len(lists)), key=typicality, reverse=True):
-        pairs = [
-            (-likeness, abs(position - at), position, place)
-            for place, slot in enumerate(slots)
-            for other, at in slot.items()
-            for position, item in enumerate(held[n])
-            if (likeness := _likeness(item, held[other][at], common))
-        ]
-        unplaced = dict.fromkeys(range(len(held[n])))
-        for *_, position, place in sorted(pairs):
-            if position in unplaced and n not in slots[place]:
-                slots[place][n] = position
-                del unplaced[position]
-        slots += [{n: position} for position in unplaced]
-    return sorted(slots, key=lambda slot: (sum(slot.values()) / len(slot), slot[min(slot)]))
+    pairs = [
+        (a, b)
+        for a, b in combinations(unfilled, 2)
+        if _may_be_one(unfilled[a], unfilled[b], common)
+    ]
+    home = list(range(len(slots)))
+    for a, b in sorted(pairs, key=lambda pair: promise(*pair), reverse=True):
+        kept, joining = home[a], home[b]
+        if slots[kept].keys().isdisjoint(slots[joining]):
+            slots[kept], slots[joining] = slots[kept] | slots[joining], {}
+            home = [kept if place == joining else place for place in home]
+    return sorted(filter(None, slots), key=_position)
+
+
+def _equal_items(lists: Sequence[list[Any]]) -> list[Slot]:
+    slots: dict[Hashable, Slot] = {}
+    for n, items in enumerate(lists):
+        copies: Counter[Hashable] = Counter()
+        for position, item in enumerate(map(identity, items)):
+            copies[item] += 1
+            slots.setdefault((item, copies[item]), {})[n] = position
+    return list(slots.values())
+
+
+def _position(slot: Slot) -> float:
+    return sum(slot.values()) / len(slot)
 
 
 def _held(item: Any) -> Leaves:
-    """The whole is among them, so that only equal items are wholly alike."""
-    return frozenset([identity(item), *((path, identity(leaf)) for path, leaf in leaves(item))])
+    return frozenset((path, identity(leaf)) for path, leaf in leaves(item))
 
 
-def _likeness(a: Leaves, b: Leaves, common: Leaves) -> float:
-    if a == b:
-        return 2
+def _may_be_one(a: Leaves, b: Leaves, common: Leaves) -> bool:
+    """They share most of their values, or one that no other item has."""
     shared = a & b
-    share = len(shared) / max(len(a) - 1, len(b) - 1, 1)
-    return share if share > 0.5 or not shared <= common else 0
+    return 2 * len(shared) > max(len(a), len(b)) or not shared <= common

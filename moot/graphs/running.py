@@ -1,25 +1,44 @@
 """Running a graph on one question, and reading its output as a result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from langchain_core.messages import HumanMessage
 from pydantic import ValidationError
 
-from moot.answers import extract
 from moot.errors import InputError
-from moot.records import Problem, Result
+from moot.forms import UnfitError, form_for
+from moot.images import image_urls
+from moot.records import IllustratedProblem, Problem, Result
 from moot.runtime.state import DebateInput
 from moot.settings import Settings
 
 
 def input_of(problem: Problem) -> DebateInput:
     """What a graph may see of a problem, which is never its gold answer."""
+    images = problem.shown_images if isinstance(problem, IllustratedProblem) else ()
     return {
+        **with_images(problem.question, images),
         "question": problem.question,
         "choices": list(problem.choices),
         "documents": list(problem.documents),
         "instructions": problem.instructions,
     }
+
+
+def with_images(question: str, images: Sequence[str | Path]) -> DebateInput:
+    """A graph takes images in a message, since messages are stored once and only once."""
+    if not (urls := image_urls(images)):
+        return {}
+    return {"messages": [HumanMessage([*map(_block, urls), {"type": "text", "text": question}])]}
+
+
+def _block(url: str) -> dict[str, Any]:
+    if url.startswith("data:application/pdf"):
+        return {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def result_of(output: Mapping[str, Any], given: Mapping[str, Any], settings: Settings) -> Result:
@@ -30,8 +49,9 @@ def result_of(output: Mapping[str, Any], given: Mapping[str, Any], settings: Set
     if "answer" in fields:
         fields["answer"] = str(fields["answer"])
     elif "answer" not in output:
-        choices = given.get("choices") or ()
-        fields["answer"] = extract(fields.get("reply", ""), settings.answer_type, choices)
+        with suppress(UnfitError):
+            form = form_for(settings, given.get("choices") or ())
+            fields["answer"] = form.read(fields.get("reply", ""))
     try:
         return Result.model_validate({**fields, "question": given["question"].strip()})
     except ValidationError as error:

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from langchain_core.language_models import BaseLanguageModel
+from langchain_core.language_models import BaseLanguageModel, BaseLLM
 from langchain_core.runnables import Runnable, RunnableLambda
 from pydantic import BaseModel
 
@@ -35,6 +35,7 @@ def borrow(chat: Runnable[Any, Any]) -> Model:
         identity,
         ModelSettings(model=name),
         borrowed=True,
+        reads_only_text=isinstance(inner, BaseLLM),
         remote="client" in fields or "max_retries" in fields,
         secrets=frozenset().union(*map(secrets_in, _fields_within(chat))),
         thinking=Thinking(unopened=bool(OPENS_THINKING.search(name))),

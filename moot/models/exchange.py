@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 from moot.errors import ContextOverflowError
+from moot.models.attachments import AttachmentError, attachments_in, named
 from moot.models.faults import Fault
 from moot.models.headroom import Headroom
 from moot.models.messages import AFTER_TOOLS, SYSTEM
@@ -51,6 +52,12 @@ class Exchange:
         refused = outcome.rejection or isinstance(outcome.error, ContextOverflowError)
         if self._cut_short and refused:  # The service takes no higher cap.
             return self._finished(self._cut_short)
+        attached = attachments_in(self._request.messages)
+        if attached and outcome.rejection:
+            raise AttachmentError(
+                f"{self._model.name} refused a request with {named(attached)}. Use a model that "
+                f"takes them, or leave them out. {outcome.error}"
+            )
         raise outcome.error
 
     def _accept(self, reply: Reply) -> Reply | None:

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from langchain_core.messages import BaseMessage
 
+from moot.models.attachments import attached_to, attachments_in
+
 SYSTEM = "a system message"
 AFTER_TOOLS = "a message after tool results"
 
@@ -23,7 +25,8 @@ def to_send(messages: Sequence[BaseMessage], without: Collection[str]) -> list[B
         if sent and (arrangement := _arrangement(sent[-1], message)) in without:
             before = sent.pop()
             kept = message if arrangement == SYSTEM else before
-            message = kept.model_copy(update={"content": f"{before.text}\n\n{message.text}"})
+            joined = kept.model_copy(update={"content": f"{before.text}\n\n{message.text}"})
+            (message,) = attached_to([joined], attachments_in([before, message]))
         sent.append(message)
     return sent
 

@@ -1,6 +1,7 @@
 """A chat model as Moot calls it: a request in, a plain reply out."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +14,11 @@ from langchain_core.tools import BaseTool
 
 from moot.errors import InputError
 from moot.files import digest
+from moot.models.attachments import AttachmentError, attachments_in, named
 from moot.models.headroom import Thinking
 from moot.models.health import Health
 from moot.models.messages import refusable, to_send
-from moot.models.offer import Offer, with_garbled_calls
+from moot.models.offer import Offer, as_text_reply, schema_as_tool, with_garbled_calls
 from moot.models.options import Options, Refusals
 from moot.models.replies import Reply, estimate_prompt, estimate_tokens, read_reply, text_of
 from moot.models.services import CAP_FIELDS
@@ -65,6 +67,8 @@ class Model:
     default_timeout: float | None = 600
     remote: bool = False
     """A service may fail in passing, so an empty or garbled reply is worth asking for again."""
+    reads_only_text: bool = False
+    """Whether it would drop an image or a file with no complaint."""
     refusals: Refusals = field(default_factory=Refusals)
     thinking: Thinking = field(default_factory=Thinking)
     health: Health = field(default_factory=Health)
@@ -111,7 +115,7 @@ class Model:
         names = ("seed", "temperature", "top_p", *CAP_FIELDS)
         sent = (name for name in names if values.get(name) is not None)
         return frozenset(
-            {*map(_option, sent), *refusable(request.messages), *self._forcing(request)}
+            {*map(_option, sent), *refusable(request.messages), *request.offer.options}
         )
 
     def prepared(self, request: Request) -> Any:
@@ -123,10 +127,17 @@ class Model:
     async def generate(
         self, request: Request, config: RunnableConfig, on_token: TokenSink | None = None
     ) -> Reply:
+        if self.reads_only_text and (attached := attachments_in(request.messages)):
+            raise AttachmentError(
+                f"{self.name} reads only text, so it cannot take {named(attached)}. "
+                "Use a served model that can, or leave them out."
+            )
         call_metadata.set(config.get("metadata", {}))
         chat, messages = self.prepared(request), to_send(request.messages, request.without)
         if request.tools or request.offer.actions:
             chat = self._with_tools(chat, request)
+        elif request.offer.schema and self.remote and "response_format" not in request.without:
+            chat = self._with_schema(chat, request)
         message: Any = None
         if on_token is None:
             message = await chat.ainvoke(messages, config)
@@ -140,10 +151,16 @@ class Model:
             message = AIMessage(message or "")
         if request.offer.actions:
             message = with_garbled_calls(message)
+        elif request.offer.schema:
+            message = as_text_reply(message)
         return read_reply(message, request.messages, self.name, self.remote)
 
-    def _forcing(self, request: Request) -> list[str]:
-        return ["tool_choice"] if request.offer.choice else []
+    def _with_schema(self, chat: Any, request: Request) -> Any:
+        """Most providers' structured output is a tool that must be called. The prompt asks too."""
+        with suppress(NotImplementedError, AttributeError, ValueError):
+            tool = schema_as_tool(request.offer)
+            return chat.bind_tools([tool], tool_choice=tool["function"]["name"])
+        return chat
 
     def _with_tools(self, chat: Any, request: Request) -> Any:
         offer = request.offer

@@ -23,8 +23,26 @@ class Offer:
         return bool(self.actions or self.schema)
 
     @property
+    def options(self) -> list[str]:
+        """What a service may refuse of it. Replies are checked, so a call can do without these."""
+        return ["tool_choice"] * bool(self.choice) + ["response_format"] * bool(self.schema)
+
+    @property
     def tokens(self) -> int:
         return estimate_tokens(json.dumps([self.actions, self.schema])) if self else 0
+
+
+def schema_as_tool(offer: Offer) -> dict[str, Any]:
+    function = {"name": "reply", "description": "Give your reply.", "parameters": offer.schema}
+    return {"type": "function", "function": function}
+
+
+def as_text_reply(message: AIMessage) -> AIMessage:
+    """An object that came as a call of that tool."""
+    if not message.tool_calls:
+        return message
+    text = json.dumps(message.tool_calls[-1]["args"], ensure_ascii=False)
+    return message.model_copy(update={"content": text, "tool_calls": []})
 
 
 def with_garbled_calls(message: AIMessage) -> AIMessage:

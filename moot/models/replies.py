@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from moot.errors import CallError
 from moot.models import services
+from moot.models.attachments import TOKENS_EACH, attachments_in
 from moot.records import Tokens
 
 
@@ -92,7 +93,8 @@ def estimate_tokens(*texts: str) -> int:
 def estimate_prompt(messages: Sequence[BaseMessage], tools: Sequence[BaseTool] = ()) -> int:
     chat_template = 32 + 6 * len(messages)
     schemas = (f"{tool.name} {tool.description} {tool.args}" for tool in tools)
-    return chat_template + estimate_tokens(*(message.text for message in messages), *schemas)
+    attached = TOKENS_EACH * len(attachments_in(messages))
+    return chat_template + attached + estimate_tokens(*(one.text for one in messages), *schemas)
 
 
 def _endings(message: AIMessage) -> set[str]:

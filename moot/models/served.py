@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -55,12 +56,24 @@ class ServedModel(Model):
             body["max_tokens"] = cap
         if template := self.settings.chat_template:
             body["chat_template"] = template
+        if request.offer.schema and "response_format" not in request.without:
+            body |= self._response_format(request.offer.schema)
         if "stream_options" in request.without:
             sampling["stream_usage"] = False
         return {**sampling, "extra_body": body or None, **self._clients.get()}
 
     def prepared(self, request: Request) -> Any:
         return changed_within(super().prepared(request), keeping_signatures)
+
+    def _response_format(self, schema: Mapping[str, Any]) -> dict[str, Any]:
+        """Given as an argument instead, it would make the client raise on a cut-off reply."""
+        inner, wanted = innermost(self.chat), {"name": "reply", "schema": schema, "strict": False}
+        if inner._use_responses_api(inner.model_kwargs):
+            return {"text": {"format": {"type": "json_schema", **wanted}}}
+        return {"response_format": {"type": "json_schema", "json_schema": wanted}}
+
+    def _with_schema(self, chat: Any, request: Request) -> Any:
+        return chat  # It is in the body already.
 
     def _new_clients(self) -> dict[str, Any]:
         """For a forked child: the open connections belong to the parent and its event loop."""

@@ -4,6 +4,7 @@ import math
 from itertools import accumulate
 
 from moot.models import estimate_prompt
+from moot.models.attachments import attached_to
 from moot.nodes.turns import prompt_for
 from moot.policies import Seat
 from moot.records import StopReason
@@ -46,7 +47,8 @@ def affordable(
 def _prompt_size(seat: Seat, state: DebateState, step: Step) -> int:
     template, variables = prompt_for(step.transcript, seat, aside_of(state, "summary"))
     prompt = step.resources.prompts.messages(template, **(step.task | variables))
-    return estimate_prompt(prompt, step.resources.tools) + step.offer.tokens
+    prompt = attached_to(prompt, step.brief.attachments)
+    return estimate_prompt(prompt, step.resources.tools) + step.brief.offer.tokens
 
 
 def _cost(speaker: Data, prompt: int, reply: int, step: Step) -> float:

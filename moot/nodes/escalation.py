@@ -12,7 +12,6 @@ from moot.nodes.turns import open_turn, take_turn
 from moot.policies import Seat
 from moot.records import Turn, Usage
 from moot.runtime.budget import OverBudgetError
-from moot.runtime.conversation import spoken
 from moot.runtime.state import DebateState
 from moot.runtime.step import Step
 
@@ -58,9 +57,9 @@ async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
     given = {key: task[key] for key in ("question", "choices", "documents", "instructions")}
     given |= {key: task[key] for key in ("actions", "tool_choice") if key in task}
     given["output_schema"] = step.form.schema and step.form.schema.json
-    said = spoken(state["messages"])[: state["recalled"]]
-    is_midway = task["progress"]
-    given["messages"] = said if is_midway else [*said, HumanMessage(task["question"])]
+    said = step.brief.messages
+    holds_the_question = task["progress"] or len(said) > state["recalled"]
+    given["messages"] = said if holds_the_question else [*said, HumanMessage(task["question"])]
     context = {"seed": step.settings.seed, "labels": step.settings.labels, **budgets}
     try:
         output = await graph.ainvoke(given, step.config, context=context)

@@ -7,16 +7,20 @@ from typing import Any
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool
+from langgraph.types import Overwrite
 
 from moot.errors import InputError
 from moot.forms import OutputSchema
 from moot.forms.actions import checked_actions
+from moot.models.attachments import attachments_in
 from moot.policies.transcript import plain_seat
 from moot.records import MAX_QUESTION_CHARS
 from moot.runtime import conversation
+from moot.runtime.attachments import check_attachments, unshown_parts
 from moot.runtime.state import Data, empty_output
 
 MAX_CHOICES = 26
+WORDLESS = "(See what is attached.)"
 
 
 def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = ()) -> Data:
@@ -24,6 +28,7 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
     task = read_task(given, settings.get("answer_type", "auto"), settings.get("instructions"))
     task |= _read_offer(given, tools)
     del task["conversation"]
+    _, before, shown = _question_and_conversation(given)
     fixed = settings.get("strategy", [])
     seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
     return {
@@ -38,7 +43,9 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
         **empty_output(),
         "strategies": [seat.strategy or "" for seat in seats] if any(fixed) else [],
         "task": task,
-        "recalled": len(_question_and_conversation(given)[1]),
+        "notes": Overwrite(unshown_parts(shown)),
+        "recalled": len(before),
+        "shown": len(shown),
         "settings": settings,
         "started": time.time(),
         "attempt": 1,
@@ -53,11 +60,10 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
 
 def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None = None) -> Data:
     """The variables that every prompt may use. `standing` is the `instructions` setting."""
-    system = [
-        str(message.text) for message in given.get("messages") or [] if message.type == "system"
-    ]
-    instructions = [standing, *system, given.get("instructions")]
-    question, said = _question_and_conversation(given)
+    system = [message for message in given.get("messages") or [] if message.type == "system"]
+    instructions = [standing, *(str(message.text) for message in system), given.get("instructions")]
+    question, said, shown = _question_and_conversation(given)
+    check_attachments([*system, *shown])
     if not isinstance(question, str) or not question.strip():
         raise InputError("The question is empty. Give a `question` as text, or `messages`.")
     choices = _texts("choices", given.get("choices"))
@@ -99,7 +105,10 @@ def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:
     return offer
 
 
-def _question_and_conversation(given: Mapping[str, Any]) -> tuple[Any, list[BaseMessage]]:
+def _question_and_conversation(
+    given: Mapping[str, Any],
+) -> tuple[Any, list[BaseMessage], list[BaseMessage]]:
+    """The question, and the conversation without and with the message that asked it."""
     messages = given.get("messages") or []
     said = conversation.spoken(messages)
     if question := given.get("question"):
@@ -107,15 +116,19 @@ def _question_and_conversation(given: Mapping[str, Any]) -> tuple[Any, list[Base
         said = [] if said and said[-1].type == "ai" else said
     elif messages:
         question = _last_question(said)
-    if said and said[-1].type == "human" and said[-1].text == question:
-        said.pop()
-    return question, said
+    asked_last = said and said[-1].type == "human" and _words_of(said[-1]) == question
+    return question, said[:-1] if asked_last else said, said
+
+
+def _words_of(message: BaseMessage) -> str:
+    is_wordless = not message.text.strip() and attachments_in([message])
+    return WORDLESS if is_wordless else str(message.text)
 
 
 def _last_question(messages: Sequence[BaseMessage]) -> str:
     for message in reversed(messages):
         if message.type == "human":
-            return str(message.text)
+            return _words_of(message)
     raise InputError(
         "The conversation has no user message. Add one to `messages`, or give a `question`."
     )

@@ -96,5 +96,5 @@ def _too_small(state: DebateState, step: Step) -> BudgetError:
         return BudgetError(f"No agent could reply in time. {QUEUED}")
     return BudgetError(
         f"{state['stop_reason']} is too small for even one reply"
-        f"{' and its structured form' * step.restates}. Raise it, or unset it."
+        f"{' and its structured form' * step.brief.restates}. Raise it, or unset it."
     )

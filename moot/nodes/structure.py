@@ -18,15 +18,15 @@ DIGIT = re.compile(r"\d")
 
 
 async def structure(state: DebateState, step: Step) -> Data | None:
-    if step.schema is None or state.get("tool_calls"):
+    if step.brief.schema is None or state.get("tool_calls"):
         return None
-    if not step.restates:
+    if not step.brief.restates:
         if state["answer"] is None:
             return None
         with suppress(ValueError):  # A reviewer's correction may be in words.
-            return step.schema.conform(as_object(state["answer"]))
-    structured = await _restated(state["reply"], step.schema, step)
-    is_short = step.restates and not step.form.is_open and state["answer"] is not None
+            return step.brief.schema.conform(as_object(state["answer"]))
+    structured = await _restated(state["reply"], step.brief.schema, step)
+    is_short = step.brief.restates and not step.form.is_open and state["answer"] is not None
     if structured is not None and is_short and not await _holds(structured, state["answer"], step):
         step.note(f"`structured` contradicts the vote: it lacks the answer, {state['answer']:.80}.")
     return structured

@@ -72,7 +72,7 @@ async def take_turn(
         "model": step.resources.model_named(seat.model),
         "sample": (draw, turn.sample),
         "tools": step.resources.tools,
-        "offer": step.offer,
+        "offer": step.brief.offer,
         "labels": turn.model_dump(include={"round", "agent", "sample"}),
         "allowance": allowance,
     }
@@ -157,7 +157,7 @@ async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
         proposal = step.resources.prompts.text("proposal", **step.task, calls=calls)
         turn.text = f"{turn.text}\n\n{proposal}".strip()
     try:
-        turn.answer = step.actions.read(turn.proposed, turn.cut_off)
+        turn.answer = step.brief.actions.read(turn.proposed, turn.cut_off)
         turn.answer = turn.answer or step.form.read(turn.text, turn.cut_off, heard)
     except UnfitError as error:
         turn.rejected, turn.unfit = str(error), True

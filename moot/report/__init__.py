@@ -8,7 +8,7 @@ from moot.report.page import Section, write_page
 def write(folders: list[Path], page: Path) -> None:
     """Report on evaluations and comparisons together, and then on each kind of training."""
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
-    from moot.report import cmad, comparison, mlc, transcripts, tuning
+    from moot.report import breakdown, cmad, comparison, mlc, transcripts, tuning
     from moot.runs.comparison import Comparison
     from moot.runs.folder import read_run
 
@@ -21,6 +21,7 @@ def write(folders: list[Path], page: Path) -> None:
             training += sections(trained)
     if compared := [folder for folder in kinds if kinds[folder] not in describers]:
         found = Comparison.open(*compared)
+        training = breakdown.sections(found.arms) + training
         write_page(page, title, comparison.sections(found) + training, transcripts.data(found.arms))
     else:
         write_page(page, title, training)

@@ -19,7 +19,7 @@ from moot.records import Problem
 from moot.runs.batch import Work, folder_for, work_through, writing
 from moot.runs.beginning import as_begun
 from moot.runs.folder import Claim
-from moot.runs.grading import grade, reader_fingerprint
+from moot.runs.grading import check_golds, grade, reader_fingerprint
 from moot.runs.log import Row
 from moot.runs.replay.folders import regrade
 from moot.runs.results import Evaluation
@@ -71,6 +71,7 @@ class Evaluator:
         find_method(settings.method)  # A mistyped method is reported before a missing key.
         self.resources = resources = Resources(as_begun(settings, folder), caller)
         self.settings = settings.replace(**resources.settings.given())
+        check_golds(problems, self.settings)
         self.problems, self.folder, self.label, self.caller = problems, folder, label, caller
         graph = compile_graph(resources)
         self._work = _examiner(graph, resources, self.settings)

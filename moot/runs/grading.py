@@ -2,22 +2,26 @@
 
 import asyncio
 import inspect
+import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from moot import answers
+from moot import answers, forms
 from moot.errors import CallError, InputError
 from moot.files import digest, read_text
+from moot.forms import Form, OutputSchema, form_for
+from moot.forms.objects import Objects, as_object
 from moot.models import Request
 from moot.nodes.intake import read_task
-from moot.records import AnswerType, Problem, Result
+from moot.records import Problem, Result
 from moot.runs.log import Row
 from moot.runtime.resources import Resources
+from moot.settings import EvalSettings, MethodSettings
 from moot.thinking import without_thinking
 
 Grader = Callable[[Problem, Result], Any]
@@ -28,26 +32,62 @@ async def grade(
 ) -> Row:
     """A result as a row, with `correct` set on it and on each turn. None means ungraded."""
     row = result.model_dump(exclude={"question"})
-    answer_type = resources.settings.answer_type
+    form = grading_form(problem, resources.settings, resources.schema)
     if grader:
         row["correct"] = await by_function(grader, problem, result)
-    elif problem.gold is not None and answer_type == "open":
+    elif problem.gold is not None and form.is_open:
         row["correct"] = await _by_judge(problem, result, resources)
         if row["correct"] is None:
             row["notes"].append("The judge's grade could not be read, so this is not graded.")
     else:
-        await by_gold(row, problem, answer_type)
+        await by_gold(row, problem, form, resources.settings)
     return row
 
 
-async def by_gold(row: Row, problem: Problem, answer_type: AnswerType) -> None:
+async def is_right(answer: str | None, problem: Problem, settings: MethodSettings) -> bool | None:
+    """Whether a verdict's answer matches the gold. None if there is none, or it takes a judge."""
+    form = form_for(settings, problem.choices)
+    if problem.gold is None or form.is_open:
+        return None
+    return (await form.grade([answer], [problem.gold, *problem.also_right]))[answer]
+
+
+def grading_form(problem: Problem, settings: MethodSettings, schema: OutputSchema | None) -> Form:
+    """With a schema, a gold that is an object is scored by field, whatever the vote."""
+    if schema and as_object(problem.gold):
+        return Objects(schema)
+    return form_for(settings, problem.choices, schema)
+
+
+def check_golds(problems: Sequence[Problem], settings: EvalSettings) -> None:
+    """Refuse, before any call is paid for, a gold that no answer could match."""
+    schema = OutputSchema(settings.output_schema) if settings.output_schema else None
+    form_for(settings, (), schema)
+    for problem in problems:
+        try:
+            form = grading_form(problem, settings, schema)
+            golds = () if problem.gold is None else (problem.gold, *problem.also_right)
+            for gold in () if settings.grader else golds:
+                form.check_gold(gold)
+        except InputError as error:
+            raise InputError(f"Question {problem.id}: {error}") from None
+
+
+async def by_gold(row: Row, problem: Problem, form: Form, settings: MethodSettings) -> None:
     if problem.gold is None:
         return
-    graded = (row, *row["turns"])
-    given, golds = {one["answer"] for one in graded}, (problem.gold, *problem.also_right)
-    right = await answers.are_correct(given, golds, answer_type, problem.choices)
-    for one in graded:
-        one["correct"] = right[one["answer"]]
+    golds, answer, turns = [problem.gold, *problem.also_right], row["answer"], row["turns"]
+    if is_restated(form, settings) and not as_object(answer):  # Only the reply has an object.
+        answer, turns = json.dumps(row["structured"]), []
+    right = await form.grade([answer, *(turn["answer"] for turn in turns)], golds)
+    row |= {"correct": right[answer], **form.marks(answer, golds)}
+    for turn in turns:
+        turn["correct"] = right[turn["answer"]]
+
+
+def is_restated(form: Form, settings: MethodSettings) -> bool:
+    """Whether what is graded is the judge's object, and not one that the agents wrote."""
+    return form.schema is not None and settings.vote != "fields"
 
 
 async def by_function(grader: Grader, problem: Problem, result: Result) -> bool | None:
@@ -88,4 +128,5 @@ def reader_fingerprint() -> str:
     """Changes with the code that reads and compares answers, so that no one must remember to."""
     package = Path(answers.__file__).parent
     sources = [*sorted(package.glob("*.py")), package.with_name("thinking.py")]
+    sources += sorted(Path(forms.__file__).parent.glob("*.py"))
     return digest([version("math-verify"), *map(read_text, sources)])[:12]

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PrivateAttr, computed_field
 
 from moot import display
 from moot.records import Usage
+from moot.runs.breakdown import Breakdown, Confusion, FieldScore, LabelScore
 from moot.runs.folder import read_run
 from moot.runs.log import read_rows
 from moot.runtime.budget import cost_of
@@ -109,6 +110,11 @@ class Evaluation(Tally, Exportable):
     """How many were asked for: more than `n` if the run is unfinished."""
     cost: float | None = None
     """Known only if every model that was called has a price."""
+    labels: dict[str, LabelScore] = {}
+    confusions: list[Confusion] = []
+    """Each label that was taken for another, the commonest first."""
+    fields: dict[str, FieldScore] = {}
+    """Where golds are objects, by path, such as `items[].price`."""
     warnings: list[str] = []
     reader: str | None = Field(None, exclude=True)
     """A fingerprint of the code that read its answers."""
@@ -118,9 +124,13 @@ class Evaluation(Tally, Exportable):
         run = read_run(folder)
         found = cls(folder=folder, **{key: run[key] for key in ("label", "questions", "warnings")})
         silenced: Counter[str] = Counter()
+        breakdown = Breakdown()
         for row in found.rows():
             found.count(row)
+            breakdown.count(row)
             silenced.update(_silencers(row))
+        found.labels, found.confusions = breakdown.labels(), breakdown.confusions()
+        found.fields = breakdown.fields()
         if found.n_degraded:
             found.warnings.append(
                 f"{found.label}: {found.n_degraded} of {found.n} debates went on without a call "
@@ -167,6 +177,8 @@ def _silencers(row: Mapping[str, Any]) -> set[str]:
             causes.add(turn["rejected"])
         elif turn.get("refused"):
             causes.add("Its prompt was refused, as filtered or too long.")
+        elif turn.get("unfit") and not turn["cut_off"]:
+            causes.add("It gave none of the labels, or no object that fits the schema.")
         elif turn.get("cut_off") and turn["group"] is None:
             causes.add("It was cut off before its answer. Raise max_tokens.")
     return causes

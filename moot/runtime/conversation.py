@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, get_buffer_string
 
 from moot.forms.actions import written
+from moot.models.attachments import attachments_in
 
 
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -37,7 +38,12 @@ def as_progress(steps: Sequence[BaseMessage]) -> str:
 
 
 def as_text(messages: Sequence[BaseMessage]) -> str:
-    return "\n".join(map(_line, messages))
+    """A line says which of the attachments came with it, since they are all sent together."""
+    lines, count = [], 0
+    for message in messages:
+        numbers = [count := count + 1 for _ in attachments_in([message])]
+        lines.append(_line(message) + "".join(f" [attachment {n}]" for n in numbers))
+    return "\n".join(lines)
 
 
 def variables(said: Sequence[BaseMessage], task: Mapping[str, Any]) -> dict[str, str]:

@@ -52,7 +52,7 @@ class Resources:
         extensible = is_own(settings.method) or self.own != OwnParts()
         self.prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible)
         self.tools = [_tool(tool) for tool in settings.tools]
-        self.schema = settings.output_schema and OutputSchema(settings.output_schema)
+        self.schema = settings.output_schema and OutputSchema(settings.output_schema).checked()
         self.models: dict[str, Model] = {}
         self.learned: dict[str, str] = {}
         """Fingerprints of the trained generator and team in use."""

@@ -70,6 +70,8 @@ class LoopState(TypedDict, total=False):
     """The checked input. A step's `task` adds the conversation to it."""
     recalled: int
     """How many of the messages make up that conversation."""
+    shown: int
+    """And how many with the question's own message. Their attachments are shown."""
     settings: Data
     started: float
     elapsed: float

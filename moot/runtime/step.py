@@ -13,15 +13,14 @@ from langgraph.constants import TAG_NOSTREAM
 
 from moot.errors import CallError, ContextOverflowError, FilteredError
 from moot.files import digest
-from moot.forms import OutputSchema, form_for
-from moot.forms.actions import Actions
 from moot.models import Model, Reply, Request
+from moot.models.attachments import AttachmentError, Block, attached_to
 from moot.models.limiter import time_in_queue
 from moot.models.model import TokenSink
 from moot.models.offer import Offer
 from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
 from moot.records import Aside, StopReason, Usage
-from moot.runtime import conversation
+from moot.runtime.brief import Brief
 from moot.runtime.budget import Allowance, OverBudgetError
 from moot.runtime.requests import request_for
 from moot.runtime.resources import Resources
@@ -68,10 +67,8 @@ class Step:
         self.stopped: StopReason | None = None
         """The budget that refused one of this step's calls, if any did."""
         self._state, self._own = state, own or resources.own
-        own_schema = state["task"].get("output_schema")
-        self.schema = OutputSchema(own_schema) if own_schema else resources.schema
-        self.form = form_for(self.settings, state["task"]["choices"], self.schema)
-        self.actions = Actions(state["task"].get("actions", ()), state["task"].get("tool_choice"))
+        self.brief = Brief(state, self.settings, resources)
+        self.form = self.brief.form
         self._spent_before = Usage(**state["usage"])
         self.remaining = self._less(
             Allowance.of(self.settings, state["started"]), self._spent_before
@@ -79,7 +76,7 @@ class Step:
         """All that was left of the budget when this step began."""
         self.allowance = self.remaining
         """The part of it that this step's calls get, unless they are passed another."""
-        if self.restates:
+        if self.brief.restates:
             self.allowance = self.allowance.holding_back(STRUCTURE_SHARE)
         self._usage: list[Usage] = []
         self._accounted = 0
@@ -87,25 +84,10 @@ class Step:
         self._notes: list[str] = []
         self._asides: list[Data] = []
 
-    @cached_property
+    @property
     def task(self) -> Data:
         """The variables that every prompt may use."""
-        state = self._state
-        said = conversation.spoken(state.get("messages", []))[: state.get("recalled", 0)]
-        task = {**conversation.variables(said, state["task"]), **state["task"]}
-        return task | self.form.variables() | {"output_schema": self.schema}
-
-    @property
-    def restates(self) -> bool:
-        """Whether the reply must be put into a schema that the agents do not fill in."""
-        return bool(self.schema and not self.form.schema)
-
-    @property
-    def offer(self) -> Offer:
-        """What an agent may reply with. A forced schema would keep it from calling a tool."""
-        if self.actions.offered or self.resources.tools or not self.form.schema:
-            return Offer(self.actions.offered, self.actions.choice)
-        return Offer(schema=self.form.schema.json)
+        return self.brief.variables
 
     @cached_property
     def transcript(self) -> Transcript:
@@ -181,7 +163,9 @@ class Step:
         Raises `CallError` if the call fails or the budget cannot afford it.
         """
         model, labels = model or self.model("agent"), labels or {}
-        messages = [HumanMessage(prompt)] if isinstance(prompt, str) else prompt
+        messages = prompt
+        if isinstance(messages, str):
+            messages = attached_to([HumanMessage(messages)], self.brief.attachments)
         left = self.left_of(allowance or self.allowance)
         place = [self.task["question"], self.attempt, labels.get("round", self.round), *sample]
         seed = int(digest([self.settings.seed, *place])[:8], 16) >> 1
@@ -208,10 +192,12 @@ class Step:
         *,
         postscript: str = "",
         then: Sequence[BaseMessage] = (),
+        attachments: Sequence[Block] | None = None,
         **options: Any,
     ) -> Reply:
         """`call` with a template, whose history is shortened until the prompt fits the model."""
         options["labels"] = {"template": template, "round": self.round, **options.get("labels", {})}
+        attachments = self.brief.attachments if attachments is None else attachments
         refused: Sequence[BaseMessage] = ()
         for keep in SHORTER:
             messages = self.resources.prompts.messages(
@@ -220,7 +206,7 @@ class Step:
             if messages == refused:
                 continue
             try:
-                reply = await self.call([*messages, *then], **options)
+                reply = await self.call([*attached_to(messages, attachments), *then], **options)
                 return reply.model_copy(update={"shortened": bool(refused)})
             except ContextOverflowError as error:
                 refused, overflow = messages, error
@@ -243,7 +229,7 @@ class Step:
             allowance = self.allowance.holding_back(OPENING_SHARE)
         options |= {"model": self.model(helper), "sample": sample, "allowance": allowance}
         try:
-            reply = await self.ask(template, variables, **options)
+            reply = await self._ask_helper(template, variables, options)
         except CallError as error:
             self.note(f"The {template} step was skipped: {error}")
             return None
@@ -271,6 +257,16 @@ class Step:
             "failed_calls": self._failed,
         }
         return {key: value for key, value in added.items() if value}
+
+    async def _ask_helper(self, template: str, variables: Data, options: Data) -> Reply:
+        """A helper that cannot take the attachments can still read what the agents made of them."""
+        try:
+            return await self.ask(template, variables, **options)
+        except AttachmentError as error:
+            if options["model"].name in self._team:
+                raise
+            self.note(f"The {template} step went without the attachments. {error}")
+            return await self.ask(template, variables, attachments=(), **options)
 
     def _less(self, allowance: Allowance, spent: Usage) -> Allowance:
         cost = self.resources.cost_of(spent) if self.settings.budget_cost else None

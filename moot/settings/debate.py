@@ -1,5 +1,6 @@
 """The three parts of a debate's settings: the method's, its resources and its execution."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -7,6 +8,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from moot.errors import InputError, unknown
+from moot.files import read_text
 from moot.records import AnswerType
 from moot.settings.base import BaseSettings, OneOrMore
 from moot.settings.labels import described, from_file_or_text
@@ -138,7 +140,7 @@ class ResourceSettings(BaseSettings):
     tools: list[Any] = []
     """LangChain tools, or functions, that the agents may call."""
     output_schema: Any = None
-    """A pydantic model or JSON Schema that the final reply is also given in."""
+    """A pydantic model, or a JSON Schema or its file, that the final reply is also given in."""
     check: Any = None
     """Your own check, as file.py:function. It takes a turn, and returns None or why the reply is
     rejected."""
@@ -197,6 +199,16 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
         if values.get("method", "policy") != "policy":
             warnings.warn("The setting `method` is ignored, since `policy` is set.", stacklevel=1)
         return values | {"method": "policy"}
+
+    @field_validator("output_schema")
+    @classmethod
+    def _read_schema(cls, schema: Any) -> Any:
+        if not isinstance(schema, str | Path):
+            return schema
+        try:
+            return json.loads(read_text(Path(schema).expanduser()))
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{schema} is not valid JSON: {error}.") from None
 
     @field_validator("vote")
     @classmethod

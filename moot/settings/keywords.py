@@ -73,7 +73,7 @@ class BuildKeywords(PolicyKeywords, total=False):
     policy: PathArg | None
     prompts: PathArg | None
     tools: Sequence[Any]
-    output_schema: type[Any] | Mapping[str, Any] | None
+    output_schema: type[Any] | Mapping[str, Any] | PathArg | None
     options: Mapping[str, Any]
     concurrency: int
     timeout: float | None

@@ -102,3 +102,24 @@ def test_a_short_answer_is_the_one_that_the_reply_gives(text, answer, agreement,
     result = moot.ask("?", method="debate", vote="synthesis", **settings)
     assert (result.reply, result.answer, result.agreement) == (text, answer, agreement)
     assert note in "".join(result.notes) and bool(note) == bool(result.notes)
+
+
+def test_it_is_graded_and_replayed(tmp_path):
+    writer = ScriptedModel(
+        lambda call: {"group": "[[1], [2]]", "grade": "Yes"}.get(call.template, WHOLE)
+    )
+    settings = {**COUNCIL, "method": "debate", "model": ScriptedModel(VIEWS), "judge": writer}
+    found = moot.evaluate([{"question": "?", "gold": "Encrypt."}], out=tmp_path / "a", **settings)
+    (row,) = moot.replay(found.folder, vote="synthesis", out=tmp_path / "b").rows()
+    assert (row["answer"], row["correct"], row["usage"]["calls"]) == (WHOLE, True, 4)
+
+
+def test_a_rejected_reply_is_left_out_and_an_escalation_stands():
+    writer = judge()
+    graph = council(judge=writer, check=lambda turn: "Rude." if turn.agent == 2 else None)
+    assert graph.invoke({"question": "?"})["reply"] == WHOLE
+    assert VIEWS[1] not in writer.calls[-1].prompt
+    assert (
+        council(escalate=ScriptedModel("Wait.", name="d")).invoke({"question": "?"})["reply"]
+        == "Wait."
+    )

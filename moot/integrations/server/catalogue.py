@@ -1,6 +1,5 @@
 """What is served: a built graph for each method or policy, all under one limit on calls."""
 
-
 from moot.graphs import find_method, method_name
 from moot.integrations.chat import Chat, warn_of_unused
 from moot.models import Caller

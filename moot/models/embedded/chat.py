@@ -79,6 +79,7 @@ class EmbeddedChat(BaseChatModel):
 @dataclass
 class EmbeddedModel(Model):
     chat: EmbeddedChat
+    reads_only_text: bool = True
 
     @property
     def weights(self) -> str:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from moot.answers import agroup
 from moot.nodes.baselines import most_unlike
 from moot.nodes.decision import as_template, subject_of
 from moot.nodes.grouping import renumber_escalated
@@ -178,6 +177,6 @@ def _member(seat: Seat) -> tuple[str, str | None]:
 
 async def _group(transcript: Transcript, turns: list[Turn]) -> None:
     answers = [None if turn.rejected else turn.answer for turn in turns]
-    numbers, _ = await agroup(answers, transcript.settings.answer_type, transcript.task["choices"])
+    numbers, _ = await transcript.form.group(answers)
     for turn, number in zip(turns, numbers, strict=True):
         turn.group = number

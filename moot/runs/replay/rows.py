@@ -1,20 +1,24 @@
 """From a stored row to the row that other settings would have given."""
 
+import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from moot.answers import extract
 from moot.errors import CallError, InputError
+from moot.forms import UnfitError
+from moot.forms.objects import as_object
+from moot.forms.short import ShortAnswers
 from moot.nodes.reply import source_of, worded
 from moot.nodes.turns import checked
 from moot.plugins import load_function
-from moot.policies import Seat, Transcript, policy_for
+from moot.policies import Seat, Transcript, Verdict, policy_for
+from moot.policies.fields import UNMERGEABLE
 from moot.policies.outcome import outcome, remarks
 from moot.policies.rehearsal import NotRecordedError, rehearse
 from moot.records import Aside, Problem, Result, Turn, Usage
-from moot.runs.grading import by_function, by_gold, reader_fingerprint
+from moot.runs.grading import by_function, by_gold, grading_form, is_restated, reader_fingerprint
 from moot.runs.log import Row
 from moot.runs.replay.ledger import Ledger, apportion
 from moot.runs.replay.recording import Recording
@@ -35,6 +39,9 @@ ABOUT_THE_DECISION = (
     "The rule accepted",
     "No reply gave",
     "The judge picked",
+    "The judge wrote",
+    "The synthesis",
+    UNMERGEABLE,
 )
 
 
@@ -57,6 +64,8 @@ class Replayer:
         self._by_the_method = self._now.vote == "weighted" and not self._now.weights
         self._rereads = bool(given & {"reader", "answer_type"})
         self._rereads |= run.manifest.get("reader") != reader_fingerprint()
+        if self._now.vote == "fields":  # The model that validated the replies is not at hand.
+            self._rereads = "reader" in given
         self._reader, self._check, self._grader = (
             load_function(spec) if spec else None
             for spec in (settings.reader, settings.check, settings.grader)
@@ -79,9 +88,9 @@ class Replayer:
         return row
 
     async def _decided(self, stored: Row, problem: Problem) -> Row:
-        task = {"question": problem.question, "choices": list(problem.choices), "documents": []}
-        task |= {"instructions": "", "conversation": "", "hint": ""}
-        task["answer_type"] = self._now.answer_type
+        task: dict[str, Any] = {"question": problem.question, "choices": list(problem.choices)}
+        task |= {"documents": [], "instructions": "", "conversation": "", "hint": ""}
+        task |= {"answer_type": self._now.answer_type, "output_schema": self.run.schema}
         recording = await self._recording(stored, task)
         opening = Transcript(task, self._now, self._models)
         if self.replans:
@@ -96,6 +105,8 @@ class Replayer:
             if self._by_the_method or (recording.was_weighed and "vote" not in self.changes):
                 recording.weigh(self._policy.tally.ballots(transcript))
             verdict = await self._policy.decide(transcript, recording)
+            if _was_unmergeable(stored["notes"]) and not _was_unmergeable(verdict.notes):
+                _refuse_unvalidated(verdict)
         except NotRecordedError:
             if not keeps_decision:
                 raise
@@ -112,13 +123,14 @@ class Replayer:
             usage.estimated = True
             self.cautions["have estimated tokens, since each reply's were not recorded"] += 1
         notes = [note for note in stored["notes"] if not note.startswith(ABOUT_THE_DECISION)]
+        afresh = as_object(row["answer"]) if transcript.form.schema else None
         return row | {
             "turns": [turn.model_dump() for turn in recording.taken],
             "asides": [aside.model_dump() for aside in recording.ledger.asides(transcript.round)],
             "notes": list(dict.fromkeys(notes + remarks(transcript, verdict))),
             "usage": usage.model_dump(),
             "cost": cost_of(usage, self.prices),
-            "structured": stored["structured"] if row["answer"] == stored["answer"] else None,
+            "structured": stored["structured"] if row["answer"] == stored["answer"] else afresh,
         }
 
     async def _recording(self, stored: Row, task: Mapping[str, Any]) -> Recording:
@@ -133,33 +145,45 @@ class Replayer:
                 turn.heard = [one.agent for one in _heard_by(turn, then, None)]
             apportion(spent, turns, task["question"])
         for turn in turns if self._rereads and self._now.answer_type != "open" else ():
-            turn.answer = self._read(turn, then)
+            self._reread(turn, replace(then, settings=self._now))
         rechecked = set()
         for turn in turns:
-            check = self._check if turn.text else None
+            check = self._check if turn.text and not turn.unfit else None
             if check and (reason := await checked(check, turn)) != turn.rejected:
                 turn.rejected, turn.group = reason, None if reason else turn.group
                 rechecked.add((turn.round, turn.agent))
         return Recording(turns, Ledger(spent, turns, asides), then, self.run.method, rechecked)
 
+    def _reread(self, turn: Turn, then: Transcript) -> None:
+        try:
+            turn.answer = self._read(turn, then) if turn.text else None
+        except UnfitError as error:
+            turn.answer, turn.rejected, turn.unfit = None, str(error), True
+        else:
+            turn.rejected, turn.unfit = None if turn.unfit else turn.rejected, False
+
     def _read(self, turn: Turn, then: Transcript) -> str | None:
-        if self._reader:
-            answer = self._reader(turn.text) if turn.text else None
-            return None if answer in (None, "") else str(answer)
-        heard = [one.text for one in _heard_by(turn, then, turn.heard)] if turn.cut_off else []
-        choices = then.task["choices"]
-        return extract(turn.text, self._now.answer_type, choices, cut_off=turn.cut_off, heard=heard)
+        if not self._reader:
+            heard = [one.text for one in _heard_by(turn, then, turn.heard)] if turn.cut_off else []
+            return then.form.read(turn.text, turn.cut_off, heard)
+        if (answer := self._reader(turn.text)) in (None, ""):
+            return None
+        if isinstance(then.form, ShortAnswers):
+            return str(answer)
+        return then.form.read(json.dumps(answer) if isinstance(answer, dict) else str(answer))
 
     async def _grade(self, row: Row, stored: Row, problem: Problem) -> None:
+        form = grading_form(problem, self._now, self.run.schema)
         if self._grader:
+            row.pop("correct_fields", None)
             row["turns"] = [{k: v for k, v in t.items() if k != "correct"} for t in row["turns"]]
             row["correct"] = await by_function(self._grader, problem, Result.model_validate(row))
-        elif self.run.own("grader") or self._now.answer_type == "open":
+        elif self.run.own("grader") or form.is_open or is_restated(form, self._now):
             if row["answer"] != stored["answer"] and stored["correct"] is not None:
                 row["correct"] = None
                 self.cautions["are not graded, since a new answer's grade was not recorded"] += 1
         else:
-            await by_gold(row, problem, self._now.answer_type)
+            await by_gold(row, problem, form, self._now)
 
 
 def _method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
@@ -174,6 +198,11 @@ def _method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
     was = run.recorded["answer_type"]
     if (changes.get("answer_type", was) == "open") != (was == "open"):
         raise InputError("A judge groups open answers, so a replay cannot change to or from them.")
+    by_fields = run.recorded.get("vote") == "fields"
+    if "vote" in changes and (settings.vote == "fields") != by_fields:
+        raise InputError(
+            "Only a vote on fields asks for objects, so a replay cannot change to or from it."
+        )
     if is_own(settings.vote):
         changes["vote"] = "own"
     asked = run.asked() | changes
@@ -183,6 +212,16 @@ def _method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
         if set(weights) != {None} or not run.has_team:
             changes["weights"] = table_weights(weights)
     return changes
+
+
+def _was_unmergeable(notes: Sequence[str]) -> bool:
+    return any(note.startswith(UNMERGEABLE) for note in notes)
+
+
+def _refuse_unvalidated(verdict: Verdict) -> None:
+    """The run's own validators refused a merged object, so only a whole reply can be trusted."""
+    if verdict.answer is not None and not verdict.supporters:
+        raise NotRecordedError("whether output_schema's own validators accept the merged object")
 
 
 def _split(in_force: dict[str, Any]) -> tuple[MethodSettings, list[str]]:

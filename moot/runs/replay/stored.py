@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.artifacts.policy import PolicyManifest
+from moot.forms import OutputSchema
 from moot.graphs import METHODS, pin_of
 from moot.graphs.context import pinned
 from moot.prompts import Prompts
@@ -34,6 +35,9 @@ class StoredRun:
             self.recorded |= self.tuned.plan()
             self.escalate = self.recorded["escalate"]
         self.table_weights = dict(zip(self.models, fingerprints.get("weights", ()), strict=False))
+        schema = fingerprints.get("output_schema")
+        self.schema = OutputSchema(schema) if schema else None
+        """As JSON Schema, so without any validators that its pydantic model had."""
         self.has_team = "team" in fingerprints["trained"]
 
     def own(self, part: str) -> bool:

@@ -1,0 +1,55 @@
+"""What a debate was asked, put together from its state and its messages. None of this is stored."""
+
+from functools import cached_property
+
+from langchain_core.messages import BaseMessage
+
+from moot.forms import OutputSchema, form_for
+from moot.forms.actions import Actions
+from moot.models.attachments import Block, attachments_in
+from moot.models.offer import Offer
+from moot.runtime import conversation
+from moot.runtime.resources import Resources
+from moot.runtime.state import Data, DebateState
+from moot.settings import MethodSettings
+
+
+class Brief:
+    def __init__(self, state: DebateState, settings: MethodSettings, resources: Resources) -> None:
+        self._state, self._has_tools, task = state, bool(resources.tools), state["task"]
+        own_schema = task.get("output_schema")
+        self.schema = OutputSchema(own_schema) if own_schema else resources.schema
+        self.form = form_for(settings, task["choices"], self.schema)
+        self.actions = Actions(task.get("actions", ()), task.get("tool_choice"))
+
+    @cached_property
+    def variables(self) -> Data:
+        """Those that every prompt may use."""
+        task, before = self._state["task"], self._said[: self._state.get("recalled", 0)]
+        variables: Data = conversation.variables(before, task) | task | self.form.variables()
+        return variables | {"output_schema": self.schema}
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        """The conversation, with the message that asked the question if one did."""
+        return self._said[: self._state.get("shown", self._state.get("recalled", 0))]
+
+    @cached_property
+    def attachments(self) -> list[Block]:
+        return attachments_in(self.messages)
+
+    @property
+    def restates(self) -> bool:
+        """Whether the reply must be put into a schema that the agents do not fill in."""
+        return bool(self.schema and not self.form.schema)
+
+    @property
+    def offer(self) -> Offer:
+        """What an agent may reply with. A forced schema would keep it from calling a tool."""
+        if self.actions.offered or self._has_tools or not self.form.schema:
+            return Offer(self.actions.offered, self.actions.choice)
+        return Offer(schema=self.form.schema.json)
+
+    @cached_property
+    def _said(self) -> list[BaseMessage]:
+        return conversation.spoken(self._state.get("messages", []))
