@@ -53,6 +53,21 @@ def test_the_whole_conversation_reaches_the_agents(serving):
     assert all(part in shown for part in ("I have 80 €.", "Noted.", "What is 15% of that?"))
 
 
+def test_what_is_attached_reaches_every_agent(serving, server, hosted):
+    attached = [
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA", "detail": "low"}},
+        {
+            "type": "file",
+            "file": {"filename": "a.pdf", "file_data": "data:application/pdf;base64,BBBB"},
+        },
+        {"type": "input_audio", "input_audio": {"data": "CCCC", "format": "wav"}},
+    ]
+    asked = {"type": "text", "text": "What is the total?"}
+    ask(serving(samples=3, **hosted), messages=[{"role": "user", "content": [asked, *attached]}])
+    sent = [body["messages"][-1]["content"] for body in server.requests]
+    assert sent == [[*attached, asked]] * 3
+
+
 def test_each_label_is_a_model_and_all_share_one_limit(serving, server, hosted):
     client = serving(methods="debate,self-consistency+lead", concurrency=4, **hosted)
     names = [model.id for model in client.models.list()]

@@ -1,6 +1,7 @@
 """LangChain's own tests for chat models, over agents on the loopback server."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from langchain_tests.integration_tests import ChatModelIntegrationTests
@@ -56,7 +57,15 @@ class TestIntegration(ChatModelIntegrationTests):
     chat_model_class = TestUnit.chat_model_class
     supports_json_mode = True
     supports_anthropic_inputs = True
+    supports_image_inputs = supports_image_tool_message = True
+    supports_pdf_inputs = supports_pdf_tool_message = True
     supports_model_override = False
+
+    @pytest.fixture(autouse=True)
+    def _offline(self, monkeypatch):
+        """The tests of images and files would download their samples."""
+        stand_in = SimpleNamespace(get=lambda *_, **__: SimpleNamespace(content=b"sample"))
+        monkeypatch.setattr("langchain_tests.integration_tests.chat_models.httpx", stand_in)
 
     @pytest.fixture(autouse=True)
     def _built(self, debate):
