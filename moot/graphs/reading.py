@@ -61,7 +61,7 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
         "generator": (settings.strategy or settings.fixed_strategies)
         and "the strategies are fixed",
         "candidates": method == "cmad" and not settings.team and "cmad has no `team`",
-        "weights": settings.vote != "weighted" and "the vote is not weighted",
+        "weights": settings.vote not in ("weighted", "fields") and "the vote is not weighted",
         "tool_steps": not settings.tools and "there are no `tools`",
         "judge": is_built_in and not (judges or is_own(settings.vote)) and "nothing is judged",
         **dict.fromkeys(

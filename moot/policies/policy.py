@@ -79,7 +79,7 @@ class Policy:
 
 
 def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
-    weights = settings.weights if settings.vote == "weighted" else ()
+    weights = settings.weights if settings.vote in ("weighted", "fields") else ()
     counting = count_fields if settings.vote == "fields" else None
     tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
 

@@ -172,6 +172,10 @@ def test_escalation_a_check_and_a_budget():
     assert vote(*WRONG, *WRONG, budget_calls=3).fields["total"]["agreement"] == 2 / 3
 
 
+def test_weights_apply_to_each_field():
+    assert vote(*WRONG, weights=[3, 1, 1]).structured["total"] == 34
+
+
 def test_a_request_brings_its_own_schema():
     graph = moot.build("cot", model=ScriptedModel('{"a": 1}'), vote="fields")
     output = graph.invoke({"question": "?", "output_schema": {"type": "object"}})

@@ -1,19 +1,16 @@
 """From a stored row to the row that other settings would have given."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from moot.errors import CallError, InputError
-from moot.forms import UnfitError
 from moot.forms.objects import as_object
-from moot.forms.short import ShortAnswers
 from moot.nodes.reply import source_of, worded
 from moot.nodes.turns import checked
 from moot.plugins import load_function
-from moot.policies import Seat, Transcript, Verdict, policy_for
+from moot.policies import Transcript, Verdict, policy_for
 from moot.policies.fields import UNMERGEABLE
 from moot.policies.outcome import outcome, remarks
 from moot.policies.rehearsal import NotRecordedError, rehearse
@@ -22,6 +19,7 @@ from moot.runs.grading import by_function, by_gold, grading_form, is_restated, r
 from moot.runs.log import Row
 from moot.runs.replay.ledger import Ledger, apportion
 from moot.runs.replay.recording import Recording
+from moot.runs.replay.rereading import heard_by, reread
 from moot.runs.replay.stored import StoredRun
 from moot.runtime.budget import cost_of
 from moot.runtime.resources import own_parts, table_weights
@@ -142,10 +140,10 @@ class Replayer:
         then = replace(then, stop_reason=stored["stop_reason"])
         if not turns[0].wave:  # Moot 0.1's agents heard everyone.
             for turn in turns:
-                turn.heard = [one.agent for one in _heard_by(turn, then, None)]
+                turn.heard = [one.agent for one in heard_by(turn, then, None)]
             apportion(spent, turns, task["question"])
         for turn in turns if self._rereads and self._now.answer_type != "open" else ():
-            self._reread(turn, replace(then, settings=self._now))
+            reread(turn, replace(then, settings=self._now), self._reader)
         rechecked = set()
         for turn in turns:
             check = self._check if turn.text and not turn.unfit else None
@@ -153,24 +151,6 @@ class Replayer:
                 turn.rejected, turn.group = reason, None if reason else turn.group
                 rechecked.add((turn.round, turn.agent))
         return Recording(turns, Ledger(spent, turns, asides), then, self.run.method, rechecked)
-
-    def _reread(self, turn: Turn, then: Transcript) -> None:
-        try:
-            turn.answer = self._read(turn, then) if turn.text else None
-        except UnfitError as error:
-            turn.answer, turn.rejected, turn.unfit = None, str(error), True
-        else:
-            turn.rejected, turn.unfit = None if turn.unfit else turn.rejected, False
-
-    def _read(self, turn: Turn, then: Transcript) -> str | None:
-        if not self._reader:
-            heard = [one.text for one in _heard_by(turn, then, turn.heard)] if turn.cut_off else []
-            return then.form.read(turn.text, turn.cut_off, heard)
-        if (answer := self._reader(turn.text)) in (None, ""):
-            return None
-        if isinstance(then.form, ShortAnswers):
-            return str(answer)
-        return then.form.read(json.dumps(answer) if isinstance(answer, dict) else str(answer))
 
     async def _grade(self, row: Row, stored: Row, problem: Problem) -> None:
         form = grading_form(problem, self._now, self.run.schema)
@@ -227,11 +207,6 @@ def _refuse_unvalidated(verdict: Verdict) -> None:
 def _split(in_force: dict[str, Any]) -> tuple[MethodSettings, list[str]]:
     models = in_force.pop("model")
     return MethodSettings.model_construct(**in_force), models
-
-
-def _heard_by(turn: Turn, then: Transcript, agents: list[int] | None) -> list[Turn]:
-    seat = Seat(turn.agent, turn.model, hears=agents, relay=turn.relay)
-    return replace(then, round=turn.round).heard_by(seat)
 
 
 def _votes(turns: list[Turn]) -> list[tuple[str | None, int | None]]:
