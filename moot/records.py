@@ -1,6 +1,6 @@
 """The plain records that pass between Moot's layers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Literal, Self
@@ -85,13 +85,24 @@ class Usage(Tokens):
 
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> Self:
-        usage = cls()
+        parts = list(parts)
+        by_model: dict[str, list[Tokens]] = {}
         for part in parts:
-            usage.add(part)
-            usage.estimated |= part.estimated
             for model, tokens in part.by_model.items():
-                usage.by_model.setdefault(model, Tokens()).add(tokens)
-        return usage
+                by_model.setdefault(model, []).append(tokens)
+        return cls(
+            **_sums(parts),
+            by_model={model: Tokens(**_sums(spent)) for model, spent in by_model.items()},
+            estimated=any(part.estimated for part in parts),
+        )
+
+
+def _sums(parts: Sequence[Tokens]) -> dict[str, Any]:
+    return {
+        "calls": sum(part.calls for part in parts),
+        "input_tokens": sum(part.input_tokens for part in parts),
+        "output_tokens": sum(part.output_tokens for part in parts),
+    }
 
 
 class Turn(BaseModel):

@@ -56,6 +56,8 @@ def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn
     fit = [turn for turn in turns if turn.group == winner and turn.text and not turn.rejected]
     fit.sort(key=lambda turn: (turn.cut_off, _was_swayed(turn)))
     best = [t for t in fit if (t.cut_off, _was_swayed(t)) == (fit[0].cut_off, _was_swayed(fit[0]))]
+    if len({turn.text for turn in best}) == 1:
+        return best[0]
     quiet = (turn for turn in best if not _mentions_debate(turn.text, transcript))
     return next(quiet, best[0] if best else None)
 

@@ -15,7 +15,9 @@ def evidence(verdict: Verdict) -> tuple[float, float, float]:
     total = sum(verdict.scores.values())
     voters = sum(turn.group is not None for turn in verdict.ballots)
     in_votes = voters / total if total else 0.0
-    won = verdict.scores.get(verdict.answer or "", total * verdict.agreement) * in_votes
+    won = verdict.scores.get(verdict.answer or "", 0.0) * in_votes
+    if verdict.fields:  # A merged object may be no one's reply, so go by its least agreed field.
+        won = verdict.agreement * len(verdict.ballots)
     rivals = [score for answer, score in verdict.scores.items() if answer != verdict.answer]
     rival = max(rivals, default=0.0) * in_votes
     others = max(0.0, len(verdict.ballots) - won)

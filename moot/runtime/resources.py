@@ -126,6 +126,10 @@ class Resources:
         """The resources of the debate that a policy escalates to. It shares this one's caller."""
         assert self.policy
         values = {k: v for k, v in self.settings.given(Settings).items() if k not in NOT_HANDED_ON}
+        if self.settings.vote == "fields":
+            values["vote"] = "fields"
+        else:  # The policy's own graph restates the reply that wins.
+            values.pop("output_schema", None)
         values |= debate.settings | {"method": debate.method}
         values |= {"model": [self.models[name] for name in debate.models], "seeding": "member"}
         if self.settings.vote == "fields":

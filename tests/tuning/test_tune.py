@@ -247,3 +247,33 @@ def test_the_command_says_the_calls_first_and_stores_no_address(cli, server, tmp
     )
     assert not any(b"127.0.0.1" in path.read_bytes() for path in tmp_path.rglob("p/**/*.json*"))
     assert "Confidence" in cli("ask", "What is 1 plus 2?", "--policy", "p", *served).out
+
+
+def test_labels_and_instructions_are_kept_in_the_policy():
+    model = ScriptedModel(
+        lambda call: f"The answer is {'True' if 'is 1' in call.prompt else 'YES'}."
+    )
+    data = [{**row, "gold": "true" if "is 1" in row["question"] else "yes"} for row in sums(14)]
+    found = moot.tune(data, model=model, samples=2, labels=["yes", "true"], instructions="Sort.")
+    result = moot.ask("What is 1?", policy=found.folder, model=model)
+    assert (found.policy.accuracy, result.answer) == (1, "true")
+    assert model.calls[-1].messages[0].text == "Sort."
+
+
+def test_a_vote_on_each_field_is_tuned_on_the_merged_objects():
+    def clerk(misread):
+        def script(call):
+            number = int(call.prompt.split("What is ")[1].split()[0])
+            return json.dumps(
+                {field: -1 if field == misread and number % 3 else number for field in "abc"}
+            )
+
+        return ScriptedModel(script, name=misread)
+
+    data = [{**row, "gold": json.dumps(dict.fromkeys("abc", n))} for n, row in enumerate(sums(30))]
+    schema = {"type": "object", "properties": {field: {"type": "integer"} for field in "abc"}}
+    given = {"model": [clerk(field) for field in "abc"], "output_schema": schema}
+    found = moot.tune(data, vote="fields", samples=1, max_cost=10_000, **given)
+    assert (found.policy.accuracy, found.baseline.accuracy) == (1, 1 / 3)
+    result = moot.ask("What is 41 plus 2?", policy=found.folder, **given)
+    assert result.structured == dict.fromkeys("abc", 41) and result.confidence > 0.8

@@ -9,21 +9,16 @@ PROMPT_CHARS = 250
 
 
 class Ledger:
-    """It starts from what was spent on neither turns nor asides, such as on strategies."""
+    """What was spent, less the turns and asides that the replay did without."""
 
     def __init__(self, spent: Usage, turns: Sequence[Turn], asides: Sequence[Aside]) -> None:
-        self._estimated, self._asides = spent.estimated, asides
-        self._by_model = {model: tokens.model_copy() for model, tokens in spent.by_model.items()}
+        self._spent, self._asides = spent, asides
+        self._untaken = {id(turn): turn for turn in turns}
         self._consulted: list[Aside] = []
-        for turn in turns:
-            self._book(turn.model, turn, -1)
-        for aside in asides:
-            for model, tokens in aside.usage.by_model.items() if aside.usage else ():
-                self._book(model, tokens, -1)
 
     def charge(self, turns: Iterable[Turn]) -> None:
         for turn in turns:
-            self._book(turn.model, turn, 1)
+            self._untaken.pop(id(turn), None)
 
     def consulted(self, about: str) -> Aside | None:
         """A rule's recorded call, which is then charged."""
@@ -36,17 +31,22 @@ class Ledger:
         return [a for a in self._asides if a.about is None and a.round <= round] + self._consulted
 
     def usage(self, round: int) -> Usage:
-        spent = self._by_model.items()
-        parts = [
-            Usage.of(model, tokens, self._estimated) for model, tokens in spent if tokens.calls
+        written = self.asides(round)
+        unwritten = (aside for aside in self._asides if aside not in written)
+        saved = [(turn.model, turn.tokens) for turn in self._untaken.values()]
+        saved += [
+            item for aside in unwritten if aside.usage for item in aside.usage.by_model.items()
         ]
-        return Usage.total([*parts, *(aside.usage for aside in self.asides(round) if aside.usage)])
+        if not saved:
+            return self._spent
+        refunds = (Usage.of(model, _negated(tokens)) for model, tokens in saved)
+        usage = Usage.total([self._spent, *refunds])
+        usage.by_model = {model: tokens for model, tokens in usage.by_model.items() if tokens.calls}
+        return usage
 
-    def _book(self, model: str, tokens: Tokens | Turn, sign: int) -> None:
-        account = self._by_model.get(model) or self._by_model.setdefault(model, Tokens())
-        account.calls += sign * tokens.calls
-        account.input_tokens += sign * tokens.input_tokens
-        account.output_tokens += sign * tokens.output_tokens
+
+def _negated(tokens: Tokens) -> Tokens:
+    return Tokens(**{name: -count for name, count in tokens})
 
 
 def apportion(spent: Usage, turns: Sequence[Turn], question: str) -> None:

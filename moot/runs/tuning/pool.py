@@ -1,8 +1,8 @@
 """The recorded replies that tuning replays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from moot.artifacts.policy import Debate, Member
 from moot.settings import MethodSettings
@@ -27,6 +27,8 @@ class Question:
     debates: Mapping[str, Sequence[Sample]] = field(default_factory=dict)
     """Each method's turns. The first bears the whole debate's cost."""
     debate_calls: Mapping[str, int] = field(default_factory=dict)
+    grade: Callable[[str], Awaitable[bool]] | None = None
+    """Grades an answer that no sample gave, as a vote on each field may make."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Pool:
     has_golds: bool = True
     settings: MethodSettings = field(default_factory=MethodSettings)
     """Those that every candidate shares."""
+    schema: Any = None
 
 
 def key_of(member: Member) -> Key:

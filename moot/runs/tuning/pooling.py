@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from moot.answers import agroup
 from moot.artifacts.policy import Debate, Member
+from moot.forms import Form, form_for
 from moot.records import Problem, Result, Tokens, Usage
 from moot.runs.grading import Grader, by_function
 from moot.runs.log import Row
@@ -25,6 +26,7 @@ class _Recorded(NamedTuple):
 @dataclass(frozen=True)
 class Pooler:
     settings: MethodSettings
+    schema: Any
     prices: Mapping[str, Price] | None
     """None to count tokens."""
     grader: Grader | None
@@ -59,6 +61,7 @@ class Pooler:
             debates=[source for source in sources if isinstance(source, Debate)],
             has_golds=bool(self.grader) or problems[0].gold is not None,
             settings=self.settings,
+            schema=self.schema,
         )
 
     async def _read(self, row: Row, problem: Problem, source: Member | Debate) -> _Recorded:
@@ -77,14 +80,26 @@ class Pooler:
     async def _is_right(self, turn: Row, problem: Problem) -> bool:
         if self.grader is None:
             return bool(turn.get("correct"))
-        result = Result(question=problem.question, answer=turn["answer"], reply=turn["text"])
-        return bool(await by_function(self.grader, problem, result))
+        return await self._grade(problem, turn["answer"], turn["text"])
+
+    async def _grade(self, problem: Problem, answer: str, reply: str | None = None) -> bool:
+        if self.grader:
+            result = Result(question=problem.question, answer=answer, reply=reply or answer)
+            return bool(await by_function(self.grader, problem, result))
+        if problem.gold is None:
+            return False
+        return (await self._form(problem).grade([answer], [problem.gold, *problem.also_right]))[
+            answer
+        ]
+
+    def _form(self, problem: Problem) -> Form:
+        return form_for(self.settings, problem.choices, self.schema)
 
     async def _question(
         self, problem: Problem, sources: Sequence[Member | Debate], recorded: Sequence[_Recorded]
     ) -> Question:
         answers = [sample.answer for one in recorded for sample in one.samples]
-        groups = iter((await agroup(answers, self.settings.answer_type, problem.choices))[0])
+        groups = iter((await self._form(problem).group(answers))[0])
         samples: dict[Key, Sequence[Sample]] = {}
         debates: dict[str, Sequence[Sample]] = {}
         calls: dict[str, int] = {}
@@ -94,7 +109,7 @@ class Pooler:
                 samples[key_of(source)] = grouped
             else:
                 debates[source.method], calls[source.method] = grouped, one.calls
-        return Question(problem.key, samples, debates, calls)
+        return Question(problem.key, samples, debates, calls, partial(self._grade, problem))
 
     def _cost(self, usage: Usage) -> float:
         return usage.total_tokens if self.prices is None else cost_of(usage, self.prices) or 0.0

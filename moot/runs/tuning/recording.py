@@ -113,6 +113,7 @@ class Recorder:
             shared.pop(key, None)
         if shared.get("vote") != "fields":
             shared.pop("vote", None)
+            shared.pop("output_schema", None)  # Restating a reply has no part in the vote.
         settings = EvalSettings.parse(shared | plan | {"seeding": "member"})
         caller = self._resources.caller
         return Evaluator(self._problems, self._folder / name, settings, caller, label, quiet=True)
@@ -139,6 +140,7 @@ def refuse_if_always_failing(found: Evaluation) -> None:
 
 def shaping(settings: TuneSettings) -> dict[str, Any]:
     """The method's settings that shape a member's replies, and so belong to the policy."""
-    elsewhere = {*PLANNING, *UNUSED, "seed", "stream_tokens", "review_below", "vote"}
+    elsewhere = {*PLANNING, *UNUSED, "seed", "stream_tokens", "review_below"}
+    elsewhere |= set() if settings.vote == "fields" else {"vote"}
     names = settings.given(MethodSettings).keys() - elsewhere
     return settings.model_dump(mode="json", include=names)

@@ -15,7 +15,6 @@ from moot.records import Turn
 from moot.runs.tuning.pool import Pool, Question, Sample, key_of
 
 Array = NDArray[np.float64]
-TASK = {"question": "", "choices": []}
 ENOUGH_TRIALS = 1200
 """Samples are taken in several orders, to steady the figures, up to about so many trials."""
 
@@ -26,7 +25,8 @@ class Trial(NamedTuple):
     is_right: bool
     cost: float
     calls: int
-    group: int | None
+    group: int | str | None
+    """The same for trials of one question that gave the same answer."""
     agreement: float
     evidence: tuple[float, float, float] | None
     """None if there was no answer."""
@@ -78,14 +78,17 @@ class _Ending(NamedTuple):
 
 
 class _Player:
-    """Who agrees with whom decides a vote, so each pattern of agreement is rehearsed only once."""
+    """Who agrees with whom decides a vote on whole answers, so each pattern is rehearsed once."""
 
     def __init__(self, design: Design, pool: Pool) -> None:
         self.played: dict[int, list[Trial]] = {}
         self._design = design
         plan = design.settings()
         self._models = plan.pop("model")
-        self._settings = pool.settings.model_copy(update={"vote": "weighted", **plan})
+        self._merges = pool.settings.vote == "fields"
+        vote = "fields" if self._merges else "weighted"
+        self._settings = pool.settings.model_copy(update={"vote": vote, **plan})
+        self._task = {"question": "", "choices": [], "output_schema": pool.schema}
         self._policy = policy_for(self._settings, OwnParts())
         seats = [key_of(seat) for seat in design.seats()]
         self._draws = [(key, seats[:place].count(key)) for place, key in enumerate(seats)]
@@ -96,16 +99,24 @@ class _Player:
         recorded = question.samples
         seated = [recorded[key][(draw + shift) % len(recorded[key])] for key, draw in self._draws]
         dearer, dearer_calls = self._dearer(question, shift)
-        ending = await self._ending(seated, dearer)
+        ending = await (self._rehearse if self._merges else self._ending)(seated, dearer)
         paid = [*seated[: ending.asked], *(dearer if ending.was_escalated else ())]
-        winner = None if ending.winner is None else [*dearer, *seated][ending.winner]
+        verdict = ending.verdict
+        group: int | str | None = verdict.answer
+        if ending.winner is not None:
+            winner = [*dearer, *seated][ending.winner]
+            group, is_right = winner.group, winner.is_right
+        else:
+            is_right = bool(
+                verdict.answer and question.grade and await question.grade(verdict.answer)
+            )
         return Trial(
-            is_right=bool(winner and winner.is_right),
+            is_right=is_right,
             cost=sum(sample.cost for sample in paid),
             calls=ending.asked + dearer_calls * ending.was_escalated,
-            group=winner.group if winner else None,
-            agreement=ending.verdict.agreement,
-            evidence=evidence(ending.verdict) if winner else None,
+            group=group,
+            agreement=verdict.agreement,
+            evidence=None if verdict.answer is None else evidence(verdict),
         )
 
     def _dearer(self, question: Question, shift: int) -> tuple[Sequence[Sample], int]:
@@ -138,7 +149,7 @@ class _Player:
             turns = (_turn(seated[seat.agent - 1], seat.agent) for seat in wave)
             return replace(transcript, turns=[*transcript.turns, *turns])
 
-        opening = Transcript(TASK, self._settings, self._models)
+        opening = Transcript(self._task, self._settings, self._models)
         transcript = await rehearse(self._policy, opening, speak)
         consult = _Dearer([_turn(one, len(seated) + n) for n, one in enumerate(dearer, 1)])
         verdict = await self._policy.decide(transcript, consult)

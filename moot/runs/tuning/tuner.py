@@ -9,6 +9,7 @@ from rich.console import Console
 
 from moot.artifacts.policy import Member, PolicyManifest
 from moot.errors import InputError
+from moot.forms import OutputSchema
 from moot.graphs.reading import unsent_templates, warnings_for
 from moot.plugins import load_function
 from moot.records import Problem
@@ -172,7 +173,8 @@ def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
         warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
     grader = load_function(settings.grader) if settings.grader else None
     shared = MethodSettings.parse(shaping(settings))
-    return Pooler(shared, known if known == prices else None, grader, warn)
+    schema = settings.output_schema and OutputSchema.of(settings.output_schema)
+    return Pooler(shared, schema, known if known == prices else None, grader, warn)
 
 
 def _fingerprints(
