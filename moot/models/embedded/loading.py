@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import psutil
 import torch
 import transformers
 
@@ -69,14 +70,19 @@ def load(weights: Weights) -> tuple[Any, Any]:
 
 
 def pack_weights(model: Any) -> None:
-    """Lay out bfloat16 linear weights for oneDNN once, where it would do so on every call."""
+    """Lay out linear weights for oneDNN once, where it would do so on every call."""
     if model.device.type != "cpu" or not torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
         return
-    if model.dtype != torch.bfloat16 or not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        return
-    for module in model.modules():
-        if type(module) is torch.nn.Linear:
-            module.forward = _packed_forward(module)  # type: ignore[method-assign, assignment]
+    linears = [module for module in model.modules() if type(module) is torch.nn.Linear]
+    if model.dtype == torch.bfloat16:
+        is_worth_it = torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    else:  # These were converted on loading, so a packed copy doubles the memory that they take.
+        size = sum(linear.weight.nbytes for linear in linears)
+        is_worth_it = (
+            model.dtype == torch.float32 and 1.5 * size < psutil.virtual_memory().available
+        )
+    for linear in linears if is_worth_it else ():
+        linear.forward = _packed_forward(linear)  # type: ignore[method-assign, assignment]
 
 
 def _packed_forward(linear: torch.nn.Linear) -> Callable[[torch.Tensor], Any]:
