@@ -95,6 +95,7 @@ def warn_of_ignored(settings: Settings, names: Iterable[str] | None = None) -> N
 def unsent_templates(settings: Settings) -> set[str]:
     """The templates that a run under these settings never sends, and so may be edited."""
     unsent = {"tool_description", "tool_result", "actions", "progress", "proposal"}
+    unsent |= {"chat", "chat_ending"}
     unsent |= {"labels"} if not settings.labels else set()
     unsent |= {"fields"} if settings.vote != "fields" else set()
     if settings.method not in METHODS or settings.plan or is_own(settings.vote):

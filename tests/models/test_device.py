@@ -77,5 +77,6 @@ def test_a_team_trains_and_debates_with_its_adapters(embedder, tmp_path, family)
         sums(4), model=model, out=team, embedder=embedder, reward="cosine", **settings
     )
     assert training.history[0].adapters
-    result = moot.ask("What is 50 plus 2?", method="mlc", model=model, team=team)
+    trusted = {"embedder": {"model": f"local:{embedder}"}}
+    result = moot.ask("What is 50 plus 2?", method="mlc", model=model, team=team, models=trusted)
     assert result.turns and all(turn.role and not turn.error for turn in result.turns)

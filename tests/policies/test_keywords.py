@@ -14,6 +14,7 @@ TAKES = {
     "aask": settings.Settings,
     "build": settings.Settings,
     "as_tool": settings.Settings,
+    "as_model": settings.Settings,
     "evaluate": settings.EvalSettings,
     "compare": settings.CompareSettings,
     "replay": settings.ReplaySettings,

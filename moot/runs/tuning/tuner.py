@@ -143,8 +143,9 @@ def _check_pool(pool: Pool, warn: Warn) -> None:
             warn(f"{member.model} never varied its answer to a question, so it is asked only once.")
     samples = (s for one in pool.questions for replies in one.samples.values() for s in replies)
     if pool.has_golds and not any(sample.is_right for sample in samples):
-        raise InputError(
-            "No member gave a right answer to any question. Check the gold answers and "
+        warn(
+            "No member gave a right answer to any question, so the policy means nothing. "
+            "Check the gold answers and "
             "answer_type against the replies in the folder's members/."
         )
 
