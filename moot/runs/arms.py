@@ -13,6 +13,7 @@ from typing import Any
 from moot.artifacts.policy import Member
 from moot.errors import InputError
 from moot.files import digest
+from moot.forms.objects import as_object
 from moot.graphs.reading import ignored, warnings_for
 from moot.models import Caller
 from moot.records import Problem
@@ -25,7 +26,10 @@ from moot.runs.labels import Changes, arms_of, settings_of
 from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings
 
 BASELINE = "self-consistency"
-SHAPING = ("model", "temperature", "max_tokens", "answer_type", "prompts", "check")
+SHAPING = (
+    *("model", "temperature", "max_tokens", "answer_type", "prompts", "check"),
+    *("labels", "instructions"),
+)
 """What an arm's baseline takes over from it."""
 DROPPED = (
     *("adaptive", "lead", "escalate", "plan", "stop", "vote", "weights", "strategy"),
@@ -119,7 +123,8 @@ class _Comparer:
 
         def sampling(samples: int) -> EvalSettings:
             whole = settings_of({**shaping, "method": BASELINE, "samples": samples}, self.settings)
-            return EvalSettings.parse({k: v for k, v in whole.given().items() if k not in DROPPED})
+            kept = {key: value for key, value in whole.given().items() if key not in DROPPED}
+            return EvalSettings.parse(kept | self._for_objects(changes))
 
         # One sample from each model prices a sample. Its calls are reused by the baseline itself.
         team = len(sampling(1).model)
@@ -137,6 +142,14 @@ class _Comparer:
             await _run(label, self._add(label, sampling(samples), added=True))
         self.listed[arm.label] |= {"baseline": label, "matched_on": unit, "unmatched": False}
         self._record()
+
+    def _for_objects(self, changes: Changes) -> Changes:
+        """Where golds are objects, a baseline that gave short answers could never be right."""
+        schema = changes.get("output_schema", self.settings.output_schema)
+        if changes.get("vote", self.settings.vote) == "fields":
+            return {"output_schema": schema, "vote": "fields"}
+        has_objects = schema and any(as_object(problem.gold) for problem in self.problems)
+        return {"output_schema": schema} if has_objects else {}
 
     def _add(self, label: str, settings: EvalSettings, added: bool = False) -> list[Evaluator]:
         name = label if re.fullmatch(r"[a-z0-9][a-z0-9@+_-]{0,60}", label) else digest(label)[:12]
@@ -171,7 +184,8 @@ def _as_tuned(evaluator: Evaluator) -> Changes:
 
 def _needs_a_match(settings: EvalSettings) -> bool:
     """All do but one call, and the plain vote itself."""
-    is_plain = settings.vote == "majority" and not (settings.plan or settings.stop or settings.lead)
+    is_planned = settings.plan or settings.stop or settings.lead
+    is_plain = settings.vote in ("majority", "fields") and not is_planned
     is_baseline = settings.method == "cot" or (settings.method == BASELINE and is_plain)
     return not is_baseline or settings.escalate is not None
 

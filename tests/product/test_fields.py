@@ -275,3 +275,10 @@ def test_a_restated_reply_is_scored_by_field_too():
     data = [{"question": "?", "gold": {"dollars": 42, "late": True}}]
     found = moot.evaluate(data, **restated(42, {"dollars": 42, "late": False}))
     assert {path: one.accuracy for path, one in found.fields.items()} == {"late": 0, "dollars": 1}
+
+
+def test_a_comparisons_baseline_writes_objects_too():
+    model = ScriptedModel(list(map(json.dumps, WRONG)))
+    data = [{"question": "?", "gold": RIGHT}]
+    found = moot.compare(data, "debate", model=model, output_schema=Invoice, vote="fields")
+    assert [arm.runs[0].accuracy for arm in found.arms] == [1, 1]
