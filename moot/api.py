@@ -4,7 +4,7 @@ Each imports its own part of the library, so that a product that only debates lo
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,6 +19,7 @@ from moot.graphs.reading import warn_of_ignored
 from moot.graphs.running import refuse_review, result_of, with_images
 from moot.integrations.tool import debate_tool
 from moot.records import Result
+from moot.runtime.following import resources_of
 from moot.runtime.resources import Resources
 from moot.settings import (
     CmadSettings,
@@ -56,7 +57,9 @@ def build(
     **settings: Unpack[BuildKeywords],
 ) -> Graph:
     """A method's compiled LangGraph graph, which takes a `question` or `messages`."""
-    return graph_for(Settings.parse(_with(settings, method=method)), checkpointer)
+    parsed = Settings.parse(_with(settings, method=method))
+    # A request may yet ask for a judge's vote, a schema or a summary.
+    return compile_graph(resources_for(parsed, in_reserve={"judge", "summariser"}), checkpointer)
 
 
 async def aask(
@@ -180,14 +183,14 @@ def write_report(folder: str | Path, *others: str | Path, out: str | Path | None
     return page
 
 
-def graph_for(settings: Settings, checkpointer: Checkpointer = None) -> Graph:
-    return compile_graph(resources_for(settings), checkpointer)
+def graph_for(settings: Settings) -> Graph:
+    return compile_graph(resources_for(settings))
 
 
-def resources_for(settings: Settings) -> Resources:
+def resources_for(settings: Settings, in_reserve: Set[str] = frozenset()) -> Resources:
     find_method(settings.method)  # A mistyped method is reported before a missing key.
-    resources = Resources(settings)
-    warn_of_ignored(settings)
+    resources = resources_of(settings)
+    warn_of_ignored(settings, settings.given().keys() - in_reserve)
     return resources
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from moot.graphs import METHODS, Graph, compile_graph
 from moot.graphs.cmad_examples import build as build_examples
 from moot.models import Caller
+from moot.runtime.following import resources_of
 from moot.runtime.resources import Resources
 from moot.settings import Settings
 
@@ -14,7 +15,7 @@ _caller = Caller(_settings)
 
 
 def _resources(method: str, policy: Path | None = None) -> Resources:
-    resources = Resources(_settings.replace(method=method, policy=policy), _caller)
+    resources = resources_of(_settings.replace(method=method, policy=policy), _caller)
     for name in _settings.models:
         resources.bind(name)
     return resources

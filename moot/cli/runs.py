@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from moot.runs.comparison import Comparison
     from moot.runs.results import Evaluation
 
+MOST_LISTED = 12
+
 Data = Annotated[str, typer.Argument(help="A benchmark's name, `example`, or a file of questions.")]
 Csv = Annotated[Path | None, typer.Option(help="Also write a row for each question to this file.")]
 
@@ -136,6 +138,15 @@ def _summary(found: "Evaluation") -> str:
     if found.n_deferred:
         kept = "" if found.covered_accuracy is None else f", {found.covered_accuracy:.1%} right"
         lines.insert(1, f"Coverage: {found.coverage:.1%} not deferred{kept}")
+    for name, score in list(found.labels.items())[:MOST_LISTED]:
+        precision, recall = (
+            "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
+        )
+        lines.append(f"  {name}: precision {precision}, recall {recall} of {score.n}")
+    for name, field in list(found.fields.items())[:MOST_LISTED]:
+        lines.append(f"  {name}: {field.accuracy:.0%} right of {field.n}")
+    if max(len(found.labels), len(found.fields)) > MOST_LISTED:
+        lines.append("  The rest are in the report, and in --json.")
     return "\n".join(lines)
 
 

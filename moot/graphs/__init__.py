@@ -29,6 +29,7 @@ from moot.graphs.compiled import MOST_STEPS, Graph
 from moot.graphs.context import Pin
 from moot.graphs.reading import METHODS
 from moot.plugins import load_function
+from moot.runtime.following import Following
 from moot.runtime.resources import Resources
 from moot.settings import is_own
 
@@ -58,7 +59,11 @@ def find_method(method: Any) -> Callable[[Resources], Any]:
 
 
 def _build_policy(resources: Resources) -> Any:
-    dearer = resources.policy.design.escalate if resources.policy else None
+    if not isinstance(resources, Following):
+        raise InputError(
+            "The method `policy` needs a folder from `moot tune`. Give it as `policy`."
+        )
+    dearer = resources.policy.design.escalate
     if not isinstance(dearer, Debate):
         return tuned.build(resources)
     if dearer.method not in METHODS:  # A stored folder never names code to run.

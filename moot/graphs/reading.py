@@ -79,7 +79,7 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
         reasons["strategy"] = settings.strategy[1:] and f"{method} takes only the first"
     if settings.policy:
         reasons |= dict.fromkeys(PLANNING, "the policy decides it")
-    in_play = (name for name in names if getattr(settings, name, None))
+    in_play = (name for name in sorted(names) if getattr(settings, name, None))
     return {name: str(reasons[name]) for name in in_play if reasons.get(name)}
 
 
@@ -87,8 +87,8 @@ def warnings_for(reasons: dict[str, str]) -> list[str]:
     return [f"The setting `{name}` is ignored, since {why}." for name, why in reasons.items()]
 
 
-def warn_of_ignored(settings: Settings, names: Iterable[str] | None = None) -> None:
-    for warning in warnings_for(ignored(settings, settings.given() if names is None else names)):
+def warn_of_ignored(settings: Settings, names: Iterable[str]) -> None:
+    for warning in warnings_for(ignored(settings, names)):
         warnings.warn(warning, stacklevel=1)
 
 

@@ -19,7 +19,7 @@ from moot.integrations.options import Options
 from moot.integrations.streaming import Draft, apart, before_stop, pieces_of
 from moot.models import Caller
 from moot.records import Result
-from moot.runtime.resources import Resources
+from moot.runtime.following import resources_of
 from moot.settings import MethodSettings, Settings
 
 SAMPLING = {"temperature", "max_tokens", "seed"}
@@ -50,7 +50,7 @@ class Chat:
     ) -> None:
         refuse_review(settings)
         self.id, self.name = uuid.uuid4().hex, method_name(settings.method)
-        self.resources = Resources(conversing.adapted(settings), caller)
+        self.resources = resources_of(conversing.adapted(settings), caller)
         self._graph = compile_graph(self.resources, checkpointer=False)
         self._is_capped = is_capped
 
@@ -102,7 +102,9 @@ class Chat:
             for model in self.resources.models.values():
                 if (own := getattr(model.settings, name)) not in (None, asked[name]):
                     yield f"{model.name} kept the {name} in its table, which is {own}."
-            if self.resources.policy and asked[name] != getattr(self.resources.settings, name):
+            if self.resources.settings.policy and asked[name] != getattr(
+                self.resources.settings, name
+            ):
                 yield f"The policy was tuned with another {name}, so its confidence may not hold."
 
 

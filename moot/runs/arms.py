@@ -23,6 +23,7 @@ from moot.runs.comparison import Arm, Comparison
 from moot.runs.evaluation import Evaluator, load_problems
 from moot.runs.folder import MANIFEST, Claim
 from moot.runs.labels import Changes, arms_of, settings_of
+from moot.runtime.following import Following
 from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings
 
 BASELINE = "self-consistency"
@@ -172,8 +173,9 @@ class _Comparer:
 
 def _as_tuned(evaluator: Evaluator) -> Changes:
     """A policy is matched with a vote of its strongest member."""
-    if (policy := evaluator.resources.policy) is None:
+    if not isinstance(evaluator.resources, Following):
         return {}
+    policy = evaluator.resources.policy
     dearer, members = policy.design.escalate, policy.design.members
     best = dearer if isinstance(dearer, Member) else max(members, key=lambda one: one.weight)
     model = evaluator.resources.models[best.model]

@@ -23,6 +23,7 @@ from moot.runs.grading import check_golds, grade, reader_fingerprint
 from moot.runs.log import Row
 from moot.runs.replay.folders import regrade
 from moot.runs.results import Evaluation
+from moot.runtime.following import Following, resources_of
 from moot.runtime.resources import Resources
 from moot.settings import EvalSettings, ReplaySettings, RunSettings, is_own
 
@@ -69,7 +70,7 @@ class Evaluator:
     ) -> None:
         """`quiet` is for a run that is a part of some other work, which does the warning."""
         find_method(settings.method)  # A mistyped method is reported before a missing key.
-        self.resources = resources = Resources(as_begun(settings, folder), caller)
+        self.resources = resources = resources_of(as_begun(settings, folder), caller)
         self.settings = settings.replace(**resources.settings.given())
         check_golds(problems, self.settings)
         self.problems, self.folder, self.label, self.caller = problems, folder, label, caller
@@ -92,8 +93,10 @@ class Evaluator:
         if isinstance(graph.builder, DebateGraph):
             in_force = {"rounds": settings.rounds} | graph.builder.in_force()
             self.shape = self._facts["shape"] = {key: in_force[key] for key in ("agents", "rounds")}
-        if policy := resources.policy:  # A replay has no other way to know what it was.
-            self._facts["tuned"] = policy.manifest.model_dump(mode="json", exclude={"fingerprints"})
+        if isinstance(resources, Following):  # A replay has no other way to know the policy.
+            self._facts["tuned"] = resources.policy.manifest.model_dump(
+                mode="json", exclude={"fingerprints"}
+            )
 
     @property
     def is_begun(self) -> bool:
@@ -108,7 +111,7 @@ class Evaluator:
         settings, work = self.settings, self._work
 
         def rebuilt(caller: Caller) -> Work:
-            resources = Resources(settings, caller)
+            resources = resources_of(settings, caller)
             return _examiner(compile_graph(resources), resources, settings)
 
         make_work = rebuilt if settings.ray else lambda _: work
@@ -137,7 +140,7 @@ class Evaluator:
 
     def _cautions(self, needs_golds: bool) -> list[str]:
         problems, resources, cautions = self.problems, self.resources, []
-        fitted = "tuned" if resources.policy else "trained"
+        fitted = "tuned" if self.settings.policy else "trained"
         if seen := sum(problem.key in resources.trained_on for problem in problems):
             cautions.append(
                 f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "

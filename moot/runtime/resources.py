@@ -9,7 +9,6 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
 from moot.artifacts.generator import Generator
-from moot.artifacts.policy import PLANNING, Debate, TunedPolicy
 from moot.artifacts.team import Team
 from moot.errors import InputError, unknown
 from moot.files import digest
@@ -22,28 +21,12 @@ from moot.records import Usage
 from moot.runtime.budget import cost_of
 from moot.settings import MethodSettings, Settings, is_own
 
-NOT_HANDED_ON = {
-    *PLANNING,
-    "policy",
-    "vote",
-    "plan",
-    "stop",
-    "review_below",
-    "instructions",
-    "output_schema",
-}
-"""What a policy's debate does not take from the user's settings."""
-
 
 class Resources:
     """The models, prompts and tools of a graph, and the caller that its calls go through."""
 
     def __init__(self, settings: Settings, caller: Caller | None = None) -> None:
-        self.policy = TunedPolicy(settings.policy.expanduser()) if settings.policy else None
-        if self.policy:
-            settings = self.policy.applied_to(settings)
-        team = None if self.policy else settings.team  # A policy hands it on to its debate.
-        self.team = Team(team.expanduser(), settings) if team else None
+        self.team = Team(settings.team.expanduser(), settings) if settings.team else None
         if self.team:
             settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
@@ -60,15 +43,12 @@ class Resources:
         """Keys of the questions that they were trained on."""
         self.cautions: list[str] = []
         """What the user should be warned of."""
-        self.agents = (
-            self._follow(self.policy) if self.policy else list(map(self.bind, settings.model))
-        )
+        self.agents = self._bind_agents()
         self.adapted = self._bind_team()
         """By agent, the name of the model that bears its adapter."""
-        self.generator = None if self.policy else _trained_generator(settings)
-        specs = {name: getattr(settings, name) for name in ("summariser", "judge", "aligner")}
-        if not self.policy:
-            specs |= {"generator": settings.generator, "escalate": settings.escalate}
+        self.generator = _trained_generator(settings)
+        helpers = ("summariser", "judge", "aligner", "generator", "escalate")
+        specs = {name: getattr(settings, name) for name in helpers}
         if self.generator:
             specs["generator"] = self.generator.model(settings, self.agents[0])
             self.learned["generator"] = self.generator.fingerprint
@@ -101,14 +81,6 @@ class Resources:
         """The part of the settings that a request may change."""
         if self.settings.options and part is MethodSettings and is_own(self.settings.method):
             raise InputError("To take `options`, give the method's DebateGraph its `settings`.")
-        if self.policy:
-            plan = {
-                name: value
-                for name, value in self.policy.manifest.plan().items()
-                if name != "model"
-            }
-            values: dict[str, Any] = self.settings.given(part) | plan | {"escalate": None}
-            return part.model_construct(**values)
         dearer = self.helpers.get("escalate")
         return self.settings.for_method(part, dearer.name if dearer else None)
 
@@ -122,53 +94,13 @@ class Resources:
     def cost_of(self, usage: Usage) -> float | None:
         return cost_of(usage, {name: model.settings.price for name, model in self.models.items()})
 
-    def for_debate(self, debate: Debate) -> "Resources":
-        """The resources of the debate that a policy escalates to. It shares this one's caller."""
-        assert self.policy
-        values = {k: v for k, v in self.settings.given(Settings).items() if k not in NOT_HANDED_ON}
-        if self.settings.vote == "fields":
-            values["vote"] = "fields"
-        else:  # The policy's own graph restates the reply that wins.
-            values.pop("output_schema", None)
-        values |= debate.settings | {"method": debate.method}
-        values |= {"model": [self.models[name] for name in debate.models], "seeding": "member"}
-        if self.settings.vote == "fields":
-            values["vote"] = "fields"
-        for part in ("generator", "team"):
-            if values.get(part) is None and part in debate.trained:
-                raise InputError(f"The policy's debate had a trained {part}. Give it as `{part}`.")
-            values[part] = values.get(part) if part in debate.trained else None
-        inner = Resources(Settings.parse(values), self.caller)
-        self.models = inner.models | self.models
-        if inner.learned != debate.trained:
-            self.cautions.append(
-                f"The policy's {debate.method} was tuned with other trained parts."
-            )
-        return inner
-
-    def _follow(self, policy: TunedPolicy) -> list[Model]:
-        """Bind a policy's models: the user's own of those names, or else as the names say."""
-        for spec in self.settings.given().get("model", ()):
-            self.bind(spec)
-        for name in policy.design.models():
-            if not (name in self.models or name in self.settings.models or ":" in name):
-                raise InputError(
-                    f"The policy in {policy.folder} asks {name}. Give that model as you gave it "
-                    "to `moot tune`: in `model`, or in a [models.NAME] table."
-                )
-            self.bind(name)
-        self.own = replace(self.own, calibration=policy.manifest.calibration)
-        self.learned["policy"] = policy.fingerprint
-        self.trained_on |= policy.tuned_on
-        self.cautions += policy.cautions(self.settings, self.models, self.prompts)
-        return [self.models[seat.model] for seat in policy.design.seats()]
+    def _bind_agents(self) -> list[Model]:
+        return [self.bind(spec) for spec in self.settings.model]
 
     def _bind_team(self) -> dict[int, str]:
         count = max(self.settings.agents, len(self.agents))
         seated = [self.agents[n % len(self.agents)] for n in range(count)]
-        is_weighted = self.settings.vote == "weighted" and not (
-            self.settings.weights or self.policy
-        )
+        is_weighted = self.settings.vote == "weighted" and not self.settings.weights
         by_the_team = is_weighted and not self.weights_of(self.agents)
         if not self.team:
             return {}

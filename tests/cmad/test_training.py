@@ -201,3 +201,12 @@ def test_an_aligners_preamble_and_rambling_are_no_example(train, opening):
 def test_a_ceiling_holds_across_a_sweep(train):
     with pytest.raises(moot.BudgetError):
         train(tau_sweep="0,8", iterations=2, pool_tau=0, alignment=False, run_budget_calls=57)
+
+
+def test_training_goes_on_without_a_question_that_is_always_filtered(train, server, hosted):
+    server.fault = lambda body: "is 1 plus" in str(body) and (400, "content_filter", {})
+    with pytest.warns(UserWarning, match="left out the refused questions 2"):
+        training = train(**hosted)
+    assert training.iterations[1].debates.n == 3 and "content_filter" in training.warnings[0]
+    paid = len(server.requests)
+    assert train(**hosted).warnings == training.warnings and len(server.requests) == paid

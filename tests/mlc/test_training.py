@@ -186,3 +186,10 @@ def test_the_report_shows_reward_losses_roles_and_latents(trained, tiny, tmp_pat
     for plot in ("Reward by", "TD loss by", "Entropy by", "Role in round 2", "Mean distance by"):
         assert plot in page
     assert "no team has been fitted" in moot.write_report(tiny(stage="collect").folder).read_text()
+
+
+def test_training_goes_on_without_a_question_that_is_always_filtered(tiny, server, hosted):
+    data = problems(0, 3)
+    server.fault = lambda body: data[0].question in str(body) and (400, "content_filter", {})
+    with pytest.warns(UserWarning, match="left out the refused"):
+        assert tiny(data=data, **hosted).history[0].training.debates == 2

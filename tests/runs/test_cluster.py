@@ -114,3 +114,9 @@ def test_a_wrong_address_is_refused(server, tmp_path):
 def test_a_wait_for_gpus_is_announced(cluster, hosted):
     with pytest.raises(UserWarning, match="need 128, and the cluster has"):
         moot.evaluate(sums(1), ray=cluster, ray_gpus=64, **hosted)
+
+
+def test_tuning_records_on_the_workers(cluster, by_seed, server):
+    settings = {**by_seed, "samples": 2}
+    on_ray = moot.tune(sums(10), ray=cluster, **settings)
+    assert len(server.requests) == 20 and on_ray.policy == moot.tune(sums(10), **settings).policy

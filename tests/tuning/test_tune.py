@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -277,3 +278,17 @@ def test_a_vote_on_each_field_is_tuned_on_the_merged_objects():
     assert (found.policy.accuracy, found.baseline.accuracy) == (1, 1 / 3)
     result = moot.ask("What is 41 plus 2?", policy=found.folder, **given)
     assert result.structured == dict.fromkeys("abc", 41) and result.confidence > 0.8
+
+
+def test_studio_offers_the_policy_that_its_config_names(hosted, tmp_path, monkeypatch):
+    moot.tune(sums(10), samples=1, out=tmp_path, **hosted)
+    config = {**hosted, "policy": str(tmp_path)}
+    (tmp_path / "moot.toml").write_text(
+        "".join(f"{k} = {json.dumps(v)}\n" for k, v in config.items())
+    )
+    monkeypatch.setenv("MOOT_CONFIG", str(tmp_path / "moot.toml"))
+    graphs = runpy.run_module("moot.studio")["graphs"]
+    fields = graphs["policy"].get_context_jsonschema()["properties"]
+    defaults = {name: field["default"] for name, field in fields.items()}
+    assert graphs["policy"].invoke({"question": "?"}, context=defaults)["confidence"] > 0
+    assert graphs["cot"].invoke({"question": "?"})["confidence"] is None

@@ -191,7 +191,7 @@ def _read_fits(folder: Path) -> tuple[Learning, dict[int, Fit]]:
 def _roles(settings: MlcSettings) -> dict[str, str]:
     if not settings.role_prompts:
         return NO_ROLE
-    roles = pool(Prompts(settings.prompts))
+    roles = pool(Prompts(settings.prompts, settings.pinned_prompts, extensible=True))
     for name in set(settings.roles) - set(roles):
         raise unknown("role", name, roles)
     names = settings.roles or list(roles)[: STANCES if settings.preset == "paper" else None]

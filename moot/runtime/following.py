@@ -1,0 +1,78 @@
+"""The resources of a graph that follows a tuned policy."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from moot.artifacts.policy import PLANNING, Debate, TunedPolicy
+from moot.errors import InputError
+from moot.models import Caller, Model
+from moot.runtime.resources import Resources
+from moot.settings import MethodSettings, Settings
+
+TRAINED = ("generator", "team")
+KEPT_BACK = {
+    *PLANNING,
+    *TRAINED,
+    *("policy", "vote", "plan", "stop", "review_below", "instructions", "output_schema"),
+}
+"""What a policy's debate does not take from the settings. The last two come with each question."""
+
+
+def resources_of(settings: Settings, caller: Caller | None = None) -> Resources:
+    if settings.policy:
+        return Following(settings.policy.expanduser(), settings, caller)
+    return Resources(settings, caller)
+
+
+class Following(Resources):
+    """The policy says whom to ask. The user's settings say where those models are."""
+
+    def __init__(self, folder: Path, settings: Settings, caller: Caller | None) -> None:
+        self.policy = TunedPolicy(folder)
+        settings = self.policy.applied_to(settings)
+        decided = dict.fromkeys((*TRAINED, "escalate")) | {"vote": "majority"}
+        super().__init__(settings.replace(**decided), caller)
+        self.settings = settings
+        self.own = replace(self.own, calibration=self.policy.manifest.calibration)
+        self.learned["policy"] = self.policy.fingerprint
+        self.trained_on |= self.policy.tuned_on
+        self.cautions += self.policy.cautions(settings, self.models, self.prompts)
+
+    def method_settings(self, part: type[MethodSettings]) -> MethodSettings:
+        values: dict[str, Any] = self.settings.given(part) | self.policy.manifest.plan()
+        del values["model"]
+        values["escalate"] = None  # A request is offered bound models, and this may be a debate.
+        return part.model_construct(**values)
+
+    def for_debate(self, debate: Debate) -> Resources:
+        """The resources of the debate that the policy escalates to. They share one caller."""
+        given = self.settings.given(Settings)
+        for part in debate.trained.keys() - {key for key in TRAINED if given.get(key)}:
+            raise InputError(f"The policy's debate had a trained {part}. Give it as `{part}`.")
+        values = {key: value for key, value in given.items() if key not in KEPT_BACK}
+        values |= {part: given[part] for part in debate.trained}
+        values |= debate.settings | {"method": debate.method, "seeding": "member"}
+        values["model"] = [self.models[name] for name in debate.models]
+        if self.settings.vote == "fields":
+            values["vote"] = "fields"
+        inner = Resources(Settings.parse(values), self.caller)
+        self.models = inner.models | self.models
+        if inner.learned != debate.trained:
+            self.cautions.append(
+                f"The policy's {debate.method} was tuned with other trained parts."
+            )
+        return inner
+
+    def _bind_agents(self) -> list[Model]:
+        """The user's own models of the policy's names, or else the models that those name."""
+        for spec in self.settings.given().get("model", ()):
+            self.bind(spec)
+        for name in self.policy.design.models():
+            if not (name in self.models or name in self.settings.models or ":" in name):
+                raise InputError(
+                    f"The policy in {self.policy.folder} asks {name}. Give that model as you gave "
+                    "it to `moot tune`: in `model`, or in a [models.NAME] table."
+                )
+            self.bind(name)
+        return [self.models[seat.model] for seat in self.policy.design.seats()]
