@@ -3,15 +3,15 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from moot.errors import InputError
+from moot.errors import InputError, MootError
 from moot.files import digest, read_text
 
 DEPTH = 6
@@ -36,6 +36,31 @@ def load_function(spec: str | Callable[..., Any]) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f"{file} has no function named {name}.")
     return function
+
+
+def load_part(name: str, spec: Any, *takes: str) -> Callable[..., Any] | None:
+    """A setting that is a user's function, checked before any call is paid for."""
+    if not spec:
+        return None
+    function = load_function(spec)
+    try:
+        inspect.signature(function).bind(*takes)
+    except TypeError:
+        raise InputError(f"Your {name} must take {' and '.join(takes)}.") from None
+    except ValueError:  # A builtin may not say what it takes.
+        pass
+    return function
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say in one line that a user's function raised. Its traceback stays, as the cause."""
+    try:
+        yield
+    except MootError:
+        raise
+    except Exception as error:
+        raise InputError(f"Your {name} raised {type(error).__name__}: {error}") from error
 
 
 def describe_function(spec: str | Callable[..., Any]) -> str:

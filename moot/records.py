@@ -44,6 +44,13 @@ class Problem:
         letters = "".join(filter(str.isalnum, self.question.casefold()))
         return sha256(letters.encode()).hexdigest()[:16]
 
+    @property
+    def whole_key(self) -> str:
+        """Tells apart problems that ask one question of different choices, documents or images."""
+        images = self.shown_images if isinstance(self, IllustratedProblem) else ()
+        parts = (self.question, *self.choices, *self.documents, self.instructions, *images)
+        return sha256(" ".join(" ".join(parts).split()).encode()).hexdigest()[:16]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class IllustratedProblem(Problem):

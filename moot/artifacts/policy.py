@@ -1,7 +1,7 @@
 """A tuned policy: whom to ask, when to stop, and how sure to be. It holds no address or code."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +22,8 @@ PLANNING = (
     *("escalate", "topology", "history", "seeding"),
 )
 """The settings that a policy decides."""
+SHAPING = ("temperature", "max_tokens", "answer_type", "labels", "instructions")
+CODE = ("check", "tools", "plan", "stop")
 
 
 def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +98,7 @@ class PolicyManifest(BaseModel):
     settings: StoredSettings = {}
     """The method's other settings that it was tuned with, such as the temperature."""
     fingerprints: dict[str, dict[str, str]] = {}
-    """Of the `models` and `prompts` that it was tuned with."""
+    """Of the `models`, `prompts` and `code` that it was tuned with."""
 
     def plan(self) -> dict[str, Any]:
         """The settings that it decides."""
@@ -130,31 +132,28 @@ class TunedPolicy:
                 check_source(self.folder, "model", name.removeprefix("local:"), settings)
         return settings.replace(**(self.defaults | settings.given()))
 
-    def cautions(
+    def differences(
         self, settings: Settings, models: Mapping[str, Model], prompts: Prompts
     ) -> list[str]:
-        """Where it is being used otherwise than it was tuned, so that its figures may not hold."""
+        """How it is being used otherwise than it was tuned."""
         then = self.manifest.fingerprints
-        edited = (
+        edited = [
             n for n, was in then.get("prompts", {}).items() if prompts.fingerprints.get(n) != was
-        )
-        others = [f"other prompts ({', '.join(names)})" for names in [list(edited)] if names]
-        identities = then.get("models", {}).items()
-        others += [
-            f"another {n}"
-            for n, was in identities
-            if n in models and models[n].identity[:12] != was
         ]
+        now = {name: model.identity[:12] for name, model in models.items()} | code_of(settings)
+        was = then.get("models", {}) | then.get("code", {})
         tuned = MethodSettings.model_construct(**self.defaults)
-        shaping = {"temperature", "max_tokens", "answer_type", *self.defaults} - {"vote"}
-        others += [
-            f"another {name}"
-            for name in sorted(shaping & settings.model_fields_set)
-            if getattr(settings, name) != getattr(tuned, name)
-        ]
-        if not others:
-            return []
-        return [
-            f"The policy in {self.folder} was tuned with {', '.join(others)}, so its accuracy and "
-            "confidence may not hold. Tune it again."
-        ]
+        changed = [name for name in was if now.get(name, was[name]) != was[name]]
+        changed += [name for name in SHAPING if getattr(settings, name) != getattr(tuned, name)]
+        return [f"prompts ({', '.join(edited)})"] * bool(edited) + changed
+
+    def caution(self, differences: Sequence[str]) -> str:
+        return (
+            f"The policy in {self.folder} was tuned with other {', '.join(differences)}, so its "
+            "accuracy and confidence may not hold. Tune it again."
+        )
+
+
+def code_of(settings: Settings) -> dict[str, str]:
+    """Whether the user's own code had a part. A policy holds no more of it than that."""
+    return {name: "given" if getattr(settings, name) else "none" for name in CODE}

@@ -71,7 +71,7 @@ def replay(
     folder = settings.out or Path(f"{run.resolve() if run.name in ('', '..') else run}-replay")
     with prints_to_stderr():
         found = moot.replay(run, **{**settings.given(), "out": folder})
-    _show(found, [folder], as_json, csv, retries=False)
+    _show(found, [folder], as_json, csv)
 
 
 def report(
@@ -99,7 +99,6 @@ def _show(
     folders: list[Path],
     as_json: bool,
     csv: Path | None,
-    retries: bool = True,
 ) -> None:
     from moot.runs.results import Evaluation
 
@@ -121,7 +120,7 @@ def _show(
         found.to_csv(csv)
     if count := sum(run.n_errors for run in runs):
         first = next(row["error"] for run in runs for row in run.rows() if row["error"])
-        advice = "The same command retries them. " * retries
+        advice = "" if first.startswith("Not recorded") else "The same command retries them. "
         message = f"Debates that ended in an error: {count}. {advice}{first}"
         err.print(plain(message, "red"), soft_wrap=True)
         raise typer.Exit(1)
@@ -129,7 +128,7 @@ def _show(
 
 def _summary(found: "Evaluation") -> str:
     accuracy = "not graded" if found.accuracy is None else f"{found.accuracy:.1%}"
-    cost = "" if found.cost is None else f", costing {found.cost:.4f}"
+    cost = "" if found.cost is None else f", costing {found.cost:.4g}"
     lines = [
         f"Accuracy: {accuracy} ({found.n_correct} of {found.n_graded} graded questions)",
         f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",

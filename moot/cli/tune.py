@@ -28,7 +28,7 @@ def tune(data: Data, as_json: Json = False, **flags: Any) -> None:
         out.print(plain(f"  {right}{figures.calls:.1f} calls, {cost} a question", "dim"))
     out.print(plain(found.verdict, "bold"))
     closing = (
-        f"The figures are cross-validated on {found.n:,} questions.\n"
+        f"The figures are of tuning as a whole, cross-validated on {found.n:,} questions.\n"
         f"Use it with --policy {folder}. For plots: moot report {folder}"
     )
     out.print(plain(closing), soft_wrap=True)

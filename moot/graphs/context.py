@@ -60,6 +60,7 @@ def settings_in_force(
         changed = [key for key, value in context.given().items() if value != fields[key].default]
         values |= context.given()
         if changed:
+            resources.on_request(changed)
             warn_of_ignored(resources.settings.model_copy(update=values), changed)
     values = pinned(values, part, pin)
 

@@ -43,7 +43,7 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
     """Those of the named settings that will have no effect, each with why."""
     method, lead = settings.method, settings.lead
     is_built_in = method in METHODS
-    counts_samples = method == "self-consistency" and settings.samples
+    counts_samples = (settings.samples or 0) if method == "self-consistency" else 0
     by_fields = settings.vote == "fields"
     restates = settings.output_schema and not by_fields
     judges = _is_open(settings) or settings.vote in ("judge", "synthesis") or restates
@@ -79,6 +79,11 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
         reasons["strategy"] = settings.strategy[1:] and f"{method} takes only the first"
     if settings.policy:
         reasons |= dict.fromkeys(PLANNING, "the policy decides it")
+        reasons["vote"] = not by_fields and "the policy decides it"
+        del reasons["samples"]  # It is also how many `moot tune` records, from the same config.
+    for name in ("model", "strategy") if counts_samples else ():
+        if len(getattr(settings, name)) > counts_samples:
+            reasons[name] = f"only the first {counts_samples} get a sample"
     in_play = (name for name in sorted(names) if getattr(settings, name, None))
     return {name: str(reasons[name]) for name in in_play if reasons.get(name)}
 

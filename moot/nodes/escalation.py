@@ -10,6 +10,7 @@ from langchain_core.messages import HumanMessage
 from moot.errors import BudgetError, DebateError
 from moot.nodes.turns import open_turn, take_turn
 from moot.policies import Seat
+from moot.policies.seating import times_seated
 from moot.records import Turn, Usage
 from moot.runtime.budget import OverBudgetError
 from moot.runtime.state import DebateState
@@ -32,7 +33,8 @@ async def ask_dearer_model(
     turn = open_turn(seat, afresh, step.attempt)
     turn.escalated, turn.wave = True, 1 + max((turn.wave for turn in turns), default=0)
     try:
-        await take_turn(turn, seat, afresh, state, step, draw=1, allowance=step.allowance)
+        draw = 1 + times_seated(seat, step.transcript)
+        await take_turn(turn, seat, afresh, state, step, draw=draw, allowance=step.allowance)
     except OverBudgetError as error:
         step.note(f"{seat.model} was not asked, since {error}.")
         return []
@@ -55,6 +57,8 @@ async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
             return []
     budgets |= {name: math.ceil(budgets[name]) for name in budgets.keys() & WHOLE_NUMBERS}
     given = {key: task[key] for key in ("question", "choices", "documents", "instructions")}
+    if task["hint"]:
+        given["instructions"] = f"{task['instructions']}\n\nHint: {task['hint']}".strip()
     given |= {key: task[key] for key in ("actions", "tool_choice") if key in task}
     given["output_schema"] = step.form.schema and step.form.schema.json
     said = step.brief.messages
@@ -70,6 +74,9 @@ async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
     step.absorb(Usage(**output["usage"]), output["failed_calls"])
     for note in output["notes"]:
         step.note(note)
+    if output["stop_reason"].startswith("budget"):
+        step.note(f"The debate was not used, since {output['stop_reason']} cut it short.")
+        return []
     turns = [Turn(**turn) for turn in output["turns"]]
     waves = max((turn.wave for turn in step.transcript.turns), default=0)
     for turn in turns:

@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.types import interrupt
 
 from moot.nodes.reply import stated
-from moot.runtime.state import Data, DebateState, rounds_of
+from moot.runtime.state import Data, DebateState, rounds_of, turns_of
 from moot.runtime.step import Step
 
 HOW_TO_RESUME = (
@@ -27,13 +27,14 @@ async def review(state: DebateState, step: Step) -> Data:
     if not rounds_of(state):
         step.note("The budget was spent, so the hint was not used and the earlier answer stands.")
         return {}
+    escalated = [turn for turn in turns_of(state) if turn.escalated]
     request = {
         "question": step.task["question"],
         "answer": state["answer"],
         "reply": state["reply"],
         "agreement": state["agreement"],
         "confidence": confidence,
-        "turns": [turn.model_dump() for turn in rounds_of(state)[-1]],
+        "turns": [turn.model_dump() for turn in (*rounds_of(state)[-1], *escalated)],
         "instructions": HOW_TO_RESUME,
     }
     decision = _read(interrupt(request))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from moot.errors import InputError
+from moot.plugins import blaming
 from moot.policies import plans, rules, stops
 from moot.policies.calibration import Calibration
 from moot.policies.fields import ByFields, WithFields, count_fields
@@ -74,6 +75,11 @@ class Policy:
         verdict = await self.rule(transcript, consult)
         if self.calibration is None:
             return verdict
+        if transcript.out_of_budget or verdict.is_unsettled:
+            note = "The policy could not be followed to its end, so there is no confidence."
+            return replace(
+                verdict, deferred=self.calibration.defers(0), notes=[*verdict.notes, note]
+            )
         confidence = self.calibration.confidence(verdict)
         return replace(verdict, confidence=confidence, deferred=self.calibration.defers(confidence))
 
@@ -84,7 +90,7 @@ def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
     tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
 
     plan: Plan = plans.whole_rounds
-    reasons: list[Stop] = [own.stop] if own.stop else []
+    reasons: list[Stop] = [blaming("stop")(own.stop)] if own.stop else []
     is_settled = rules.all_agree
     if settings.lead:
         lead = Lead(settings.lead, tally, insists=settings.escalate is not None)
@@ -93,7 +99,8 @@ def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
     elif settings.adaptive:
         plan = plans.QuorumFirst(settings.quorum)
         reasons += [stops.Quorum(settings.quorum), stops.unanimous]
-    plan = own.plan or plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
+    plan = plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
+    plan = blaming("plan")(own.plan) if own.plan else plan
 
     rule = RULES.get(settings.vote, rules.ByTally)(tally)
     if own.rule and settings.vote in ("majority", "own"):

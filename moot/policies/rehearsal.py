@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from moot.errors import MootError
 from moot.policies.policy import Policy
 from moot.policies.transcript import Seat, Transcript
 
@@ -10,7 +11,7 @@ Speak = Callable[[list[Seat], Transcript], Awaitable[Transcript]]
 """Adds a wave's turns to the transcript, grouped. It sets `stop_reason` if the debate must end."""
 
 
-class NotRecordedError(Exception):
+class NotRecordedError(MootError):
     """A policy asked for something that the recording lacks. The message says what."""
 
 

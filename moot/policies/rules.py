@@ -9,7 +9,8 @@ from typing import Any
 
 from moot.errors import InputError
 from moot.forms import UnfitError
-from moot.policies.tally import Tally, answer_of, count, count_actions
+from moot.plugins import blaming
+from moot.policies.tally import Tally, answer_of, count, count_actions, last_ballots
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
 
@@ -77,7 +78,7 @@ class Escalating:
         if dearer.answer is None:
             verdict = await self.rule(transcript, consult)
             note = "The agents did not settle it, and escalating gave no answer, so theirs stands."
-            return replace(verdict, notes=[*verdict.notes, note])
+            return replace(verdict, notes=[*verdict.notes, note], is_unsettled=True)
         ballots = [*vote.ballots, *last]
         weights = [*map(self.tally.weight_of, vote.ballots), *[self.tally.average] * len(last)]
         together = count(ballots, weights, ballots)
@@ -86,8 +87,10 @@ class Escalating:
 
 def all_agree(transcript: Transcript, tally: Verdict) -> bool:
     """Every agent that should have had a say gave the answer."""
-    silenced = transcript.out_of_budget and len(tally.ballots) < transcript.settings.agents
-    return not silenced and 0 < len(tally.supporters) == len(tally.ballots)
+    ballots = last_ballots(transcript)
+    silenced = transcript.out_of_budget and len(ballots) < transcript.settings.agents
+    groups = {turn.group for turn in ballots}
+    return not silenced and len(groups) == 1 and None not in groups
 
 
 @dataclass(frozen=True)
@@ -98,8 +101,9 @@ class OwnRule:
     tally: Tally
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
-        given = self.function(transcript, consult)
-        given = await given if inspect.isawaitable(given) else given
+        with blaming("rule"):
+            given = self.function(transcript, consult)
+            given = await given if inspect.isawaitable(given) else given
         if isinstance(given, Turn):
             given = Verdict(answer_of(given) if given.group is not None else None)
         elif given is None or isinstance(given, str):

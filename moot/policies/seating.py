@@ -40,3 +40,9 @@ def draws(wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transcript) 
         taken[member] += 1
         numbers[agent] = taken[member]
     return numbers
+
+
+def times_seated(seat: Seat, transcript: Transcript) -> int:
+    """How many of the agents' seats its member has. A further call must take a fresh draw."""
+    seats = map(transcript.seat, range(1, transcript.settings.agents + 1))
+    return sum((other.model, other.strategy) == (seat.model, seat.strategy) for other in seats)

@@ -128,6 +128,8 @@ class Verdict:
     tie: bool = False
     confidence: float | None = None
     deferred: bool = False
+    is_unsettled: bool = False
+    """Whether it should have been escalated, and that gave no answer."""
     reply: str | None = None
     """The words to answer with. By default a supporter's."""
     stop_reason: str | None = None

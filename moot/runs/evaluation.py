@@ -14,7 +14,7 @@ from moot.graphs.reading import ignored, warnings_for
 from moot.graphs.running import input_of, refuse_review, result_of
 from moot.models import Caller
 from moot.nodes.intake import read_task
-from moot.plugins import load_function
+from moot.plugins import load_part
 from moot.records import Problem
 from moot.runs.batch import Work, folder_for, work_through, writing
 from moot.runs.beginning import as_begun
@@ -141,7 +141,7 @@ class Evaluator:
     def _cautions(self, needs_golds: bool) -> list[str]:
         problems, resources, cautions = self.problems, self.resources, []
         fitted = "tuned" if self.settings.policy else "trained"
-        if seen := sum(problem.key in resources.trained_on for problem in problems):
+        if seen := sum(bool({one.key, one.whole_key} & resources.trained_on) for one in problems):
             cautions.append(
                 f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
@@ -159,7 +159,7 @@ class Evaluator:
 
 
 def _examiner(graph: Graph, resources: Resources, settings: EvalSettings) -> Work:
-    grader = load_function(settings.grader) if settings.grader else None
+    grader = load_part("grader", settings.grader, "the problem", "the result")
 
     async def answer(problem: Problem) -> Row:
         given = input_of(problem)

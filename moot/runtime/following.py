@@ -1,10 +1,12 @@
 """The resources of a graph that follows a tuned policy."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from moot.artifacts.policy import PLANNING, Debate, TunedPolicy
+from moot.artifacts.policy import PLANNING, SHAPING, Debate, TunedPolicy
 from moot.errors import InputError
 from moot.models import Caller, Model
 from moot.runtime.resources import Resources
@@ -37,7 +39,12 @@ class Following(Resources):
         self.own = replace(self.own, calibration=self.policy.manifest.calibration)
         self.learned["policy"] = self.policy.fingerprint
         self.trained_on |= self.policy.tuned_on
-        self.cautions += self.policy.cautions(settings, self.models, self.prompts)
+        if differences := self.policy.differences(settings, self.models, self.prompts):
+            self.cautions.append(self.policy.caution(differences))
+
+    def on_request(self, changed: Sequence[str]) -> None:
+        if differences := [name for name in changed if name in SHAPING]:
+            warnings.warn(self.policy.caution(differences), stacklevel=1)
 
     def method_settings(self, part: type[MethodSettings]) -> MethodSettings:
         values: dict[str, Any] = self.settings.given(part) | self.policy.manifest.plan()

@@ -14,7 +14,7 @@ from moot.errors import InputError, unknown
 from moot.files import digest
 from moot.forms import OutputSchema
 from moot.models import Caller, Model, resolve
-from moot.plugins import load_function
+from moot.plugins import load_part
 from moot.policies import OwnParts
 from moot.prompts import Prompts
 from moot.records import Usage
@@ -31,7 +31,7 @@ class Resources:
             settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
         self.own = own_parts(settings)
-        self.check = load_function(settings.check) if settings.check else None
+        self.check = load_part("check", settings.check, "a turn")
         extensible = is_own(settings.method) or self.own != OwnParts()
         self.prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible)
         self.tools = [_tool(tool) for tool in settings.tools]
@@ -84,6 +84,9 @@ class Resources:
         dearer = self.helpers.get("escalate")
         return self.settings.for_method(part, dearer.name if dearer else None)
 
+    def on_request(self, changed: Sequence[str]) -> None:
+        """Told which settings a request has changed."""
+
     def weights_of(self, models: Sequence[Model]) -> list[float]:
         """Each model's weight in a vote, from its table. A trained team weighs by itself."""
         weights = [model.settings.weight for model in models]
@@ -132,9 +135,12 @@ class Resources:
 
 
 def own_parts(settings: Settings) -> OwnParts:
-    specs = (settings.plan, settings.stop, settings.vote if is_own(settings.vote) else None)
-    plan, stop, rule = (load_function(spec) if spec else None for spec in specs)
-    return OwnParts(plan, stop, rule)
+    rule = settings.vote if is_own(settings.vote) else None
+    return OwnParts(
+        load_part("plan", settings.plan, "the transcript"),
+        load_part("stop", settings.stop, "the transcript", "the tally"),
+        load_part("rule", rule, "the transcript", "a Consult"),
+    )
 
 
 def table_weights(weights: Sequence[float | None]) -> list[float]:

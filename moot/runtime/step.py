@@ -1,7 +1,7 @@
 """What a node works with: the transcript, the settings in force, and the counted model call."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -61,7 +61,7 @@ class Step:
         self.config = config
         values = dict(state["settings"])
         self._team: list[str] = values.pop("model")
-        self.settings = part.model_construct(**values)
+        self.settings = _defaults(part).model_copy(update=values)
         self.round = state["round"]
         self.attempt = state["attempt"]
         self.stopped: StopReason | None = None
@@ -298,3 +298,9 @@ class Step:
                 if wait.seconds > QUEUED_SHARE * (self.settings.budget_seconds or 0):
                     self.note(QUEUED)
                 raise
+
+
+@cache
+def _defaults(part: type[MethodSettings]) -> MethodSettings:
+    """Copying these is several times quicker than filling in each default again."""
+    return part.model_construct()

@@ -102,3 +102,15 @@ def test_a_methods_own_setting_is_an_option_and_a_field_of_its_context():
     assert graph.get_context_jsonschema()["properties"]["patience"]["default"] == 1
     with pytest.raises(moot.InputError, match="Did you mean 'patience'"):
         ask(method=patient, options={"patiense": 3})
+
+
+@pytest.mark.parametrize("part", ["plan", "stop", "vote", "check"])
+def test_a_function_that_takes_the_wrong_arguments_costs_nothing(part):
+    with pytest.raises(moot.InputError, match="must take"):
+        moot.build(model=ScriptedModel(), **{part: lambda: None})
+
+
+@pytest.mark.parametrize("part", ["plan", "stop", "vote"])
+def test_one_that_raises_is_named(part):
+    with pytest.raises(moot.InputError, match=r"Your \w+ raised ZeroDivisionError"):
+        ask(**{part: lambda *_: 1 / 0})

@@ -301,3 +301,14 @@ def test_stops_are_logged(caplog):
     with caplog.at_level(logging.INFO, "moot"):
         vote(4, 4, 4, lead=2)
     assert caplog.messages == ["Stopped in round 1, after 2 replies: lead"]
+
+
+def test_an_agents_own_model_is_escalated_to_afresh():
+    team = [ScriptedModel(says(n), name=str(n)) for n in (1, 2)]
+    moot.ask("?", method="self-consistency", samples=2, model=team, escalate=team[1])
+    assert len({call.seed for call in team[1].calls}) == 2
+
+
+def test_agents_who_end_unanimous_are_not_overruled():
+    dear = ScriptedModel(says(9), name="dear")
+    assert debate((1, 2), (1, 1), vote="all-rounds", escalate=dear)[0].answer == "1"

@@ -181,3 +181,11 @@ async def test_a_lead_on_recorded_replies():
     assert team.mean("is_right") > six.mean("is_right") + 0.05 and team.mean("cost") < six.mean(
         "cost"
     )
+
+
+def test_one_model_of_a_team_takes_the_seats_that_were_recorded_for_it():
+    team = {"model": [noisy("a"), b := noisy("b")], "vote": "weighted", "weights": [1, 3]}
+    whole = run(method="self-consistency", **team)
+    alone = run(method="self-consistency", model=b, samples=3, vote="weighted", weights=3)
+    replayed = moot.replay(whole.folder, model="b")
+    assert verdicts(replayed) == verdicts(alone) and replayed.label.endswith("+model=b")

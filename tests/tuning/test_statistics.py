@@ -66,3 +66,11 @@ def test_a_threshold_keeps_its_promise_where_a_naive_one_would_not():
         passing = [level for level in levels if is_wrong[confidence >= level].mean() <= 0.07]
         naive += true_error[min(passing)] > 0.07
     assert found > 100 and broken <= 20 < naive
+
+
+async def test_a_member_that_cannot_be_afforded_does_not_spoil_the_team():
+    pool = pool_of([0.97, 0.65, 0.65, 0.65], 100, 4, seed=0)
+    for question in pool.questions:
+        question.samples["m0", None] = [s._replace(cost=50) for s in question.samples["m0", None]]
+    design = (await validate(Trials(pool, orders=1), Aim(max_cost=6))).choice.chosen.design
+    assert sorted(design.models()) == ["m1", "m2", "m3"]

@@ -99,8 +99,12 @@ def test_deferring_gives_coverage_and_review_goes_by_confidence(team, tmp_path):
 def test_other_prompts_and_settings_are_warned_of(team, tmp_path):
     found, models = team
     (tmp_path / "ending.jinja").write_text("Be brief.")
-    with pytest.warns(UserWarning, match=r"other prompts \(ending\), another temperature"):
+    with pytest.warns(UserWarning, match=r"other prompts \(ending\), temperature"):
         moot.build(policy=found.folder, model=models, prompts=tmp_path, temperature=0)
+    with pytest.warns(UserWarning, match="other check, instructions"):
+        graph = moot.build(policy=found.folder, model=models, check=print, instructions="Rhyme.")
+    with pytest.warns(UserWarning, match="other max_tokens"):
+        graph.invoke({"question": "What is 1 plus 2?"}, context={"max_tokens": 99})
     with pytest.warns(UserWarning, match="`lead` is ignored, since the policy decides it"):
         moot.build(policy=found.folder, model=models, lead=5)
     with pytest.raises(moot.InputError, match="Give that model"):
@@ -142,6 +146,8 @@ def test_debate_is_held_only_on_the_questions_that_split():
     assert spent == {"lead": 2, "escalated": 8} and calls(models) == paid and live.accuracy == 1
     limited = moot.evaluate(sums(80)[60:], policy=found.folder, model=models, budget_calls=5)
     assert max(row["usage"]["calls"] for row in limited.rows()) == 5
+    cut_short = [row for row in limited.rows() if row["usage"]["calls"] == 5]
+    assert all(row["confidence"] is None and "cut it short" in row["notes"][0] for row in cut_short)
 
 
 def test_prices_make_a_cascade():
@@ -292,3 +298,20 @@ def test_studio_offers_the_policy_that_its_config_names(hosted, tmp_path, monkey
     defaults = {name: field["default"] for name, field in fields.items()}
     assert graphs["policy"].invoke({"question": "?"}, context=defaults)["confidence"] > 0
     assert graphs["cot"].invoke({"question": "?"})["confidence"] is None
+
+
+def test_repeated_and_ungraded_questions_are_no_evidence():
+    def grader(problem, result):
+        return result.answer == problem.gold if int(problem.gold) < 14 else None
+
+    with pytest.warns(UserWarning) as caught:
+        found = moot.tune(sums(15) * 4, model=member("a", 1), samples=1, grader=grader)
+    assert (found.n, found.policy.accuracy) == (12, 1)
+    assert all(word in " ".join(str(one.message) for one in caught) for word in ("45 q", "3 q"))
+
+
+def test_one_question_about_many_documents_is_many_questions():
+    data = [
+        {"question": "?", "documents": row["question"], "gold": row["gold"]} for row in sums(10)
+    ]
+    assert moot.tune(data, model=member("a", 1), samples=1).n == 10

@@ -78,9 +78,7 @@ def pack_weights(model: Any) -> None:
         is_worth_it = torch.ops.mkldnn._is_mkldnn_bf16_supported()
     else:  # These were converted on loading, so a packed copy doubles the memory that they take.
         size = sum(linear.weight.nbytes for linear in linears)
-        is_worth_it = (
-            model.dtype == torch.float32 and 1.5 * size < psutil.virtual_memory().available
-        )
+        is_worth_it = model.dtype == torch.float32 and 2 * size < psutil.virtual_memory().available
     for linear in linears if is_worth_it else ():
         linear.forward = _packed_forward(linear)  # type: ignore[method-assign, assignment]
 

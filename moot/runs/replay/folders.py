@@ -20,7 +20,7 @@ from moot.runs.log import LOG, read_rows
 from moot.runs.replay.rows import GRADING, Replayer
 from moot.runs.replay.stored import StoredRun
 from moot.runs.results import Evaluation
-from moot.settings import ReplaySettings, Settings
+from moot.settings import ReplaySettings, Settings, is_own
 
 
 async def replay(folder: Path, settings: ReplaySettings) -> Evaluation | Comparison:
@@ -70,6 +70,10 @@ async def _evaluation(run: StoredRun, out: Path, settings: ReplaySettings) -> No
     for part in ("plan", "stop") if replayer.replans else ():
         if run.own(part) and part not in given:
             cautions.append(f"{label}: the run's own {part} was not recorded, so it is not used.")
+    if run.tuned and not given <= GRADING:
+        cautions.append(
+            f"{label}: the policy was changed, so nothing has a confidence or is deferred."
+        )
     as_replayed = Settings.model_construct(method=run.method, **(run.asked() | replayer.changes))
     cautions += warnings_for(ignored(as_replayed, given & replayer.changes.keys()))
     for caution in cautions:
@@ -79,7 +83,7 @@ async def _evaluation(run: StoredRun, out: Path, settings: ReplaySettings) -> No
     if (run.folder / beginning.FILE).exists():
         shutil.copy(run.folder / beginning.FILE, out)
     manifest = run.manifest | {
-        "settings": run.manifest["settings"] | changed | _weights(replayer.changes),
+        "settings": run.manifest["settings"] | changed | _implied(replayer.changes),
         "fingerprints": _fingerprints(run, replayer.changes),
         "replayed": sorted(given - {"out"}),
         "label": label,
@@ -111,15 +115,18 @@ def _label(label: str, settings: ReplaySettings) -> str:
     """As an arm of a comparison is named: `debate+lead=2`."""
     given = settings.given()
     named = {name: value for name, value in given.items() if name not in ("out", "models")}
-    plain = (
-        f"{name}={value}" if isinstance(value, int | str) and ".py" not in str(value) else name
-        for name, value in named.items()
-    )
-    return "+".join([label, *plain])
+    return "+".join([label, *(_addition(name, value) for name, value in named.items())])
 
 
-def _weights(changes: Mapping[str, Any]) -> dict[str, Any]:
-    return {"weights": changes["weights"]} if "weights" in changes else {}
+def _addition(name: str, value: Any) -> str:
+    if is_own(value):
+        return name
+    values = value if isinstance(value, list) else [value]
+    return f"{name}={','.join('none' if one is None else str(one) for one in values):.40}"
+
+
+def _implied(changes: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: changes[name] for name in ("weights", "samples", "agents") if name in changes}
 
 
 def _fingerprints(run: StoredRun, changes: Mapping[str, Any]) -> dict[str, Any]:

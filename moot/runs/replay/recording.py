@@ -10,6 +10,7 @@ from moot.nodes.decision import as_template, subject_of
 from moot.nodes.grouping import renumber_escalated
 from moot.policies import Seat, Transcript
 from moot.policies.rehearsal import NotRecordedError
+from moot.policies.seating import times_seated
 from moot.records import Aside, Turn
 from moot.runs.replay.ledger import Ledger
 
@@ -90,8 +91,12 @@ class Recording:
 
     async def escalate(self) -> list[Turn]:
         transcript, wanted = self.transcript, self.transcript.settings.escalate
-        turns = self._escalated if wanted == self._stored.settings.escalate else []
-        turns = turns or self._draws_of(Seat(0, str(wanted)))[:1]
+        seat = Seat(0, str(wanted))
+        draw = times_seated(seat, transcript)
+        as_recorded = wanted == self._stored.settings.escalate and draw == times_seated(
+            seat, self._stored
+        )
+        turns = (self._escalated if as_recorded else []) or self._draws_of(seat)[draw : draw + 1]
         if not turns:
             raise NotRecordedError(f"a reply from {wanted}")
         shift = 1 + transcript.settings.agents - min(turn.agent for turn in turns)

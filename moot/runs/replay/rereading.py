@@ -7,6 +7,7 @@ from typing import Any
 
 from moot.forms import UnfitError
 from moot.forms.short import ShortAnswers
+from moot.plugins import blaming
 from moot.policies import Seat, Transcript
 from moot.records import Turn
 
@@ -31,7 +32,7 @@ def _read(turn: Turn, then: Transcript, reader: Reader | None) -> str | None:
     if reader is None:
         heard = [one.text for one in heard_by(turn, then, turn.heard)] if turn.cut_off else []
         return then.form.read(turn.text, turn.cut_off, heard)
-    if (answer := reader(turn.text)) in (None, ""):
+    if (answer := blaming("reader")(reader)(turn.text)) in (None, ""):
         return None
     if isinstance(then.form, ShortAnswers):
         return str(answer)

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from moot.errors import CallError, InputError
+from moot.errors import CallError
 from moot.forms.objects import as_object
 from moot.nodes.reply import source_of, worded
 from moot.nodes.turns import checked
-from moot.plugins import load_function
+from moot.plugins import load_part
 from moot.policies import Transcript, Verdict, policy_for
 from moot.policies.fields import UNMERGEABLE
 from moot.policies.outcome import outcome, remarks
@@ -17,13 +17,14 @@ from moot.policies.rehearsal import NotRecordedError, rehearse
 from moot.records import Aside, Problem, Result, Turn, Usage
 from moot.runs.grading import by_function, by_gold, grading_form, is_restated, reader_fingerprint
 from moot.runs.log import Row
+from moot.runs.replay.changes import method_changes
 from moot.runs.replay.ledger import Ledger, apportion
 from moot.runs.replay.recording import Recording
 from moot.runs.replay.rereading import heard_by, reread
 from moot.runs.replay.stored import StoredRun
 from moot.runtime.budget import cost_of
-from moot.runtime.resources import own_parts, table_weights
-from moot.settings import MethodSettings, ReplaySettings, is_own
+from moot.runtime.resources import own_parts
+from moot.settings import MethodSettings, ReplaySettings
 
 PLANNING = {
     *("agents", "rounds", "samples", "model", "strategy", "topology"),
@@ -41,6 +42,8 @@ ABOUT_THE_DECISION = (
     "The synthesis",
     UNMERGEABLE,
 )
+ABOUT_TURNS = ("Rejected agent ", "Agent ")
+"""The turns that a replay keeps say this for themselves."""
 
 
 class Replayer:
@@ -49,7 +52,7 @@ class Replayer:
         self.cautions: Counter[str] = Counter()
         """What could not be replayed as asked, with the number of questions."""
         given = settings.model_fields_set
-        self.changes = _method_changes(run, settings)
+        self.changes = method_changes(run, settings)
         self._then, self._models_then = _split(run.in_force({}))
         self._now, self._models = _split(run.in_force(self.changes))
         own = own_parts(settings)
@@ -64,10 +67,9 @@ class Replayer:
         self._rereads |= run.manifest.get("reader") != reader_fingerprint()
         if self._now.vote == "fields":  # The model that validated the replies is not at hand.
             self._rereads = "reader" in given
-        self._reader, self._check, self._grader = (
-            load_function(spec) if spec else None
-            for spec in (settings.reader, settings.check, settings.grader)
-        )
+        self._reader = load_part("reader", settings.reader, "a reply's text")
+        self._check = load_part("check", settings.check, "a turn")
+        self._grader = load_part("grader", settings.grader, "the problem", "the result")
         tables = {name: table.price for name, table in settings.models.items() if table.price}
         self.prices = run.prices | tables
 
@@ -120,7 +122,11 @@ class Replayer:
         if not stored["turns"][0].get("wave") and not recording.is_whole:
             usage.estimated = True
             self.cautions["have estimated tokens, since each reply's were not recorded"] += 1
-        notes = [note for note in stored["notes"] if not note.startswith(ABOUT_THE_DECISION)]
+        outdated = (
+            *ABOUT_THE_DECISION,
+            *(() if recording.is_whole and not self._check else ABOUT_TURNS),
+        )
+        notes = [note for note in stored["notes"] if not note.startswith(outdated)]
         afresh = as_object(row["answer"]) if transcript.form.schema else None
         return row | {
             "turns": [turn.model_dump() for turn in recording.taken],
@@ -164,34 +170,6 @@ class Replayer:
                 self.cautions["are not graded, since a new answer's grade was not recorded"] += 1
         else:
             await by_gold(row, problem, form, self._now)
-
-
-def _method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
-    changes = settings.given(MethodSettings)
-    if "model" in settings.model_fields_set:
-        changes["model"] = settings.model
-    for name in (*changes.get("model", ()), *filter(None, [changes.get("escalate")])):
-        if name not in (recorded := [*dict.fromkeys(run.models), *filter(None, [run.escalate])]):
-            raise InputError(
-                f"{name} was not recorded in {run.folder}, only {', '.join(recorded)}."
-            )
-    was = run.recorded["answer_type"]
-    if (changes.get("answer_type", was) == "open") != (was == "open"):
-        raise InputError("A judge groups open answers, so a replay cannot change to or from them.")
-    by_fields = run.recorded.get("vote") == "fields"
-    if "vote" in changes and (settings.vote == "fields") != by_fields:
-        raise InputError(
-            "Only a vote on fields asks for objects, so a replay cannot change to or from it."
-        )
-    if is_own(settings.vote):
-        changes["vote"] = "own"
-    asked = run.asked() | changes
-    if asked.get("vote") == "weighted" and not asked.get("weights"):
-        tables = {name: table.weight for name, table in settings.models.items()}
-        weights = [tables.get(name, run.table_weights.get(name)) for name in asked["model"]]
-        if set(weights) != {None} or not run.has_team:
-            changes["weights"] = table_weights(weights)
-    return changes
 
 
 def _was_unmergeable(notes: Sequence[str]) -> bool:

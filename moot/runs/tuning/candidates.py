@@ -6,7 +6,7 @@ it will on new ones.
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -31,6 +31,10 @@ TEAMS = {
     "a long team, lead of 3": (2, 3, Belief(0.025, 0.02)),
 }
 """The most calls, as a multiple of the samples; the lead; and that mixing near equals pays."""
+CHEAP_TEAMS = {
+    "a short team of cheaper members": (1, 2, Belief(-0.02, 0.04)),
+    "a long team of cheaper members": (2, 2, Belief(-0.01, 0.04)),
+}
 THE_SAME = Belief(0.0, 0.0)
 A_LEAD = Belief(-0.002, 0.003)
 """Stopping at a lead is nearly free."""
@@ -47,7 +51,7 @@ class Candidate:
     belief: Belief
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Standing:
     """How a member did by itself."""
 
@@ -112,13 +116,11 @@ def candidates(
         if members and members[0] is not best:
             yield from _alone(name, members[0], LESS, LESS)
 
-    team = [one for one in ranked if _may_be_near(one, best)][:MOST_MEMBERS]
-    if len(team) > 1:
-        weights = _weights(team, questions)
-        for name, (times, lead, belief) in TEAMS.items():
-            calls = max(round(times * samples), 3 if times == 1 else MOST_MEMBERS)
-            size = min(calls, len(team))
-            yield Candidate(name, _team(team[:size], weights[:size], calls, lead), belief)
+    team = _near_the_first(ranked)
+    yield from _teams(TEAMS, team, questions, samples)
+    thrifty = [one for one in ranked if 2 * one.cost <= ceiling]
+    cheap_team = _near_the_first(cheap if best in thrifty else thrifty)
+    yield from _teams(CHEAP_TEAMS, cheap_team, questions, samples)
 
     if pair := _pair(cheap):
         cascade = Design(members=pair, lead=2, escalate=best.asked(1))
@@ -133,6 +135,24 @@ def _alone(name: str, one: Standing, once: Belief, with_lead: Belief) -> Iterato
     if (member := one.asked(one.member.calls)).calls > 2:
         lead = 2 if member.calls <= 8 else 3
         yield Candidate(f"{name}, with a lead", Design(members=(member,), lead=lead), with_lead)
+
+
+def _teams(
+    kinds: Mapping[str, tuple[float, int, Belief]],
+    team: Sequence[Standing],
+    questions: Sequence[Question],
+    samples: int,
+) -> Iterator[Candidate]:
+    if len(team) < 2:
+        return
+    weights = _weights(team, questions)
+    for name, (times, lead, belief) in kinds.items():
+        calls = max(round(times * samples), 3 if times == 1 else MOST_MEMBERS)
+        yield Candidate(name, _team(team[:calls], weights[:calls], calls, lead), belief)
+
+
+def _near_the_first(ranked: Sequence[Standing]) -> list[Standing]:
+    return [one for one in ranked if _may_be_near(one, ranked[0])][:MOST_MEMBERS]
 
 
 def _may_be_near(one: Standing, best: Standing) -> bool:

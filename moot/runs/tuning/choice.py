@@ -13,6 +13,8 @@ from moot.runs.tuning.trials import Array, Record, Trials
 
 AS_GOOD = 0.005
 """Of the designs expected to be within this of the most accurate, the cheapest is taken."""
+AS_CHEAP = 1.05
+"""To save cost, the most accurate is taken of those that cost at most this times the least."""
 LEVEL = 0.02
 """A design is level with the baseline if it is unlikely to lose more than this."""
 FAITHFUL = 0.95
@@ -60,10 +62,10 @@ async def choose(trials: Trials, questions: Sequence[int], aim: Aim) -> Choice:
     affordable = [one for one in prospects if one.is_affordable]
     level = [one for one in affordable if one.gain - one.doubt >= -LEVEL]
     if aim.goal == "cost" and level:
-        fit = level
-    else:
-        most = max((one.gain for one in affordable), default=0.0)
-        fit = [one for one in affordable if one.gain >= most - AS_GOOD]
+        least = min(one.cost for one in level)
+        affordable = [one for one in level if one.cost <= AS_CHEAP * least]
+    most = max((one.gain for one in affordable), default=0.0)
+    fit = [one for one in affordable if one.gain >= most - AS_GOOD]
     chosen = min(fit or prospects, key=lambda one: one.cost)
     by_name = {candidate.name: candidate for candidate in tried}
     return Choice(chosen.candidate, baseline, by_name, chosen.cost <= ceiling.mean())

@@ -141,6 +141,10 @@ def findings(
         verdict = sentences.against_the_baseline(choice, gains, share)
     else:
         verdict = sentences.against_the_full_vote(policy.agreement, share)
+    if found.dissent:
+        verdict += " " + sentences.on_dissent(found.dissent)
+    if has_golds and not (policy.accuracy or baseline.accuracy):
+        verdict = "No plan was ever right, so this policy means nothing."
     if deferral:
         verdict += " " + sentences.on_deferring(**deferral.model_dump())
     distinct = {one.design.model_dump_json(): name for name, one in reversed(choice.tried.items())}

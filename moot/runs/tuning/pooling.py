@@ -1,7 +1,7 @@
 """From recorded rows to a pool, in which everyone's answers to a question are grouped together."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +31,7 @@ class Pooler:
     """None to count tokens."""
     grader: Grader | None
     warn: Callable[[str], None]
+    _ungraded: set[str] = field(default_factory=set)
 
     @property
     def unit(self) -> Literal["tokens", "cost"]:
@@ -51,6 +52,9 @@ class Pooler:
                 f"{left_out} of {len(problems)} questions are left out, since a member or a debate "
                 "failed on them. The same command retries them."
             )
+        if self._ungraded:
+            self.warn(f"{len(self._ungraded)} questions are left out, since the grader gave None.")
+            whole = [problem for problem in whole if problem.id not in self._ungraded]
         questions = [
             await self._question(problem, sources, [table[problem.id] for table in tables])
             for problem in whole
@@ -85,7 +89,10 @@ class Pooler:
     async def _grade(self, problem: Problem, answer: str, reply: str | None = None) -> bool:
         if self.grader:
             result = Result(question=problem.question, answer=answer, reply=reply or answer)
-            return bool(await by_function(self.grader, problem, result))
+            verdict = await by_function(self.grader, problem, result)
+            if verdict is None:
+                self._ungraded.add(problem.id)
+            return bool(verdict)
         if problem.gold is None:
             return False
         return (await self._form(problem).grade([answer], [problem.gold, *problem.also_right]))[
@@ -109,7 +116,7 @@ class Pooler:
                 samples[key_of(source)] = grouped
             else:
                 debates[source.method], calls[source.method] = grouped, one.calls
-        return Question(problem.key, samples, debates, calls, partial(self._grade, problem))
+        return Question(problem.whole_key, samples, debates, calls, partial(self._grade, problem))
 
     def _cost(self, usage: Usage) -> float:
         return usage.total_tokens if self.prices is None else cost_of(usage, self.prices) or 0.0

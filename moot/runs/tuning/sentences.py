@@ -10,6 +10,7 @@ from moot.runs.comparison import MARGIN
 from moot.runs.tuning.choice import Choice
 from moot.runs.tuning.confidence import RISK
 from moot.runs.tuning.trials import Array
+from moot.runs.tuning.validation import FOLDS
 
 
 def plan(design: Design) -> str:
@@ -57,6 +58,13 @@ def against_the_full_vote(agreement: float, share_of_cost: float) -> str:
         f"This lead gives the full vote's answer {agreement:.0%} of the time, for "
         f"{share_of_cost:.0%} of its cost. With no gold answers, its accuracy is unknown, and its "
         "results have no confidence."
+    )
+
+
+def on_dissent(folds: int) -> str:
+    return (
+        f"Tuned on fewer questions, it chose another plan {folds} of {FOLDS} times, and the "
+        "figures include those."
     )
 
 

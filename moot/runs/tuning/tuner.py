@@ -7,11 +7,11 @@ from typing import Any
 
 from rich.console import Console
 
-from moot.artifacts.policy import Member, PolicyManifest
+from moot.artifacts.policy import Member, PolicyManifest, code_of
 from moot.errors import InputError
 from moot.forms import OutputSchema
 from moot.graphs.reading import unsent_templates, warnings_for
-from moot.plugins import load_function
+from moot.plugins import load_part
 from moot.records import Problem
 from moot.runs.batch import folder_for, writing
 from moot.runs.beginning import as_begun
@@ -86,7 +86,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             calibration=calibration,
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
-        ).write(folder, tuned_on={problem.key for problem in problems})
+        ).write(folder, tuned_on={problem.whole_key for problem in problems})
         tuning = findings(found, pool.has_golds, pooler.unit, deferral, folder)
         tuning.warnings, tuning._scratch = cautions, scratch
         tuning.save()
@@ -102,6 +102,8 @@ def _check_settings(settings: TuneSettings, warn: Warn) -> None:
     unused = dict.fromkeys(UNUSED, "tuning does not use it")
     unused |= {} if settings.vote == "fields" else {"vote": "tuning chooses the vote"}
     unused |= {} if settings.methods else dict.fromkeys(FOR_DEBATES, "there are no `methods`")
+    if settings.policy:  # One config file may name the policy that this run is to make.
+        del unused["policy"], unused["method"]
     for text in warnings_for({k: why for k, why in unused.items() if k in settings.given()}):
         warn(text)
 
@@ -115,8 +117,13 @@ def _usable(problems: list[Problem], settings: TuneSettings, warn: Warn) -> list
         warn("No question has a gold answer, so only the lead is tuned, against the full vote.")
     elif left_out := len(problems) - len(labelled):
         warn(f"{left_out} of {len(problems)} questions have no gold answer, and are left out.")
-    usable = labelled or problems
-    _refuse_too_few(len({problem.key for problem in usable}))
+    first = {problem.whole_key: problem for problem in reversed(labelled or problems)}
+    usable = [problem for problem in labelled or problems if first[problem.whole_key] is problem]
+    _refuse_too_few(len(usable))
+    if repeats := len(labelled or problems) - len(usable):
+        warn(
+            f"{repeats} questions are left out: they repeat earlier ones, so they add no evidence."
+        )
     if len({problem.gold for problem in labelled}) == 1 and labelled[0].gold is not None:
         raise InputError(
             f"Every question has the same gold answer, {labelled[0].gold!r:.40}, so a model that "
@@ -134,7 +141,7 @@ def _refuse_too_few(count: int) -> None:
 
 
 def _check_pool(pool: Pool, warn: Warn) -> None:
-    _refuse_too_few(len({question.key for question in pool.questions}))
+    _refuse_too_few(len(pool.questions))
     for member in pool.members:
         recorded = [question.samples[key_of(member)] for question in pool.questions]
         if all(sample.answer is None for samples in recorded for sample in samples):
@@ -172,7 +179,7 @@ def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
     known = {name: price for name, price in prices.items() if price}
     if known and (unpriced := sorted(prices.keys() - known.keys())):
         warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
-    grader = load_function(settings.grader) if settings.grader else None
+    grader = load_part("grader", settings.grader, "the problem", "the result")
     shared = MethodSettings.parse(shaping(settings))
     schema = settings.output_schema and OutputSchema.of(settings.output_schema)
     return Pooler(shared, schema, known if known == prices else None, grader, warn)
@@ -188,4 +195,5 @@ def _fingerprints(
         if name not in unsent_templates(evaluator.settings)
     }
     identities = {name: resources.models[name].identity[:12] for name in models}
-    return {"models": identities, "prompts": prompts}
+    code = code_of(sources[0].evaluator.settings)
+    return {"models": identities, "prompts": prompts, "code": code}

@@ -24,6 +24,8 @@ class Validation:
     """Of each kind of design that the final choice was among."""
     folds: Sequence[int]
     """Each question's fold."""
+    dissent: int
+    """The folds that chose another kind of design."""
 
     @property
     def chosen_kind(self) -> Record:
@@ -57,10 +59,11 @@ async def validate(trials: Trials, aim: Aim) -> Validation:
         baseline=await held_out(lambda choice: choice.baseline),
         kinds={name: await held_out(of_kind(name)) for name in final.tried},
         folds=folds,
+        dissent=sum(choice.chosen.name != final.chosen.name for choice in choices.values()),
     )
 
 
 def _folds(keys: Sequence[str]) -> list[int]:
-    """Even, whatever the data's order, and with the repeats of a question together."""
+    """Even, and the same whatever the data's order."""
     places = {key: place for place, key in enumerate(sorted(set(keys), key=digest))}
     return [places[key] % FOLDS for key in keys]
