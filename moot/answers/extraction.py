@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from moot.answers.choices import closing_option, letter_in, letter_of
-from moot.answers.labels import label_in, label_named_by
+from moot.answers.labels import label_in, label_line, label_named_by
 from moot.answers.markers import MAX_TRIED, SOMEONE_ELSES, Mark, closing_json, marks
 from moot.answers.phrases import result_of, short_answer, short_text
 from moot.answers.remarks import PEER, is_copied, is_no_answer, is_opinion, is_remark
@@ -133,6 +133,9 @@ class _Reader:
 
     def unmarked(self, text: str) -> str | None:
         sentence = tidy(PEER.sub("another attempt", _closing_sentence(text)))
+        if self.labels and (line := label_line(text)):
+            concluded = _CONCLUDES.match(sentence) and label_named_by(sentence, self.labels)
+            return concluded or label_in(line, self.labels)
         if self.labels and (label := label_in(text.partition("\n")[0], self.labels, alone=True)):
             return label if "\n" not in text else label_named_by(sentence, self.labels) or label
         if (

@@ -35,7 +35,11 @@ class Actions:
             raise UnfitError("Its call was cut off.")
         for call in calls:
             self._check(call)
-        return "; ".join(sorted(map(written, calls))) or None
+        return "; ".join(sorted(written(self._essentials(call)) for call in calls)) or None
+
+    def _essentials(self, call: Call) -> Call:
+        shape = _parameters(self._functions[call["name"]]).shape
+        return {**call, "args": shape.without_defaults(call["args"])}
 
     def _check(self, call: Call) -> None:
         name = call["name"]

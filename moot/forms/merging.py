@@ -45,8 +45,7 @@ def backing_of(chosen: Any, objects: Sequence[Any]) -> Field:
 def _vote(path: str, given: Given, weights: Sequence[float]) -> Field:
     camps: dict[Hashable, list[int]] = {}
     for voter, value in given.items():
-        kind = type(value) if isinstance(value, dict | list) else identity(value)
-        camps.setdefault(kind, []).append(voter)
+        camps.setdefault(_kind(value), []).append(voter)
     ranked = sorted(camps.values(), key=lambda camp: -_weight(camp, weights))
     margin = _weight(ranked[0], weights) - _weight(ranked[1] if ranked[1:] else [], weights)
     winners = {voter: given[voter] for voter in ranked[0]}
@@ -55,9 +54,25 @@ def _vote(path: str, given: Given, weights: Sequence[float]) -> Field:
         _vote_on_keys(won, winners, weights)
     elif isinstance(won.value, list):
         _vote_on_items(won, winners, weights)
+    elif isinstance(won.value, tuple):
+        _vote_on_positions(won, winners, weights)
     else:
         won.value = _commonest_spelling(winners, weights)
     return won
+
+
+def _kind(value: Any) -> Hashable:
+    """Values of one kind are equal, or can be voted on part by part."""
+    if isinstance(value, tuple):
+        return tuple, len(value)
+    return type(value) if isinstance(value, dict | list) else identity(value)
+
+
+def _vote_on_positions(won: Field, rows: Given, weights: Sequence[float]) -> None:
+    for n in range(len(won.value)):
+        given = {voter: row[n] for voter, row in rows.items()}
+        won.parts.append(_vote(f"{won.path}[{n}]", given, weights))
+    won.value = tuple(part.value for part in won.parts)
 
 
 def _vote_on_keys(won: Field, objects: Given, weights: Sequence[float]) -> None:
@@ -70,12 +85,15 @@ def _vote_on_keys(won: Field, objects: Given, weights: Sequence[float]) -> None:
 
 
 def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
-    """An item stays if most of the lists have it."""
+    """An item stays if most of the lists have it. Rather than be emptied, one list stands."""
     voters, kept = list(lists), []
+    support = dict.fromkeys(voters, 0.0)
     heaviest = max(voters, key=weights.__getitem__)
     for slot in align(list(lists.values())):
         positions = {voters[n]: slot[n] for n in sorted(slot)}
         weight = _weight(list(positions), weights)
+        for voter in positions:
+            support[voter] += weight / len(lists[voter])
         lead = round(2 * weight - _weight(voters, weights), 9)
         won.margin = min(won.margin, abs(lead))
         if lead > 0 or (lead == 0 and heaviest in positions):
@@ -83,6 +101,10 @@ def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
             kept.append((place, {voter: lists[voter][at] for voter, at in positions.items()}))
         else:
             won.backers -= positions.keys()
+    if not kept and all(lists.values()):
+        best = max(voters, key=lambda voter: round(support[voter], 9))
+        kept = [(at, {best: item}) for at, item in enumerate(lists[best])]
+        won.backers, won.margin = {best}, 0.0
     kept.sort(key=lambda item: item[0])
     won.parts = [_vote(f"{won.path}[{n}]", given, weights) for n, (_, given) in enumerate(kept)]
     won.value = [part.value for part in won.parts]

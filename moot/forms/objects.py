@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +12,11 @@ from moot.errors import InputError
 from moot.forms.form import Answers, Form, Groups, UnfitError, numbered
 from moot.forms.merging import backing_of, merge
 from moot.forms.schema import OutputSchema
-from moot.forms.values import ABSENT, depth, identity, leaves
+from moot.forms.shape import DECIMAL
+from moot.forms.values import ABSENT, Figure, depth, identity, leaves
 
 DEEPEST = 32
 OPENING = re.compile(r'\{\s*["}]')
-DECIMAL = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
 
 
 @dataclass
@@ -30,9 +29,10 @@ class Objects(Form):
         return {"answer_form": "fields", "schema": schema, "keys": keys, "disputed": []}
 
     def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> str:
-        """The last object in the reply that fits."""
-        faults = []
-        for value in reversed(list(_objects_in(text))):
+        """The last object in the reply that fits. One with none of the schema's keys does not."""
+        found, faults = list(_objects_in(text))[::-1], []
+        plain = [one for one in found if self._is_attempt(one)]
+        for value in plain or [inner for one in found for inner in self._wrapped_in(one)]:
             try:
                 return as_answer(self._tidied(value))
             except InputError:
@@ -41,15 +41,21 @@ class Objects(Form):
                 faults.append(f"Its object does not fit the schema: {error}")
         if cut_off:
             raise UnfitError("It was cut off before the end of its object.")
+        if found and not faults:
+            raise UnfitError("Its object does not fit the schema: it has none of the keys.")
         raise UnfitError(faults[0] if faults else "It held no valid JSON object.")
 
+    def value_of(self, answer: str | None) -> Any:
+        """An answer's object, ready to be compared."""
+        return self.schema.shape.comparable(as_object(answer))
+
     async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
-        return numbered(answer and identity(as_object(answer)) for answer in answers), []
+        return numbered(answer and identity(self.value_of(answer)) for answer in answers), []
 
     def disputed(self, answers: Sequence[str]) -> list[str]:
         if len(answers) < 2:
             return []
-        fields = merge(list(map(as_object, answers)), [1.0] * len(answers)).walk()
+        fields = merge(list(map(self.value_of, answers)), [1.0] * len(answers)).walk()
         paths = []
         for field in fields:  # One that only lacks the whole is not listed again for each part.
             paths += [part.path for part in field.parts if not part.backers >= field.backers]
@@ -64,20 +70,34 @@ class Objects(Form):
                 raise InputError(f"Its gold has the field {key!r}, which output_schema lacks.")
 
     async def grade(self, answers: Answers, golds: Sequence[str]) -> dict[str | None, bool]:
-        return {answer: all(_best_marks(answer, golds).values()) for answer in answers}
+        return {answer: all(self._best_marks(answer, golds).values()) for answer in answers}
 
     def marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, Any]:
-        return {"correct_fields": _best_marks(answer, golds)}
+        return {"correct_fields": self._best_marks(answer, golds)}
+
+    def _best_marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, bool]:
+        marked = [_marks(self.value_of(answer), self.value_of(gold) or {}) for gold in golds]
+        return max(marked, key=lambda marks: sum(marks.values()) / len(marks))
+
+    def _is_attempt(self, value: dict[str, Any]) -> bool:
+        keys = self.schema.keys
+        if not keys or "patternProperties" in self.schema.json:
+            return True
+        is_schema = value.get("type") == "object" and "properties" in value.keys() - keys
+        return not is_schema and not keys.isdisjoint(value)
+
+    def _wrapped_in(self, value: dict[str, Any]) -> list[dict[str, Any]]:
+        """The object under a key such as `invoice` or `properties`, if there is only one."""
+        level = [value]
+        while level := [part for one in level for part in one.values() if isinstance(part, dict)]:
+            if attempts := [one for one in level if self._is_attempt(one)]:
+                return [] if attempts[1:] else attempts
+        return []
 
     def _tidied(self, value: dict[str, Any]) -> dict[str, Any]:
-        """With its defaults and types filled in, unless validating that would change it again."""
         if depth(value) > DEEPEST:
             raise ValueError(f"it is nested more than {DEEPEST} deep")
-        conformed = self.schema.conform(value)
-        with suppress(ValueError):
-            if self.schema.conform(conformed) == conformed:
-                return conformed
-        return value
+        return self.schema.as_written(value)
 
 
 def as_answer(value: Any) -> str:
@@ -100,26 +120,25 @@ def _objects_in(text: str) -> Iterator[dict[str, Any]]:
         yield value
 
 
-def _best_marks(answer: str | None, golds: Sequence[str]) -> dict[str, bool]:
-    marked = [_marks(as_object(answer), as_object(gold) or {}) for gold in golds]
-    return max(marked, key=lambda marks: sum(marks.values()) / len(marks))
-
-
 def _marks(given: dict[str, Any] | None, gold: dict[str, Any]) -> dict[str, bool]:
     """Only the gold's fields are marked. A list's own mark is for having no extra item."""
     pair = (gold, given)
     numeric = {path for one in pair for path, leaf in leaves(one) if type(leaf) in (int, float)}
     gold, given = (_with_numbers(one, numeric) for one in pair)
     fields = backing_of(gold, [given]).walk()
-    marked = (field for field in fields if not (isinstance(field.value, dict) and field.value))
+    marked = (
+        field for field in fields if not (isinstance(field.value, dict | tuple) and field.value)
+    )
     return {field.path: bool(field.backers) for field in marked if field.value is not ABSENT}
 
 
 def _with_numbers(value: Any, numeric: set[tuple[str, ...]], path: tuple[str, ...] = ()) -> Any:
-    """A Decimal is written as text, and a gold for it as a number; or the other way round."""
+    """Where the gold or the answer has a number, the other may have it as text."""
     if isinstance(value, dict):
         return {key: _with_numbers(part, numeric, (*path, key)) for key, part in value.items()}
     if isinstance(value, list):
         return [_with_numbers(item, numeric, path) for item in value]
+    if isinstance(value, tuple):
+        return tuple(_with_numbers(item, numeric, (*path, str(n))) for n, item in enumerate(value))
     is_number = path in numeric and isinstance(value, str) and DECIMAL.fullmatch(value)
-    return json.loads(value) if is_number else value
+    return Figure(value) if is_number else value

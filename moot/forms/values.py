@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
 from itertools import combinations
 from typing import Any
 
@@ -13,16 +14,24 @@ Slot = dict[int, int]
 Leaves = frozenset[Hashable]
 
 
+class Figure(str):
+    """A number that is written as text, as a Decimal is."""
+
+
 def identity(value: Any) -> Hashable:
-    """The same for any case and spacing of text, and any order of keys and items."""
+    """The same for any case and spacing of text, and any order of keys and a list's items."""
     if isinstance(value, dict):
         given = ((key, identity(part)) for key, part in value.items() if part is not None)
         return "object", frozenset(given)
     if isinstance(value, list):
         return "list", frozenset(Counter(map(identity, value)).items())
+    if isinstance(value, tuple):
+        return "row", tuple(map(identity, value))
+    if isinstance(value, Figure | float | int) and not isinstance(value, bool):
+        return "number", Decimal(str(value))
     if isinstance(value, str):
         return "text", " ".join(value.casefold().split())
-    return None if value is None or value is ABSENT else (isinstance(value, bool), value)
+    return None if value is None or value is ABSENT else ("truth", value)
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -33,6 +42,9 @@ def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
     elif isinstance(value, list):
         for item in value:
             yield from leaves(item, path)
+    elif isinstance(value, tuple):
+        for position, item in enumerate(value):
+            yield from leaves(item, (*path, str(position)))
     elif value is not None:
         yield path, value
 
@@ -79,7 +91,29 @@ def align(lists: Sequence[list[Any]]) -> list[Slot]:
         if slots[kept].keys().isdisjoint(slots[joining]):
             slots[kept], slots[joining] = slots[kept] | slots[joining], {}
             home = [kept if place == joining else place for place in home]
-    return sorted(filter(None, slots), key=_position)
+    everywhere = common.intersection(*(item for items in held for item in items))
+    parted = (part for slot in slots for part in _without_strangers(slot, lists, everywhere))
+    return sorted(filter(None, parted), key=_position)
+
+
+def _without_strangers(slot: Slot, lists: Sequence[list[Any]], everywhere: Leaves) -> list[Slot]:
+    """An item that only happens to share a value, such as a count of 1, gets a slot of its own."""
+    items = {n: lists[n][position] for n, position in slot.items()}
+    held = {n: _held(item) for n, item in items.items()}
+    counts = Counter(leaf for values in held.values() for leaf in values)
+    shared = frozenset(leaf for leaf, times in counts.items() if times > 1)
+
+    def belongs(n: int) -> bool:
+        telling = held[n] - everywhere
+        texts = [(path, identity(leaf)) for path, leaf in leaves(items[n]) if type(leaf) is str]
+        name = next((text for text in texts if text in telling), None)
+        is_alike = 2 * len(telling & shared) >= len(telling)
+        if name is None:
+            return is_alike or 2 * len(held[n] & shared) > len(held[n])
+        return name in shared or (is_alike and 2 * len(held[n] & shared) > len(held[n]))
+
+    kept = {n: position for n, position in slot.items() if belongs(n)}
+    return [kept, *({n: position} for n, position in slot.items() if n not in kept)]
 
 
 def _equal_items(lists: Sequence[list[Any]]) -> list[Slot]:

@@ -125,11 +125,13 @@ def _as_asked(result: Result, options: Options) -> ChatReply:
     if options.tool_choice not in ("auto", "none"):
         raise DebateError(f"No agent made a call that tool_choice allows. {' '.join(result.notes)}")
     if result.structured is not None:
-        whole, is_cut_off = json.dumps(result.structured, ensure_ascii=False), False
-    else:
-        whole, is_cut_off = result.reply, _is_cut_off(result)
-    text = before_stop(whole, options.stop)
-    return ChatReply(text, [], "length" if is_cut_off and text == whole else "stop", result)
+        whole = json.dumps(result.structured, ensure_ascii=False)
+        if before_stop(whole, options.stop) != whole:
+            result.notes.append("`stop` was ignored, since it would have broken the JSON.")
+        return ChatReply(whole, [], "stop", result)
+    text = before_stop(result.reply, options.stop)
+    is_cut_off = text == result.reply and _is_cut_off(result)
+    return ChatReply(text, [], "length" if is_cut_off else "stop", result)
 
 
 def _is_cut_off(result: Result) -> bool:

@@ -12,17 +12,20 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.output_parsers import PydanticOutputParser
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableLambda
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langchain_core.utils.pydantic import is_basemodel_subclass
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from moot.bridge import run_sync
 from moot.errors import InputError
+from moot.forms import OutputSchema
 from moot.integrations.chat import Chat, ChatReply
 from moot.integrations.options import Options
 from moot.integrations.streaming import iterate_sync
+from moot.runtime.attachments import check_attachments
 
 CHOICES: dict[Any, str] = {True: "required", "any": "required", False: "auto", None: "auto"}
 """LangChain's other words for a tool_choice."""
@@ -75,11 +78,18 @@ class DebateChatModel(BaseChatModel):
             response_format={
                 "type": "json_schema",
                 "json_schema": {"schema": _json_schema(schema)},
+                "model": schema if _is_model(schema) else None,
             },
             ls_structured_output_format={"kwargs": hints, "schema": schema},
             **options,
         )
         return model | RunnableLambda(partial(_with_raw if include_raw else _parsed, schema))
+
+    def _convert_input(self, model_input: LanguageModelInput) -> PromptValue:
+        """Checked here, since LangChain would raise an error of its own before the debate began."""
+        prompt = super()._convert_input(model_input)
+        check_attachments(prompt.to_messages())
+        return prompt
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **asked: Any
@@ -139,7 +149,13 @@ class DebateChatModel(BaseChatModel):
         }
 
 
+def _is_model(schema: Any) -> bool:
+    return isinstance(schema, type) and issubclass(schema, BaseModel)
+
+
 def _json_schema(schema: dict[str, Any] | type) -> dict[str, Any]:
+    if _is_model(schema):
+        return OutputSchema(schema).json
     if isinstance(schema, dict) and schema.get("type") == "object":
         return schema  # LangChain would refuse one that has no title.
     return convert_to_json_schema(schema)
@@ -150,7 +166,9 @@ def _parsed(schema: Any, message: AIMessage) -> Any:
     if structured is None:
         notes = " ".join(message.response_metadata["notes"])
         raise OutputParserException(f"No reply fitted the schema. {notes}", llm_output=message.text)
-    if isinstance(schema, type) and is_basemodel_subclass(schema):
+    if _is_model(schema):
+        return schema.model_validate_json(json.dumps(structured))
+    if isinstance(schema, type) and is_basemodel_subclass(schema):  # One of pydantic 1's.
         return PydanticOutputParser(pydantic_object=schema).parse(json.dumps(structured))
     return structured
 

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from moot.graphs import METHODS
 from moot.policies import Transcript, Verdict
+from moot.policies.stops import NO_SHORT_ANSWER
 from moot.prompts import Prompts
 from moot.records import Result, Turn
 from moot.settings import Settings, is_own
 
-NO_SHORT_ANSWER = "no_short_answer"
 SOLVE = '{% if answer_form is defined %}PLAIN{% else %}{% include "chat" %}{% endif %}'
 """A request for an object's fields is no conversation."""
 

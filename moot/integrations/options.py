@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from moot.errors import InputError
+from moot.forms.schema import CallersSchema
 from moot.settings.base import OneOrMore
 
 
@@ -33,6 +34,7 @@ class RequestError(InputError):
 
 Schema = dict[str, Any]
 """The graph checks a JSON Schema, and follows no reference that leads out of it."""
+ModelClass = type[BaseModel]
 
 
 class Function(BaseModel):
@@ -54,6 +56,8 @@ class NamedSchema(BaseModel):
 class ResponseFormat(BaseModel):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: NamedSchema | None = None
+    model: ModelClass | None = None
+    """The pydantic model that the schema came from. Only a caller in Python can give one."""
 
     @model_validator(mode="after")
     def _has_its_schema(self) -> Self:
@@ -62,7 +66,9 @@ class ResponseFormat(BaseModel):
         return self
 
     @property
-    def output_schema(self) -> dict[str, Any] | None:
+    def output_schema(self) -> Schema | CallersSchema | None:
+        if self.model:
+            return CallersSchema(self.model)
         if self.type == "text":
             return None
         return self.json_schema.body if self.json_schema else {"type": "object"}

@@ -1,6 +1,8 @@
 """Images and files in messages, as LangChain's standard blocks."""
 
+import base64
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -23,9 +25,52 @@ def attachments_in(messages: Iterable[BaseMessage]) -> list[Block]:
         {key: value for key, value in block.items() if key != "id"}
         for message in messages
         if not isinstance(message.content, str)
-        for block in message.content_blocks
+        for block in blocks_of(message)
         if block["type"] in KINDS
     ]
+
+
+def words_in(message: BaseMessage, first: int | None = None) -> str:
+    """Its texts, kept apart. Given the number of its `first` attachment, each one's place too."""
+    if isinstance(message.content, str):
+        return message.content
+    parts, numbers = [], count(first or 1)
+    for block in blocks_of(message):
+        if block["type"] == "text" and block.get("text"):
+            parts.append(block["text"])
+        elif block["type"] in KINDS and first is not None:
+            parts.append(f"[attachment {next(numbers)}]")
+    # A model's reply is split wherever it cites something, even within a sentence.
+    return ("" if message.type == "ai" else "\n").join(parts)
+
+
+def blocks_of(message: BaseMessage) -> list[Block]:
+    if isinstance(message.content, list):
+        parts = [_standard(part) if isinstance(part, dict) else part for part in message.content]
+        message = message.model_copy(update={"content": parts})
+    return [dict(block) for block in message.content_blocks]
+
+
+def _standard(part: Block) -> Block:
+    """LangChain does not translate the parts of OpenAI's Responses format, or Gemini's `media`."""
+    kind = part.get("type")
+    if kind in ("input_text", "output_text"):
+        return {"type": "text", "text": part.get("text")}
+    if kind == "input_image" and part.get("image_url"):
+        return {"type": "image_url", "image_url": {"url": part["image_url"]}}
+    if kind == "input_image":
+        return {"type": "image", "file_id": part.get("file_id")}
+    if kind == "input_file" and part.get("file_url"):
+        return {"type": "file", "url": part["file_url"]}
+    if kind == "input_file":
+        return {"type": "file", "file": {key: part[key] for key in part if key != "type"}}
+    if kind == "media":
+        data, mime_type = part.get("data"), part.get("mime_type")
+        data = base64.b64encode(data).decode() if isinstance(data, bytes) else data
+        family = str(mime_type).partition("/")[0]
+        source = {"base64": data} if data else {"url": part.get("file_uri")}
+        return {"type": family if family in KINDS else "file", "mime_type": mime_type, **source}
+    return part
 
 
 def attached_to(messages: Sequence[BaseMessage], blocks: Sequence[Block]) -> list[BaseMessage]:

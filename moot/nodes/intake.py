@@ -12,7 +12,8 @@ from langgraph.types import Overwrite
 from moot.errors import InputError
 from moot.forms import OutputSchema
 from moot.forms.actions import checked_actions
-from moot.models.attachments import attachments_in
+from moot.forms.schema import CallersSchema
+from moot.models.attachments import words_in
 from moot.policies.transcript import plain_seat
 from moot.records import MAX_QUESTION_CHARS
 from moot.runtime import conversation
@@ -20,7 +21,6 @@ from moot.runtime.attachments import check_attachments, unshown_parts
 from moot.runtime.state import Data, empty_output
 
 MAX_CHOICES = 26
-WORDLESS = "(See what is attached.)"
 
 
 def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = ()) -> Data:
@@ -61,7 +61,7 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
 def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None = None) -> Data:
     """The variables that every prompt may use. `standing` is the `instructions` setting."""
     system = [message for message in given.get("messages") or [] if message.type == "system"]
-    instructions = [standing, *(str(message.text) for message in system), given.get("instructions")]
+    instructions = [standing, *(words_in(message) for message in system), given.get("instructions")]
     question, said, shown = _question_and_conversation(given)
     check_attachments([*system, *shown])
     if not isinstance(question, str) or not question.strip():
@@ -101,7 +101,9 @@ def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:
         raise InputError(f"{name} is among both `tools` and `actions`. Rename one.")
     offer: Data = {"actions": actions, "tool_choice": choice} if actions else {}
     if (schema := given.get("output_schema")) is not None:
-        offer["output_schema"] = OutputSchema(schema).checked().json
+        checked = OutputSchema.of(schema).checked()
+        # A chat keeps no checkpoint, so its state can hold the model, with its validators.
+        offer["output_schema"] = checked if isinstance(schema, CallersSchema) else checked.json
     return offer
 
 
@@ -116,19 +118,15 @@ def _question_and_conversation(
         said = [] if said and said[-1].type == "ai" else said
     elif messages:
         question = _last_question(said)
-    asked_last = said and said[-1].type == "human" and _words_of(said[-1]) == question
+    is_users = said and said[-1].type == "human"
+    asked_last = is_users and question in (_last_question(said), words_in(said[-1]))
     return question, said[:-1] if asked_last else said, said
 
 
-def _words_of(message: BaseMessage) -> str:
-    is_wordless = not message.text.strip() and attachments_in([message])
-    return WORDLESS if is_wordless else str(message.text)
-
-
 def _last_question(messages: Sequence[BaseMessage]) -> str:
-    for message in reversed(messages):
+    for n, message in reversed(list(enumerate(messages))):
         if message.type == "human":
-            return _words_of(message)
+            return conversation.as_question(message, messages[:n])
     raise InputError(
         "The conversation has no user message. Add one to `messages`, or give a `question`."
     )

@@ -4,16 +4,19 @@ import json
 import re
 from contextlib import suppress
 from string import ascii_uppercase
-from typing import Any
 
+from moot.answers.labels import DENIAL
 from moot.errors import InputError
 from moot.forms import OutputSchema
-from moot.forms.objects import as_object
+from moot.forms.objects import Objects, as_object
 from moot.forms.values import leaves
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 TRIES = 2
+CONTRADICTS = "`structured` contradicts the vote, or leaves it out"
+MOST_WORDS = 3
+"""A text with more is prose, which may mention an answer without giving it."""
 DIGIT = re.compile(r"\d")
 
 
@@ -28,7 +31,7 @@ async def structure(state: DebateState, step: Step) -> Data | None:
     structured = await _restated(state["reply"], step.brief.schema, step)
     is_short = step.brief.restates and not step.form.is_open and state["answer"] is not None
     if structured is not None and is_short and not await _holds(structured, state["answer"], step):
-        step.note(f"`structured` contradicts the vote: it lacks the answer, {state['answer']:.80}.")
+        step.note(f"{CONTRADICTS}: no field is the answer, {state['answer']:.80}.")
     return structured
 
 
@@ -40,7 +43,7 @@ async def _restated(text: str, schema: OutputSchema, step: Step) -> Data | None:
         if not reply:
             return None
         try:
-            return schema.conform(_first_object(reply.text))
+            return schema.conform(as_object(Objects(schema).read(reply.text)))
         except InputError:
             raise
         except ValueError as error:
@@ -49,23 +52,19 @@ async def _restated(text: str, schema: OutputSchema, step: Step) -> Data | None:
     return None
 
 
-def _first_object(text: str) -> object:
-    return json.JSONDecoder().raw_decode(text, max(text.find("{"), 0))[0]
-
-
 async def _holds(structured: Data, answer: str, step: Step) -> bool:
-    """Whether some field is the answer. Words that mention it do, unless numbers say otherwise."""
+    """Whether some field is the answer. Prose counts only if no shorter text might be another."""
+    words = dict(zip(ascii_uppercase, step.task["choices"], strict=False)).get(answer, answer)
     values = [value for _, value in leaves(structured.get("answer", structured))]
-    texts = [json.dumps(structured), *map(_as_text, values)]
-    right = await step.form.grade(texts, [answer])
-    if any(right.values()):
+    most = max(MOST_WORDS, len(words.split()) + 1)
+    texts = [value for value in values if isinstance(value, str)]
+    short = [text for text in texts if 0 < len(text.split()) <= most]
+    texts = short or texts
+    others = [json.dumps(value) for value in (structured, *values) if not isinstance(value, str)]
+    if any((await step.form.grade([*texts, *others], [answer])).values()):
         return True
     if DIGIT.search(answer) and any(type(value) in (int, float) for value in values):
         return False
-    words = dict(zip(ascii_uppercase, step.task["choices"], strict=False)).get(answer, answer)
     mention = re.compile(rf"(?<!\w){re.escape(words)}(?!\w)", re.IGNORECASE)
-    return any(mention.search(text) for text in texts[1:])
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    mentions = filter(None, map(mention.search, texts))
+    return any(not DENIAL.search(found.string[: found.start()]) for found in mentions)

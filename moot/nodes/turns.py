@@ -1,10 +1,5 @@
 """One agent's turn: its prompt, its tool calls, its reply, and the user's check of it."""
 
-import asyncio
-import inspect
-from collections.abc import Callable
-from typing import Any
-
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from moot.answers import without_units
@@ -12,7 +7,6 @@ from moot.errors import (
     CallError,
     ContextOverflowError,
     FilteredError,
-    InputError,
     UnreachableError,
 )
 from moot.forms import UnfitError
@@ -20,6 +14,7 @@ from moot.forms.actions import written
 from moot.models import Reply
 from moot.nodes.tools import run_tools
 from moot.policies import Seat, Transcript
+from moot.policies.checking import checked
 from moot.policies.tally import is_text
 from moot.prompts import Prompts
 from moot.records import Turn
@@ -165,15 +160,3 @@ async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
         turn.rejected = await checked(step.resources.check, turn)
     if turn.rejected:
         step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}")
-
-
-async def checked(check: Callable[[Turn], Any], turn: Turn) -> str | None:
-    """Why a user's check rejects a reply, if it does. One that it cannot check does not pass."""
-    try:
-        reason = await asyncio.to_thread(check, turn.model_copy())
-        reason = await reason if inspect.isawaitable(reason) else reason
-    except Exception as error:  # A user's function may raise anything.
-        return f"The check raised {type(error).__name__}: {error}"
-    if not isinstance(reason, str | None):
-        raise InputError(f"A check returns None, or why the reply is rejected: not {reason!r:.60}.")
-    return reason or None

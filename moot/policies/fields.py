@@ -1,32 +1,33 @@
 """Deciding an object field by field."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from moot.errors import InputError
+from moot.forms import Form, OutputSchema
 from moot.forms.merging import Field, backing_of, merge
 from moot.forms.objects import as_answer, as_object
 from moot.forms.values import ABSENT, identity
+from moot.policies.checking import Check, checked
 from moot.policies.rules import in_favour_of
 from moot.policies.tally import ROUNDING, Tally, count
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
 
-UNMERGEABLE = (
-    "The fields that won do not fit output_schema together, so the best whole reply stands"
-)
+UNMERGEABLE = "The fields that won are not valid together, so the best whole reply stands"
 
 
 def count_fields(
-    ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]
+    form: Form, ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]
 ) -> Verdict:
     """The merged object. Its margin is the least field's, and its scores are whole replies'."""
     whole = count(ballots, weights, history)
     voting = [(t, w) for t, w in zip(ballots, weights, strict=True) if t.group is not None and w]
     if not voting:
         return whole
-    objects = [as_object(turn.answer) for turn, _ in voting]
+    objects = [_value(turn.answer, form) for turn, _ in voting]
     merged = merge(objects, [weight for _, weight in voting])
     margin, won = min(field.margin for field in merged.walk()), identity(merged.value)
     alike = [turn for (turn, _), one in zip(voting, objects, strict=True) if identity(one) == won]
@@ -39,22 +40,32 @@ class ByFields:
     """The merged object, if it is valid. Otherwise the reply that has most of its fields."""
 
     tally: Tally
+    check: Check | None = None
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
-        vote = self.tally(transcript)
-        merged, schema = as_object(vote.answer), transcript.form.schema
-        if merged is None or schema is None:
+        vote, form = self.tally(transcript), transcript.form
+        merged = _value(vote.answer, form)
+        if merged is None or form.schema is None:
             return vote
+        if not (fault := await self._fault(vote, form.schema)):
+            return vote
+        voters = _voters(vote)
+        fields = backing_of(merged, [_value(turn.answer, form) for turn in voters]).walk()
+        best = max(range(len(voters)), key=lambda n: sum(n in f.backers for f in fields))
+        return replace(in_favour_of(voters[best], vote), notes=[f"{UNMERGEABLE}. {fault}"])
+
+    async def _fault(self, vote: Verdict, schema: OutputSchema) -> str | None:
         try:
-            schema.conform(merged)
+            schema.conform(as_object(vote.answer))
         except InputError:
             raise
         except ValueError as error:
-            voters = _voters(vote)
-            fields = backing_of(merged, [as_object(turn.answer) for turn in voters]).walk()
-            best = max(range(len(voters)), key=lambda n: sum(n in f.backers for f in fields))
-            return replace(in_favour_of(voters[best], vote), notes=[f"{UNMERGEABLE}. {error}"])
-        return vote
+            return str(error)
+        voters = _voters(vote)
+        if not self.check or any(turn.answer == vote.answer for turn in voters):
+            return None
+        as_a_reply = voters[0].model_copy(update={"text": vote.answer, "answer": vote.answer})
+        return await checked(self.check, as_a_reply)
 
 
 @dataclass(frozen=True)
@@ -65,9 +76,9 @@ class WithFields:
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
         verdict = await self.rule(transcript, consult)
-        if (chosen := as_object(verdict.answer)) is None:
+        if (chosen := _value(verdict.answer, transcript.form)) is None:
             return verdict
-        whole = backing_of(chosen, [as_object(turn.answer) for turn in _voters(verdict)])
+        whole = backing_of(chosen, [_value(t.answer, transcript.form) for t in _voters(verdict)])
         fields = {field.path: _described(field, verdict) for field in whole.walk()[1:]}
         return replace(verdict, reply=verdict.answer, fields=fields)
 
@@ -75,8 +86,13 @@ class WithFields:
 def _described(field: Field, verdict: Verdict) -> dict[str, Any]:
     """An object or a list has the agreement of its least agreed part."""
     backers = min(len(part.backers) for part in field.walk())
-    value = None if field.value is ABSENT else field.value
+    value = None if field.value is ABSENT else json.loads(as_answer(field.value))
     return {"value": value, "agreement": backers / len(verdict.ballots)}
+
+
+def _value(answer: str | None, form: Form) -> Any:
+    value = as_object(answer)
+    return form.schema.shape.comparable(value) if form.schema else value
 
 
 def _voters(verdict: Verdict) -> list[Turn]:

@@ -8,6 +8,7 @@ from moot.errors import InputError
 from moot.plugins import blaming
 from moot.policies import plans, rules, stops
 from moot.policies.calibration import Calibration
+from moot.policies.checking import Check
 from moot.policies.fields import ByFields, WithFields, count_fields
 from moot.policies.lead import Lead
 from moot.policies.synthesis import BySynthesis
@@ -15,12 +16,8 @@ from moot.policies.tally import Tally
 from moot.policies.transcript import Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
 from moot.settings import MOST_AGENTS, MOST_ROUNDS, MethodSettings
 
-CONSULTING_RULES: dict[str, Callable[[Tally], Rule]] = {
-    "judge": rules.ByJudge,
-    "synthesis": BySynthesis,
-}
+CONSULTING_RULES = ("judge", "synthesis")
 """The values of `vote` that cost a call."""
-RULES: dict[str, Callable[[Tally], Rule]] = {**CONSULTING_RULES, "fields": ByFields}
 
 
 class Move(NamedTuple):
@@ -84,7 +81,7 @@ class Policy:
         return replace(verdict, confidence=confidence, deferred=self.calibration.defers(confidence))
 
 
-def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
+def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = None) -> Policy:
     weights = settings.weights if settings.vote in ("weighted", "fields") else ()
     counting = count_fields if settings.vote == "fields" else None
     tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
@@ -102,11 +99,14 @@ def policy_for(settings: MethodSettings, own: OwnParts) -> Policy:
     plan = plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
     plan = blaming("plan")(own.plan) if own.plan else plan
 
-    rule = RULES.get(settings.vote, rules.ByTally)(tally)
+    by_vote: dict[str, Rule] = {"judge": rules.ByJudge(tally), "fields": ByFields(tally, check)}
+    rule = by_vote.get(settings.vote, rules.ByTally(tally))
     if own.rule and settings.vote in ("majority", "own"):
         rule = rules.OwnRule(own.rule, tally)
     if settings.escalate is not None:
         rule = rules.Escalating(rule, tally, is_settled)
+    if settings.vote == "synthesis":
+        rule = BySynthesis(rule)
     if settings.vote == "fields":
         rule = WithFields(rule)
     consults = settings.vote in CONSULTING_RULES

@@ -10,6 +10,7 @@ from typing import Any
 from moot.errors import InputError
 from moot.forms import UnfitError
 from moot.plugins import blaming
+from moot.policies.stops import NO_SHORT_ANSWER
 from moot.policies.tally import Tally, answer_of, count, count_actions, last_ballots
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
@@ -70,7 +71,7 @@ class Escalating:
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
         vote = self.tally(transcript)
-        if self.is_settled(transcript, vote):
+        if transcript.stop_reason == NO_SHORT_ANSWER or self.is_settled(transcript, vote):
             return await self.rule(transcript, consult)
         turns = [turn for turn in await consult.escalate() if turn.chosen]
         last = [turn for turn in turns if turn.round == turns[-1].round]

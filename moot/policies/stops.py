@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from moot.policies.transcript import Stop, Transcript, Verdict
 
+NO_SHORT_ANSWER = "no_short_answer"
+"""Why a chat ends at a message such as a greeting, where there is nothing to settle."""
+
 
 @dataclass(frozen=True)
 class Quorum:

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from moot.policies.transcript import Transcript, Verdict
 from moot.records import Turn
 
 ROUNDING = 1e-9
 """Sums of weights that differ by less are equal."""
-TEXT = 0
-"""Beside tool calls, whose groups are below 0, all replies in text are one group."""
+TIED_CALL = "The vote on the next action was a tie, so another may be as good as this call."
 
 Count = Callable[[Sequence[Turn], Sequence[float], Sequence[Turn]], Verdict]
 """From the ballots, their weights and every turn so far, to a verdict."""
@@ -21,13 +21,14 @@ class Tally:
     weights: tuple[float, ...] = (1.0,)
     """They take seats in turn, as models do."""
     all_rounds: bool = False
-    among_texts: Count | None = None
-    """How to count replies that are not tool calls, if not whole answer against whole answer."""
+    among_texts: Callable[..., Verdict] | None = None
+    """How to count replies that are not tool calls, if not whole: a `Count`, given the form."""
 
     def __call__(self, transcript: Transcript) -> Verdict:
         ballots = self.ballots(transcript)
         weights = list(map(self.weight_of, ballots))
-        return count_actions(ballots, weights, transcript.turns, self.among_texts or count)
+        among_texts = partial(self.among_texts, transcript.form) if self.among_texts else count
+        return count_actions(ballots, weights, transcript.turns, among_texts)
 
     def weight_of(self, turn: Turn) -> float:
         return self.weight(turn.agent) if turn.weight is None else turn.weight
@@ -82,25 +83,37 @@ def count_actions(
     history: Sequence[Turn],
     among_texts: Count = count,
 ) -> Verdict:
-    """Replying in text is one action, against each tool call. If it wins, the texts are counted."""
+    """First which tools to call, or none. Then the arguments, or the texts, of those who won."""
     if not any(turn.proposed for turn in ballots):
         return among_texts(ballots, weights, history)
-    action = count(list(map(_pooled, ballots)), weights, list(map(_pooled, history)))
+    kinds = list(dict.fromkeys(map(_tools_of, [*ballots, *history])))
+
+    def pooled(turns: Sequence[Turn]) -> list[Turn]:
+        return [
+            turn.model_copy(update={"group": kinds.index(_tools_of(turn))})
+            if is_text(turn) or turn.group is not None
+            else turn
+            for turn in turns
+        ]
+
+    action = count(pooled(ballots), weights, pooled(history))
     scores = count(ballots, weights, history).scores
-    if not action.supporters or action.supporters[0].proposed:
+    if not action.supporters:
         return replace(action, ballots=ballots, scores=scores)
-    of_texts = [weight * is_text(turn) for turn, weight in zip(ballots, weights, strict=True)]
-    text = among_texts(ballots, of_texts, history)
-    margin, tie = min(action.margin, text.margin), action.tie or text.tie
-    return replace(text, scores=scores, margin=margin, tie=tie)
+    tools = _tools_of(action.supporters[0])
+    of_winners = [w * (_tools_of(turn) == tools) for turn, w in zip(ballots, weights, strict=True)]
+    won = (count if tools else among_texts)(ballots, of_winners, history)
+    margin, tie = min(action.margin, won.margin), action.tie or won.tie
+    notes = [TIED_CALL] if tools and tie else []
+    return replace(won, scores=scores, margin=margin, tie=tie, notes=notes)
 
 
 def is_text(turn: Turn) -> bool:
     return bool(turn.text) and not turn.proposed and not turn.rejected
 
 
-def _pooled(turn: Turn) -> Turn:
-    return turn.model_copy(update={"group": TEXT}) if is_text(turn) else turn
+def _tools_of(turn: Turn) -> frozenset[str]:
+    return frozenset(call["name"] for call in turn.proposed)
 
 
 def after_each_round(rounds: Sequence[Sequence[Turn]]) -> Iterator[Verdict]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage
 
 from moot.errors import InputError
-from moot.models.attachments import attachments_in
+from moot.models.attachments import attachments_in, blocks_of
 from moot.records import MAX_ATTACHED_BYTES
 
 NO_CONTENT = {"cachePoint"}
@@ -20,6 +20,8 @@ def check_attachments(messages: Sequence[BaseMessage]) -> None:
         data, address = block.get("base64") or block.get("text") or "", block.get("url") or ""
         if not isinstance(data, str) or not (data or address or block.get("file_id")):
             raise InputError(f"A message's {block['type']} has no `base64`, `url` or `file_id`.")
+        if block.get("base64") and not block.get("mime_type"):
+            raise InputError(f"A message's {block['type']} has `base64`, so give its `mime_type`.")
         if address and not str(address)[:8].lower().startswith(("http://", "https://", "data:")):
             raise InputError(
                 f"A message's {block['type']} is at {address!r:.80}. A graph reads no local "
@@ -39,7 +41,7 @@ def unshown_parts(messages: Sequence[BaseMessage]) -> list[str]:
         block["value"]
         for message in messages
         if message.type in ("human", "tool") and not isinstance(message.content, str)
-        for block in message.content_blocks
+        for block in blocks_of(message)
         if block["type"] == "non_standard" and not block["value"].keys() <= NO_CONTENT
     ]
     kinds = dict.fromkeys(str(part.get("type") or list(part)) for part in parts)

@@ -18,7 +18,7 @@ class Brief:
     def __init__(self, state: DebateState, settings: MethodSettings, resources: Resources) -> None:
         self._state, self._has_tools, task = state, bool(resources.tools), state["task"]
         own_schema = task.get("output_schema")
-        self.schema = OutputSchema(own_schema) if own_schema else resources.schema
+        self.schema = OutputSchema.of(own_schema) if own_schema else resources.schema
         self.form = form_for(settings, task["choices"], self.schema)
         self.actions = Actions(task.get("actions", ()), task.get("tool_choice"))
 

@@ -101,7 +101,7 @@ class Step:
 
     @cached_property
     def policy(self) -> Policy:
-        return policy_for(self.settings, self._own)
+        return policy_for(self.settings, self._own, self.resources.check)
 
     @property
     def usage(self) -> Usage:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
@@ -12,6 +13,13 @@ from moot.files import read_text
 MOST_LABELS = 1_000
 LONGEST_LABEL = 200
 LONGEST_DESCRIPTION = 1_000
+COMMENT = re.compile(r"#+(?:\s|$)")
+BULLET = re.compile(r"^[-*•] +")
+HEADER = re.compile(
+    r"labels?:?|categor(?:y|ies):?"
+    r"|(?:label|category|class|intent|name|team)\w*(?:\t|: )(?:description|definition|meaning)s?",
+    re.IGNORECASE,
+)
 
 
 def described(given: Any) -> dict[str, str]:
@@ -62,10 +70,26 @@ def _read(path: Path) -> Any:
     elif path.suffix.lower() in (".csv", ".xlsx", ".yaml", ".yml", ".toml"):
         raise ValueError(f"save {path} as .txt, with one label on each line, or as .json.")
     else:
-        lines = (line.strip() for line in text.splitlines() if line.strip())
-        labels = dict(line.partition("\t" if "\t" in line else ": ")[::2] for line in lines)
+        labels = _from_lines(text, path)
     if not labels:
         raise ValueError(f"{path} holds none.")
+    return labels
+
+
+def _from_lines(text: str, path: Path) -> dict[str, str]:
+    numbered = enumerate(map(str.strip, text.splitlines()), 1)
+    lines = [(n, BULLET.sub("", line)) for n, line in numbered if line and not COMMENT.match(line)]
+    if lines and HEADER.fullmatch(lines[0][1]):
+        del lines[0]
+    distinct = {line for _, line in lines}
+    has_tabs = path.suffix.lower() == ".tsv" or any("\t" in line for line in distinct)
+    # Lines that start alike, as `Billing: Refund` and `Billing: Invoice` do, are whole labels.
+    start_alike = len({line.partition(": ")[0] for line in distinct}) < len(distinct)
+    labels: dict[str, str] = {}
+    for n, line in lines:
+        label, _, about = line.partition("\t" if has_tabs or start_alike else ": ")
+        if labels.setdefault(label.strip(), about) != about:
+            raise ValueError(f"line {n} of {path} gives {label:.60} a second description.")
     return labels
 
 

@@ -10,7 +10,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator, model_validator
 
 import moot
 from moot.testing import ScriptedModel
@@ -154,3 +154,33 @@ def test_text_is_never_passed_off_as_an_object_or_a_required_call(serving, refun
             with pytest.raises(openai.InternalServerError) as raised:
                 completions.create(model=VOTE["method"], messages=ASKED, stream=stream, **fields)
             assert (raised.value.status_code, raised.value.code) == (502, "debate_failed")
+
+
+def test_a_vote_on_fields_runs_the_models_validators_once():
+    class Bill(BaseModel):
+        net: int
+        tax: int
+        total: int
+        cents: int = 0
+
+        @field_validator("cents")
+        def from_dollars(cls, dollars):
+            return 100 * dollars
+
+        @model_validator(mode="after")
+        def adds_up(self):
+            assert self.net + self.tax == self.total
+            return self
+
+    sums = ((100, 20, 120, 1), (100, 10, 110, 1), (90, 20, 110, 1))
+    bills = [json.dumps(dict(zip(Bill.model_fields, one, strict=True))) for one in sums]
+    model = moot.as_model(model=ScriptedModel(bills), vote="fields", **VOTE)
+    bill = model.with_structured_output(Bill).invoke("?")
+    assert (bill.total, bill.cents) == (120, 100)
+
+
+def test_a_stop_sequence_does_not_break_an_object():
+    model = moot.as_model(model=ScriptedModel('{"a": 1, "b": 2}'), vote="fields", **VOTE)
+    reply = model.invoke("?", response_format={"type": "json_object"}, stop=[","])
+    assert json.loads(reply.text) == {"a": 1, "b": 2}
+    assert "`stop` was ignored" in reply.response_metadata["notes"][0]

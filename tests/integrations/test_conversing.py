@@ -78,3 +78,9 @@ def test_a_users_prompt_is_the_one_that_is_sent(tmp_path, name):
     model = ScriptedModel()
     moot.as_model("cot", model=model, prompts=tmp_path).invoke("hello")
     assert shown(model.calls[0]) == "Mine: hello"
+
+
+def test_a_greeting_is_not_escalated():
+    dear = ScriptedModel("Good day.", name="dear")
+    model = moot.as_model("self-consistency", model=ScriptedModel("Hi!"), lead=2, escalate=dear)
+    assert (model.invoke("Hello").text, dear.calls) == ("Hi!", [])

@@ -234,3 +234,11 @@ def test_a_schema_is_never_fetched(server):
     schema = {"type": "object", "properties": {"a": {"$ref": f"{server.url}/models"}}}
     with pytest.raises(InputError, match="to an address"):
         vote("{}", given={"question": "?", "output_schema": schema})
+
+
+def test_the_tool_is_chosen_before_its_arguments_and_a_tie_is_noted():
+    output = vote(*says(1, 1), *(calls(refund(euros)) for euros in (5, 6, 7)))
+    assert made(output) == [refund(5)] and "was a tie" in output["notes"][0]
+    assert "was a tie" in vote(calls(CLOSE), *says(1))["notes"][0]
+    output = vote(*[calls(CLOSE)] * 2, *(calls(refund(euros)) for euros in (5, 6, 6)))
+    assert (made(output), output["notes"]) == ([refund(6)], [])

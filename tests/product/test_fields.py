@@ -128,7 +128,7 @@ def test_a_merged_object_that_is_invalid_gives_way_to_a_whole_reply():
         ("I cannot read it.", "no valid JSON"),
         (RIGHT | {"total": "lots"}, "total: Input should be a valid number"),
         (json.dumps(RIGHT).replace("43", "NaN"), "does not fit"),
-        ('{"a": ' * 40 + "1" + "}" * 40, "nested"),
+        ('{"total": ' * 40 + "1" + "}" * 40, "nested"),
         (
             AIMessage('{"items": [{"a": 1}', response_metadata={"finish_reason": "length"}),
             "cut off",
@@ -170,6 +170,17 @@ def test_escalation_a_check_and_a_budget():
 
     assert vote(WRONG[0], WRONG[0], RIGHT, check=adds_up).structured["total"] == 43
     assert vote(*WRONG, *WRONG, budget_calls=3).fields["total"]["agreement"] == 2 / 3
+
+
+def test_a_merged_object_must_pass_the_check_too():
+    def adds_up(turn):
+        bill = json.loads(turn.answer)
+        return None if bill["net"] + bill["tax"] == bill["total"] else "It does not add up."
+
+    sums = ((100, 20, 120), (100, 10, 110), (90, 20, 110))
+    bills = [{"net": net, "tax": tax, "total": total} for net, tax, total in sums]
+    result = vote(*bills, output_schema={"type": "object"}, check=adds_up)
+    assert result.structured == bills[0] and "does not add up" in result.notes[0]
 
 
 def test_weights_apply_to_each_field():
@@ -262,6 +273,9 @@ def restated(answer, structured, **settings):
         ("42", {"answer": 41, "count": 42}, True),
         ("Paris", {"why": "The capital is paris, of course."}, False),
         ("Paris", {"city": "Lyon"}, True),
+        ("billing", {"team": "other", "why": "not a billing matter"}, True),
+        ("billing", {"team": "other", "why": "Billing has already seen this."}, True),
+        ("billing", {"team": "the billing team", "priority": "high"}, False),
         ("yes", {"refund": True}, False),
         ("yes", {"refund": False}, True),
     ],

@@ -114,12 +114,21 @@ def test_it_is_graded_and_replayed(tmp_path):
     assert (row["answer"], row["correct"], row["usage"]["calls"]) == (WHOLE, True, 4)
 
 
-def test_a_rejected_reply_is_left_out_and_an_escalation_stands():
+def test_a_rejected_reply_is_left_out():
     writer = judge()
     graph = council(judge=writer, check=lambda turn: "Rude." if turn.agent == 2 else None)
     assert graph.invoke({"question": "?"})["reply"] == WHOLE
     assert VIEWS[1] not in writer.calls[-1].prompt
-    assert (
-        council(escalate=ScriptedModel("Wait.", name="d")).invoke({"question": "?"})["reply"]
-        == "Wait."
-    )
+
+
+def test_an_escalation_joins_the_council():
+    writer = judge()
+    graph = council(judge=writer, escalate=ScriptedModel("Wait.", name="d"))
+    output = graph.invoke({"question": "?"})
+    assert (output["reply"], output["stop_reason"]) == (WHOLE, "escalated")
+    assert all(view in writer.calls[-1].prompt for view in (*VIEWS, "conflicts with it:\nWait."))
+
+
+def test_personas_who_were_not_asked_are_named():
+    graph = council(agents=3, strategy=["a guard", "a clerk", "a lawyer"], budget_calls=4)
+    assert "were not asked: a lawyer." in " ".join(graph.invoke({"question": "?"})["notes"])

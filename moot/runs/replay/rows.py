@@ -8,9 +8,9 @@ from typing import Any
 from moot.errors import CallError
 from moot.forms.objects import as_object
 from moot.nodes.reply import source_of, worded
-from moot.nodes.turns import checked
 from moot.plugins import load_part
 from moot.policies import Transcript, Verdict, policy_for
+from moot.policies.checking import checked
 from moot.policies.fields import UNMERGEABLE
 from moot.policies.outcome import outcome, remarks
 from moot.policies.rehearsal import NotRecordedError, rehearse
@@ -58,7 +58,6 @@ class Replayer:
         own = own_parts(settings)
         if run.tuned and given <= GRADING:  # Under another policy, its confidence would not hold.
             own = replace(own, calibration=run.tuned.calibration)
-        self._policy = policy_for(self._now, own)
         moves_the_lead = self._now.lead and given & {"vote", "weights", "escalate"}
         self.replans = bool(given & PLANNING or moves_the_lead)
         self._lacks_rule = self._now.vote == "own" and not own.rule
@@ -70,6 +69,7 @@ class Replayer:
         self._reader = load_part("reader", settings.reader, "a reply's text")
         self._check = load_part("check", settings.check, "a turn")
         self._grader = load_part("grader", settings.grader, "the problem", "the result")
+        self._policy = policy_for(self._now, own, self._check)
         tables = {name: table.price for name, table in settings.models.items() if table.price}
         self.prices = run.prices | tables
 
