@@ -13,6 +13,10 @@ class InputError(MootError, ValueError):
     """A question, setting or file cannot be used. The command exits with status 2."""
 
 
+class OwnCodeError(InputError):
+    """A function of the user's raised. A server's client is not told what."""
+
+
 class MissingExtraError(InputError):
     """An optional dependency is not installed."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from moot.errors import InputError, MootError
+from moot.errors import InputError, MootError, OwnCodeError
 from moot.files import digest, read_text
 
 DEPTH = 6
@@ -60,7 +60,7 @@ def blaming(name: str) -> Iterator[None]:
     except MootError:
         raise
     except Exception as error:
-        raise InputError(f"Your {name} raised {type(error).__name__}: {error}") from error
+        raise OwnCodeError(f"Your {name} raised {type(error).__name__}: {error}") from error
 
 
 def describe_function(spec: str | Callable[..., Any]) -> str:

@@ -14,6 +14,7 @@ from moot.errors import (
     ModelSetupError,
     MootError,
     NoServerError,
+    OwnCodeError,
     RefusedError,
 )
 from moot.integrations.options import RequestError
@@ -51,7 +52,7 @@ class ApiError(Exception):
         if isinstance(error, HTTPException):
             code = error.detail.lower().replace(" ", "_")
             return cls(error.status_code, code, f"{error.detail}.", None, dict(error.headers or {}))
-        if not isinstance(error, MootError):
+        if isinstance(error, OwnCodeError) or not isinstance(error, MootError):
             logger.error("A request failed.", exc_info=error)
             return cls(500, "server_error", "The server failed. Its log says why.", None, NO_RETRY)
         status, code = next(KINDS[kind] for kind in KINDS if isinstance(error, kind))
