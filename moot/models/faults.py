@@ -16,6 +16,7 @@ from moot.errors import (
 from moot.models import services
 from moot.models.complaints import Complaint
 from moot.models.model import Model
+from moot.models.options import named_in
 from moot.models.redaction import redact
 from moot.models.replies import AbortedError
 
@@ -40,22 +41,34 @@ def diagnose(error: Exception, model: Model) -> Fault:
     status, text, where = complaint.status, complaint.text, model.where
     detail = redact(text, model.secrets)[:LONGEST_DETAIL]
     failed = CallError(f"{where} failed: {detail}")
+    too_long = ContextOverflowError(f"The prompt is too long for {where}: {detail}")
+    says_too_long = isinstance(error, langchain.ContextOverflowError) or services.TOO_LONG.search(
+        text
+    )
 
     if fix := _setup_fix(complaint, model):
-        return Fault(ModelSetupError(f"{where} refused the call. {fix} It said: {detail}"))
+        refused = ModelSetupError(f"{where} refused the call. {fix} It said: {detail}")
+        may_be_an_option = (
+            status in (400, 422) and services.BAD_MODEL.search(text) and named_in(text)
+        )
+        return Fault(refused, rejection=text if may_be_an_option else None)
     if status == 429 and not services.NEVER_FITS.search(text):
         return Fault(failed, passing=True, throttled=True, retry_after=complaint.retry_after)
-    overflowed = isinstance(error, langchain.ContextOverflowError) or status in (413, 429)
-    if overflowed or services.TOO_LONG.search(text):
-        return Fault(ContextOverflowError(f"The prompt is too long for {where}: {detail}"))
     filter_words = services.FILTERED if status in (400, 403, 422, 451) else services.FILTERED_REPLY
-    if filter_words.search(text):
+    if filter_words.search(text) and not says_too_long:
         return Fault(FilteredError(f"The content filter of {where} blocked this: {detail}"))
+    if status and (status >= 500 or status in (408, 409, 424)):
+        # Some servers crash on a long prompt. That is believed only once the retries are spent.
+        crashed = status == 500 and says_too_long and not services.BUSY.search(text)
+        return Fault(
+            too_long if crashed else failed, passing=True, retry_after=complaint.retry_after
+        )
+    if says_too_long or status in (413, 429):
+        return Fault(too_long)
     if status in (400, 422) or (status is None and services.UNSENT_PARAMETER.search(text)):
         return Fault(failed, rejection=text)
     if status is not None and status >= 400:
-        passing = status >= 500 or status in (408, 409, 424)
-        return Fault(failed, passing=passing, retry_after=complaint.retry_after)
+        return Fault(failed)
     if services.NO_CONNECTION.search(complaint.kinds):
         message = f"Cannot reach {where}. Start the server, or correct --base-url."
         return Fault(UnreachableError(message), passing=True)
@@ -71,7 +84,8 @@ def diagnose(error: Exception, model: Model) -> Fault:
 def _setup_fix(complaint: Complaint, model: Model) -> str | None:
     """What the user must change, if no call can work until they do."""
     status, text = complaint.status, complaint.text
-    if status == 402 or (status and services.NO_CREDIT.search(text)):
+    is_capped = status in (400, 403, 422) and services.SPENDING_CAP.search(text)
+    if status == 402 or is_capped or (status and services.NO_CREDIT.search(text)):
         return "Check the account's billing."
     forbidden = status == 403 and not model.health.answers and not services.FILTERED.search(text)
     bad_key = status == 401 or (status in (400, 422) and services.BAD_KEY.search(text))

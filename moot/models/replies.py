@@ -64,19 +64,24 @@ def read_reply(
     reply = Reply(
         text=text_of(message).encode(errors="replace").decode(),  # No lone surrogate is sent on.
         **_usage(message, prompt),
-        cut_off=bool(endings & services.CUT_OFF),
+        cut_off="cut off" in endings,
         tool_calls=[dict(call) for call in message.tool_calls],
         thought=_thought_apart(message),
         signed=_signed(message) if message.tool_calls else {},
     )
     if withheld := _withheld(message, endings, name):
         return reply.model_copy(update={"text": "", "tool_calls": [], "withheld": withheld})
-    if aborted := endings & services.ABORTED:
-        raise AbortedError(f"{name} gave up on its reply ({min(aborted)}).", reply.tokens)
+    if aborted := endings.get("aborted"):
+        raise AbortedError(f"{name} gave up on its reply ({aborted}).", reply.tokens)
     if _ended_early(message):
         raise AbortedError(f"The stream from {name} ended before its reply did.", reply.tokens)
     if remote and reply.is_empty and not reply.cut_off:
         raise AbortedError(f"{name} sent an empty reply.", reply.tokens)
+    if unknown := endings.get("unknown"):
+        reply.notes.append(
+            f"{name} ended a reply for a reason that Moot does not know ({unknown}). "
+            "It was taken to be whole."
+        )
     return reply
 
 
@@ -97,13 +102,24 @@ def estimate_prompt(messages: Sequence[BaseMessage], tools: Sequence[BaseTool] =
     return chat_template + attached + estimate_tokens(*(one.text for one in messages), *schemas)
 
 
-def _endings(message: AIMessage) -> set[str]:
+def _endings(message: AIMessage) -> dict[str, str]:
+    """The reasons that a reply gives for its end, by their kind."""
     metadata = message.response_metadata
-    reasons = [metadata.get(key) for key in (*services.FINISH_KEYS, "normalized_finish_reason")]
-    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
-    said = (str(reason).lower().partition(":")[0] for reason in reasons if reason)
+    reasons = [str(metadata[key]) for key in services.FINISH_KEYS if metadata.get(key)]
+    cause = (metadata.get("incomplete_details") or {}).get("reason") or ""
+    if _kind_of(cause) != "unknown":  # It says more than "incomplete" does.
+        reasons = [cause]
+    if _kind_of(normalized := metadata.get("normalized_finish_reason") or "") != "unknown":
+        reasons.insert(0, normalized)
+    said = (reason.lower().partition(":")[0] for reason in reasons)
     # Joining a stream's chunks repeats a reason that was sent twice.
-    return {re.sub(r"^(.+?)\1+$", r"\1", reason) for reason in said}
+    once = (re.sub(r"^(.+?)\1+$", r"\1", reason[:80]) for reason in said)
+    return {_kind_of(reason): reason for reason in once}
+
+
+def _kind_of(reason: str) -> str:
+    kinds = (kind for kind, words in services.ENDINGS.items() if words.search(reason))
+    return next(kinds, "unknown")
 
 
 def _ended_early(message: AIMessage) -> bool:
@@ -113,13 +129,13 @@ def _ended_early(message: AIMessage) -> bool:
     return metadata.get("model_provider") == "openai" and not finished
 
 
-def _withheld(message: AIMessage, endings: set[str], name: str) -> str | None:
+def _withheld(message: AIMessage, endings: dict[str, str], name: str) -> str | None:
     refusals = [block.get("refusal") for block in _blocks(message)]
     refusal = "".join(filter(None, [message.additional_kwargs.get("refusal"), *refusals]))
-    if refusal or "refusal" in endings:
+    if refusal or "refused" in endings:
         return f"{name} refused to answer. {' '.join(refusal.split())[:200]}".strip()
-    if blocked := endings & services.BLOCKED:
-        return f"A content filter blocked the reply of {name} ({max(blocked)})."
+    if blocked := endings.get("blocked"):
+        return f"A content filter blocked the reply of {name} ({blocked})."
     return None
 
 

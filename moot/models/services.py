@@ -11,7 +11,9 @@ def _any_of(*wordings: str) -> re.Pattern[str]:
 
 TOO_LONG = _any_of(
     r"context[ _](length|window|size|limit)",  # OpenAI, Mistral, vLLM, llama.cpp
-    r"(prompt|input) (is )?too long",  # Anthropic, Bedrock
+    r"(prompt|input|conversation|messages) (is |are |was )?too (long|large)",  # Anthropic, Bedrock
+    r"(prompt|input)( \w+){0,2} [\d,]+ tokens.{0,30}(too (long|large)|exceed|maximum)",  # Mistral
+    r"(prompt|input) (length|tokens)\b.{0,30} (exceed|longer than)",
     r"too many (input )?tokens",  # Bedrock, Cohere
     r"maximum (model|prompt) length",  # vLLM, xAI
     r"input token count.{0,40} exceeds",  # Gemini
@@ -21,6 +23,8 @@ TOO_LONG = _any_of(
     r"range of input length",  # DashScope
     r"prompt exceeds max|max_prompt_tokens",  # GLM
 )
+BUSY = _any_of(r"\bbusy\b|in.flight|capacity|overloaded|unavailable|try again|please wait")
+"""The tokens that are too many are everyone's, and not this prompt's."""
 NEVER_FITS = _any_of(r"request too large")
 """A 429 for one prompt that is larger than a whole minute's allowance (OpenAI)."""
 NO_CREDIT = _any_of(
@@ -31,9 +35,15 @@ NO_CREDIT = _any_of(
     r"used all available credits",  # xAI
     r"\barrearage\b",  # DashScope
 )
+SPENDING_CAP = _any_of(
+    r"(usage|spend(ing)?|billing|monthly|credit) (hard )?(limit|cap|quota)",  # Anthropic
+    r"budget.(has been.)?exceeded",  # LiteLLM
+    r"key limit exceeded",  # OpenRouter
+)
+"""In a 429 these may be a minute's limit, so they count only in other refusals."""
 BAD_KEY = _any_of(r"(invalid|incorrect) api.key", r"api.key.(is )?(not valid|invalid|expired)")
 BAD_MODEL = _any_of(
-    r"(invalid|unknown|not a valid) model",
+    r"(invalid|unknown|not a valid) model(?!.(param|arg|kwarg|option|setting|field|input|output))",
     r"model( identifier| name)? (is invalid|not found)",
     r"model\b.{0,80} does not exist",
     r"inference profile",  # Bedrock
@@ -49,8 +59,9 @@ UNTRUSTED_TEMPLATE = _any_of(r"chat template")  # vLLM
 
 STATUS_OF_CODE = {
     429: _any_of(r"throttl", r"rate.?limit", r"resource.exhausted"),
-    400: _any_of(r"validationException", r"invalid.(request|argument)"),
-    503: _any_of(r"unavailable|overloaded", r"modelStreamError|modelTimeout", r"server.?error"),
+    400: _any_of(r"validationException", r"invalid.(request|argument)", r"length_exceeded"),
+    503: _any_of(BUSY.pattern, r"modelStreamError|modelTimeout", r"server.?error"),
+    413: TOO_LONG,
 }
 """The status that an error stands for, when it comes inside a 200 or a stream."""
 
@@ -85,12 +96,25 @@ OPTIONS = {
 # How a reply ends.
 
 FINISH_KEYS = ("finish_reason", "stopReason", "stop_reason", "done_reason", "status")
-CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length"}
-CUT_OFF |= {"model_context_window_exceeded"}
-ABORTED = {"abort", "error", "insufficient_system_resource", "network_error", "failed", "cancelled"}
-ABORTED |= {"malformed_function_call", "malformed_model_output", "malformed_tool_use"}
-BLOCKED = {"content_filter", "content_filtered", "guardrail_intervened", "sensitive"}
-BLOCKED |= {"safety", "recitation", "prohibited_content", "blocklist", "spii"}  # Gemini
+ENDINGS = {
+    "refused": _any_of(r"refus"),
+    "blocked": _any_of(
+        r"filter|guardrail|sensitive|toxic|moderat|block|censor|policy",
+        r"safety|recitation|prohibited|spii|^language$",  # Gemini
+    ),
+    "cut off": _any_of(r"length|max.*tokens?|tokens?.?limit|context|truncat|^(error_)?limit$"),
+    "aborted": _any_of(
+        r"abort|cancel|interrupt|terminat|kill|preempt|disconnect|shutdown",
+        r"error|fail|exception|malformed|unexpected|insufficient|overload|unavailable|rate.?limit",
+        r"time.{0,2}(out|limit)|deadline|expired",
+        r"incomplete|not.?finished|unfinished|in.progress|queued",
+    ),
+    "finished": _any_of(
+        r"^(stop(ped|.sequence|.word)?|end(.turn|.of.\w+)?|eos(.token)?|completed?|finish(ed)?)$",
+        r"^(done|normal|success|ok|(tool|function).(calls?|use))$",
+    ),
+}
+"""The kinds of finish reason, by their words. The first that fits a reason is its kind."""
 
 # Thinking.
 

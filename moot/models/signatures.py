@@ -22,8 +22,7 @@ def _keeper(kind: Any) -> type:
     class Keeper(kind):  # type: ignore[misc]
         def _create_chat_result(self, response: Any, *args: Any, **kwargs: Any) -> ChatResult:
             body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else {}
-            if error := body.get("error"):
-                raise ValueError(error if isinstance(error, dict) else {"message": error})
+            _raise_any_error(body)
             result: ChatResult = super()._create_chat_result(response, *args, **kwargs)
             for choice in body.get("choices", [])[:1]:
                 _keep(choice["message"], result.generations[0].message)
@@ -32,6 +31,7 @@ def _keeper(kind: Any) -> type:
         def _convert_chunk_to_generation_chunk(
             self, chunk: dict[str, Any], *args: Any, **kwargs: Any
         ) -> ChatGenerationChunk | None:
+            _raise_any_error(chunk)
             choices = chunk.get("choices") or [{}]
             delta = choices[0].get("delta") or {}
             read: ChatGenerationChunk | None = super()._convert_chunk_to_generation_chunk(
@@ -50,6 +50,13 @@ def _keeper(kind: Any) -> type:
 
     Keeper.__name__ = kind.__name__  # Traces name a call after its class.
     return Keeper
+
+
+def _raise_any_error(body: dict[str, Any]) -> None:
+    """A gateway reports a provider's failure in a 200, at the top or beside a partial reply."""
+    for part in (body, *(body.get("choices") or ())[:1]):
+        if isinstance(part, dict) and (error := part.get("error")):
+            raise ValueError(error if isinstance(error, dict) else {"message": error})
 
 
 def _keep(received: dict[str, Any], message: BaseMessage) -> None:

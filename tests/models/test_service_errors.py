@@ -25,6 +25,8 @@ def delta(text):
         error(429, "You exceeded your current quota.", code="insufficient_quota"),
         error(400, "Your credit balance is too low to access the Anthropic API."),
         error(402, "Insufficient Balance"),
+        error(400, "You have reached your specified API usage limits."),
+        error(400, "Budget has been exceeded! Current cost: 11"),
     ],
 )
 def test_an_empty_account_stops_at_once(spec, fault):
@@ -67,7 +69,13 @@ def test_every_layout_of_a_body_is_read_and_shown(plain, layout, said, kind):
     assert type(raised.value) is kind
 
 
+FAILED_CHOICE = {"index": 0, "finish_reason": None, "error": {"code": 502}}
+PARTIAL = {"role": "assistant", "content": "First we have 7"}
 NO_REPLIES = {
+    "error in a choice": Raw(200, {"choices": [{**FAILED_CHOICE, "message": PARTIAL}]}),
+    "error in a chunk": events(
+        {"choices": [{**FAILED_CHOICE, "delta": PARTIAL, "finish_reason": "stop"}]}
+    ),
     "429": Raw(200, {"error": {"code": 429, "message": "Slow"}}),
     "502": Raw(200, {"error": {"code": 502, "message": "Upstream"}}),
     "string": Raw(200, {"error": "Upstream"}),
@@ -123,6 +131,9 @@ def test_bedrocks_errors_in_a_stream_are_retried(server, name):
         error(400, "Too much.", code="context_length_exceeded"),
         error(400, "The input token count (9) exceeds the maximum number of tokens allowed (8)."),
         error(400, "This model's maximum prompt length is 8 but the request contains 9 tokens."),
+        error(400, "Prompt contains 40000 tokens, too large for model with 32768 maximum"),
+        error(400, "Input length 9 exceeds the maximum of 8"),
+        Raw(200, {"error": {"message": "The prompt is too long"}}),
         error(400, "Please reduce the length of the messages or completion."),
         error(400, "Invalid request: Your request exceeded model token limit: 8"),
         Raw(422, {"error": "`inputs` tokens + `max_new_tokens` must be <= 8. Given: 9"}),
@@ -183,3 +194,32 @@ def test_retries_and_dropped_parameters_are_logged(plain, caplog):
     plain.call()
     retry, dropped = (record.getMessage() for record in caplog.records if record.name == "moot")
     assert "Retry 1" in retry and "without seed" in dropped
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "at_last"),
+    [
+        (503, "Too many tokens in flight, server busy", CallError),
+        (500, "Too many tokens in flight, server busy", CallError),
+        (504, "The context window could not be allocated", CallError),
+        (500, "The input length exceeds the context length", ContextOverflowError),
+    ],
+)
+def test_a_5xx_is_retried_whatever_it_says(plain, status, said, at_last):
+    plain.fail_first(error(status, said))
+    assert plain.call().text == ANSWER
+    plain.server.fault = lambda body: "cursed" in json.dumps(body) and error(status, said)
+    with pytest.raises(CallError) as raised:
+        plain.call("cursed")
+    assert type(raised.value) is at_last
+
+
+@pytest.mark.parametrize(
+    "said", ["Invalid model parameter: seed is not supported", "For this model seed does not exist"]
+)
+def test_an_option_of_a_model_is_not_its_name(plain, said):
+    plain.server.fault = lambda body: "seed" in body and error(400, said)
+    assert "with seed" in plain.call().notes[0]
+    plain.always(error(400, "Invalid model: seed-oss"))
+    with pytest.raises(moot.ModelSetupError):
+        plain.call()

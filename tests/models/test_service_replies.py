@@ -186,3 +186,32 @@ def test_azure_filters_a_reply(server, monkeypatch):
     with pytest.raises(FilteredError):
         Service(server, {"model": "azure_openai:x", "base_url": server.root}).call()
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("kind", ["spec", "object-streamed"])
+def test_a_finish_reason_is_known_by_its_words(server, kind):
+    service = Service.of(server, kind)
+
+    def ended(reason):
+        server.requests.clear()
+        first_gives(server, {"content": "First we have 7", "finish_reason": reason})
+        return service.call()
+
+    for reason in [
+        "aborted",
+        "canceled",
+        "timeout",
+        "server_error",
+        "interrupted",
+        "USER_CANCEL",
+        "time_limit",
+    ]:
+        assert ended(reason).text == ANSWER, reason
+    for reason in ["token_limit", "max_length", "MAX_TOKENS", "ERROR_LIMIT"]:
+        assert ended(reason).cut_off, reason
+    for reason in ["ERROR_TOXIC", "IMAGE_SAFETY"]:
+        assert "content filter" in ended(reason).withheld, reason
+    for reason in ["stop", "eos_token", "COMPLETE", "end_turn", "stop_sequence"]:
+        reply = ended(reason)
+        assert (reply.text, reply.cut_off, reply.notes) == ("First we have 7", False, []), reason
+    assert "(weary)" in ended("weary").notes[0]
