@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+from moot.data.furniture import is_total, may_be_total
 from moot.data.published import published_fields
 from moot.data.rows import Row, as_data, column_key, is_blank, is_long
 
@@ -29,11 +31,7 @@ FIELDS = {
 
 _LOOSE_GOLDS = ("expected", "target", "label")  # These often hold something else.
 _PICTURES = re.compile(r"(?:image|img|photo|picture|screenshot|scan)s?(?:url|path|file|name)?s?")
-_TOTAL = re.compile(
-    r"\W*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|合计|合計)"
-    r"(?: (?:questions|points|marks|score))?[\W\d]*(?<!\?)",
-    re.IGNORECASE,
-)
+_SPARE = ("gold", "choices", "instructions", "also_right")  # Read on, past a column that is blank.
 
 
 def missing_column(field: str, columns: Mapping[str, str], present: Sequence[str]) -> str:
@@ -60,19 +58,30 @@ class Columns:
         self._unused_text: dict[str, None] = {}
         self._unused_images: dict[str, None] = {}
         self._guessed_golds: dict[str, None] = {}
+        self._spare_golds: dict[tuple[str, str], None] = {}
+        self._unused_metadata: dict[str, None] = {}
+        self._rows = rows
         present = {column_key(name): str(name) for row in rows for name in row.cells}
         for field in ("question", *named):
             if present.keys().isdisjoint(self._sources[field]):
                 raise rows[0].error(missing_column(field, named, list(present.values())))
 
+    @cached_property
+    def _filled(self) -> set[str]:
+        cells = (cell for row in self._rows for cell in row.cells.items())
+        return {column_key(name) for name, value in cells if not is_blank(value)}
+
     def is_total(self, row: Row) -> bool:
-        """Whether `Total` stands in place of the question, or opens a row that has none."""
+        return is_total(*self._headings(row))
+
+    def may_be_total(self, row: Row) -> bool:
+        return any(map(may_be_total, self._headings(row)))
+
+    def _headings(self, row: Row) -> tuple[Any, Any]:
+        """A row's first cell, and its question if it has one."""
         filled = {column_key(name): cell for name, cell in row.cells.items() if not is_blank(cell)}
         questions = (filled[key] for key in self._sources["question"] if key in filled)
-        first = next(iter(filled.values()))
-        question = next(questions, first)
-        heading = first if isinstance(question, int) or str(question).isdecimal() else question
-        return isinstance(heading, str) and bool(_TOTAL.fullmatch(heading))
+        return next(iter(filled.values())), next(questions, None)
 
     def fields(self, row: Row) -> dict[str, Any]:
         """A row's cells by field. Those that no field takes are its `metadata`."""
@@ -83,6 +92,9 @@ class Columns:
         fields = {field: value for field, value in derived.items() if field not in self._named}
         for field, sources in self._sources.items():
             found = [key for key in sources if key in cells and field not in fields]
+            if field in _SPARE and len(found) > 1 and is_blank(cells[found[0]]):
+                unused.pop(found[0], None)
+                found = self._stand_ins(field, found, cells)
             for key in found if field == "documents" else found[:1]:
                 if keys.count(key) > 1:
                     raise ValueError(f"two columns are named {key!r}. Rename one")
@@ -94,13 +106,31 @@ class Columns:
                     [cells[key] for key in found] if field == "documents" else cells[found[0]]
                 )
         others = {str(name): cell for name, cell in row.cells.items() if column_key(name) in unused}
-        return fields | {"metadata": self._metadata(others)}
+        return fields | {"metadata": self._metadata(others, row.was_loaded)}
+
+    def _stand_ins(self, field: str, found: list[str], cells: Mapping[str, Any]) -> list[str]:
+        """The columns to read when the best is blank. A loose one needs it blank in every row."""
+        barred = _LOOSE_GOLDS if found[0] in self._filled else ()
+        others = [key for key in found if key not in barred and not is_blank(cells[key])]
+        if others and field == "gold":
+            self._spare_golds[found[0], others[0]] = None
+        return others or found
 
     def notes(self) -> Iterator[str]:
         for name in self._guessed_golds:
             yield (
                 f"The gold answers were read from the column {name!r}. "
                 "If they are in another, name it: --columns gold=NAME."
+            )
+        for blank, name in self._spare_golds:
+            yield (
+                f"Where the column {blank!r} is blank, the gold was read from {name!r}. "
+                "To read one column alone, name it: --columns gold=NAME."
+            )
+        for name in self._unused_metadata:
+            yield (
+                f"The metadata's {name!r} holds text that no model sees. "
+                "If they need it, move it to a column named documents."
             )
         for name in self._unused_images:
             yield (
@@ -113,11 +143,14 @@ class Columns:
                 f'If they need it, add --columns "documents={name}".'
             )
 
-    def _metadata(self, cells: dict[str, Any]) -> dict[str, Any]:
+    def _metadata(self, cells: dict[str, Any], was_loaded: bool) -> dict[str, Any]:
         given = cells.pop("metadata", None)
         self._unused_text |= dict.fromkeys(name for name, cell in cells.items() if is_long(cell))
         pictures = (name for name in cells if _PICTURES.fullmatch(column_key(name)))
         self._unused_images |= dict.fromkeys(name for name in pictures if not is_blank(cells[name]))
         if not isinstance(given, Mapping):
             given = {} if is_blank(given) else {"metadata": given}
+        for name, cell in () if was_loaded else given.items():
+            if is_long(cell) or (column_key(name) in FIELDS["documents"] and not is_blank(cell)):
+                self._unused_metadata[str(name)] = None
         return {str(name): as_data(cell) for name, cell in {**given, **cells}.items()}

@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from moot.data.rows import Row, Warn, as_row, check_size
+from moot.data.columns import FIELDS
+from moot.data.furniture import unfenced
+from moot.data.rows import Row, Warn, as_row, check_size, column_key, is_blank, is_long
 from moot.data.tables import read_delimited
 from moot.data.workbooks import read_workbook
 from moot.errors import InputError
 
 _BYTES_A_ROW = 100  # The least that a row takes in memory, however well it packs.
-_FENCE = re.compile(r" *```[a-z]*[ \t,;]*")
 
 
 def read_path(
     path: Path, columns: Mapping[str, str], warn: Warn = lambda sentence: None
 ) -> list[Row]:
     try:
-        rows = _read_folder(path) if path.is_dir() else _read_file(path, columns, warn)
+        rows = (
+            _read_folder(path, columns, warn) if path.is_dir() else _read_file(path, columns, warn)
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if not rows:
@@ -32,11 +35,13 @@ def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
     check_size(path, path.stat().st_size)
     match path.suffix.lower():
         case ".csv" | ".tsv":
-            return read_delimited(path, _unfenced(path, warn, is_table=True), columns, warn)
+            return read_delimited(
+                path, unfenced(path, _text(path), warn, is_table=True), columns, warn
+            )
         case ".xlsx":
             return read_workbook(path, columns, warn)
         case ".json" | ".jsonl" | ".ndjson":
-            return _read_json(path, _unfenced(path, warn))
+            return _read_json(path, unfenced(path, _text(path), warn), columns, warn)
         case ".parquet":
             return _read_parquet(path)
         case ".xml":
@@ -57,32 +62,13 @@ def _text(path: Path) -> str:
         ) from error
 
 
-def _unfenced(path: Path, warn: Warn, *, is_table: bool = False) -> str:
-    """A file's text without the code fence of the chat that it was copied from."""
-    text = _text(path)
-    if "```" not in text:
-        return text
-    lines, is_quoted, fences = text.split("\n"), False, []
-    for number, line in enumerate(lines):
-        if _FENCE.fullmatch(line) and not is_quoted:
-            fences.append(number)
-        is_quoted ^= is_table and line.count('"') % 2 == 1  # A cell may hold a fence of its own.
-    start, end = (fences[0], fences[-1]) if len(fences) > 1 else (0, len(lines))
-    if "".join(lines[:start] + lines[end + 1 :]).strip():
-        warn(f"{path}: the text outside its code fence was skipped.")
-    return "\n".join(
-        line if start <= number < end and number not in fences else ""
-        for number, line in enumerate(lines)
-    )
-
-
-def _read_folder(folder: Path) -> list[Row]:
+def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
     """MATH's layout: a JSON file for each problem, whose path is its id."""
     rows = []
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json"))
     check_size(folder, sum((folder / name).stat().st_size for name in names))
     for name in names:
-        found = _read_json(folder / name, _text(folder / name))
+        found = _read_json(folder / name, _text(folder / name), columns, warn)
         if len(found) != 1:
             raise InputError(f"{folder} is a folder. Name a file in it, such as {folder / name}.")
         rows.append(Row(str(folder / name), {"unique_id": name, **found[0].cells}))
@@ -91,24 +77,59 @@ def _read_folder(folder: Path) -> list[Row]:
     return rows
 
 
-def _read_json(path: Path, text: str) -> list[Row]:
+def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[Row]:
     """One document or one a line, whatever the ending: AQuA's `.json` files are JSON Lines."""
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines or (len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1])):
         return [as_row(f"{path}, line {n}", _parse(path, line, n)) for n, line in lines]
     document = _parse(path, text, 1)
-    if isinstance(document, dict):
-        document = _wrapped_records(document) or [document]
     items = document if isinstance(document, list) else [document]
-    return [as_row(f"{path}, row {n}", item) for n, item in enumerate(items, start=1)]
+    shared: dict[str, Any] = {}
+    if isinstance(document, dict) and (key := _key_of_records(document)):
+        items = document.pop(key)
+        shared = _shared_cells(path, document, columns, warn)
+    rows = [as_row(f"{path}, row {n}", item) for n, item in enumerate(items, start=1)]
+    return [_with_shared(row, shared, warn) for row in rows] if shared else rows
 
 
-def _wrapped_records(document: dict[str, Any]) -> list[Any] | None:
-    """The list in `{"data": [...]}` and its like."""
+def _key_of_records(document: dict[str, Any]) -> str | None:
+    """Where the list is, in `{"data": [...]}` and its like."""
     for key, value in document.items():
         if key.lower() in ("data", "questions", "problems", "rows", "examples", "items"):
-            return value if isinstance(value, list) else None
+            return key if value and isinstance(value, list) else None
     return None
+
+
+def _shared_cells(
+    path: Path, beside: dict[str, Any], columns: Mapping[str, str], warn: Warn
+) -> dict[str, Any]:
+    """What stands beside a list of questions and belongs to each, such as their passage."""
+    for_all = ("documents", "instructions", "choices")
+    wanted = {
+        key for field in for_all for key in (*FIELDS[field], column_key(columns.get(field, field)))
+    }
+    for_one = {key for keys in FIELDS.values() for key in keys} - wanted
+    shared = {}
+    for name, value in beside.items():
+        if column_key(name) in wanted or (is_long(value) and column_key(name) not in for_one):
+            shared[name] = value
+        elif is_long(value):
+            warn(f"{path}: {name!r} is outside the list of questions, so it was skipped.")
+    return shared
+
+
+def _with_shared(row: Row, shared: dict[str, Any], warn: Warn) -> Row:
+    cells = dict(row.cells)
+    if all(map(is_blank, cells.values())):
+        return row
+    own_names = {column_key(name): name for name in cells}
+    for name, value in shared.items():
+        own = own_names.get(column_key(name), name)
+        if is_blank(cells.get(own)):
+            cells[own] = value
+        elif cells[own] != value:
+            warn(f"A question that has its own {name!r} was not given the one beside the list.")
+    return Row(row.place, cells)
 
 
 def _parse(path: Path, text: str, first_line: int) -> Any:

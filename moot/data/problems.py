@@ -31,6 +31,8 @@ def to_problems(
         if layout.is_total(row):
             warn(f"{row.place} is a total, not a question, so it was skipped.")
             continue
+        if row is rows[-1] and layout.may_be_total(row):
+            warn(f"{row.place} was read as a question. If it is a total, delete it.")
         try:
             problem = _problem(unpacked(layout.fields(row)), str(len(problems) + 1), warn)
         except ValueError as error:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import date, time
@@ -16,6 +16,10 @@ from moot.records import Problem
 
 MAX_FILE_BYTES = 200_000_000
 
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer
+_IDEOGRAPHIC = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{_IDEOGRAPHIC}]{{1,2}}|[{_UNSPACED}]{{1,4}}|[^\\s{_IDEOGRAPHIC}{_UNSPACED}]+")
+
 Warn = Callable[[str], object]
 """Takes a sentence about something that was skipped or guessed."""
 
@@ -25,6 +29,8 @@ class Row:
     place: str
     """Where a user would look for it: `quiz.csv, row 7`."""
     cells: Mapping[Any, Any]
+    was_loaded: bool = False
+    """Whether it is a `Problem` already, whose metadata is meant to go unseen."""
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")
@@ -32,7 +38,7 @@ class Row:
 
 def as_row(place: str, item: object) -> Row:
     if isinstance(item, Problem):
-        return Row(place, asdict(item))
+        return Row(place, asdict(item), was_loaded=True)
     if isinstance(item, str):
         return Row(place, {"question": item})
     if isinstance(item, Mapping):
@@ -118,11 +124,22 @@ def is_blank(value: object) -> bool:
 
 
 def is_long(value: object) -> bool:
-    """Whether a cell holds as much as a sentence, and so may be more than a tag."""
+    """Whether a cell holds as much as a sentence in all, and so may be more than a tag."""
+    characters = words = 0
+    for part in _parts(value):
+        characters += len(part) if isinstance(part, str) else 0
+        if characters >= 80 or (words := words + len(_WORD.findall(str(part)))) >= 8:
+            return True
+    return False
+
+
+def _parts(value: object) -> Iterator[str | float]:
     value = listed(value)
     if isinstance(value, Mapping | list):
-        return any(map(is_long, value.values() if isinstance(value, Mapping) else value))
-    return isinstance(value, str) and (len(value) >= 80 or len(value.split()) >= 8)
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _parts(item)
+    elif isinstance(value, str | int | float):
+        yield value
 
 
 def stable_hash(*parts: object) -> int:

@@ -3,17 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
 
 from moot.data.columns import FIELDS, missing_column
+from moot.data.furniture import is_rule
 from moot.data.rows import Row, Warn, column_key, is_blank, is_long
 from moot.errors import InputError
 
 Grid = Mapping[int, Sequence[Any]]
 """Records by their row's number."""
+Merge = tuple[int, int, int]
+"""A merged cell's column, and its first and last rows, from 1."""
 
 _HEADER_WITHIN = 30
 _DECIMAL_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+%?")
@@ -41,16 +45,38 @@ def has_questions(grid: Grid, columns: Mapping[str, str]) -> bool:
     return bool(grid) and (_are_positions(columns) or _header_row(grid, columns) is not None)
 
 
+def with_merged(grid: Grid, merges: Iterable[Merge], columns: Mapping[str, str]) -> Grid:
+    """A cell that is merged down a column is each of those rows'. A question is not repeated."""
+    start, numbers, filled = _header_row(grid, columns) or 0, list(grid), dict(grid)
+    keys = [column_key(cell) for cell in grid[start]] if start else []
+    asking = {n for n, key in enumerate(keys, 1) if key in _question_keys(columns)}
+    if not start and _are_positions(columns):
+        asking = {int(columns["question"])}
+    for column, top, bottom in merges:
+        if top <= start or column in asking or len(grid.get(top, ())) < column:
+            continue
+        for number in numbers[bisect(numbers, top) : bisect(numbers, bottom)]:
+            record = [*filled[number], *[None] * (column - len(filled[number]))]
+            record[column - 1] = grid[top][column - 1]
+            filled[number] = record
+    return filled
+
+
 def rows_of(
     name: str, grid: Grid, columns: Mapping[str, str], warn: Warn, *, shifts: bool = False
 ) -> list[Row]:
     """The rows under the header. Where a stray separator `shifts` cells, a long row is refused."""
-    grid = {number: record for number, record in grid.items() if not all(map(is_blank, record))}
+    grid = {number: record for number, record in grid.items() if not is_rule(record)}
     if not grid:
         return []
     start = _header_row(grid, columns)
     if start:
         header = ["" if cell is None else str(cell).strip() for cell in grid[start]]
+        above = {number: grid[number] for number in takewhile(start.__gt__, grid)}
+        if (rival := _header_row(above, columns)) and (
+            _width(above[rival]) > 1 or rival < max(above)
+        ):
+            warn(f"{name}: row {start} was taken for the header, and not row {rival} above it.")
     elif _are_positions(columns):
         first = next(iter(grid))
         width = len(grid[first]) if shifts else max(map(len, grid.values()))
@@ -102,18 +128,30 @@ def _records(path: Path, text: str, separator: str, is_table: bool) -> Iterator[
 
 
 def _header_row(grid: Grid, columns: Mapping[str, str]) -> int | None:
-    """The row with a question column; of several, the one that names most of our fields."""
+    """The row with a question column; the first of several, unless that is a title."""
     top = {n: set(map(column_key, grid[n])) for n in islice(grid, _HEADER_WITHIN)}
     if _are_positions(columns):  # Only pandas heads its columns with numbers, and from 0.
         first = next(iter(top), 0)
         numbered = set(map(str, range(len(top.get(first, set()) - {""}))))
         return first if numbered and top[first] - {""} == numbered else None
-    questions = (
-        {column_key(columns["question"])} if "question" in columns else {*FIELDS["question"]}
-    )
+    questions = _question_keys(columns)
     known = {*map(column_key, columns.values()), *(key for keys in FIELDS.values() for key in keys)}
     scores = {number: len(keys & known) for number, keys in top.items() if keys & questions}
-    return max(scores, key=scores.__getitem__, default=None)
+    header = next(iter(scores), 0)
+    for before, number in pairwise(top):
+        if header and scores.get(number, 0) > scores[header] and number > header:
+            follows_a_title = before == header and not top[number].isdisjoint(FIELDS["gold"])
+            if follows_a_title or _width(grid[number]) > _width(grid[header]):
+                header = number
+    return header or None
+
+
+def _question_keys(columns: Mapping[str, str]) -> set[str]:
+    return {column_key(columns["question"])} if "question" in columns else {*FIELDS["question"]}
+
+
+def _width(record: Sequence[Any]) -> int:
+    return sum(not is_blank(cell) for cell in record)
 
 
 def _cells(header: Sequence[str], record: Sequence[Any]) -> dict[str, Any]:

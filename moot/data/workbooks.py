@@ -10,8 +10,10 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from moot.data.rows import Row, Warn, check_size
-from moot.data.tables import Grid, has_questions, rows_of
+from moot.data.tables import Grid, Merge, has_questions, rows_of, with_merged
 from moot.errors import InputError
+
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 
 
 def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
@@ -19,7 +21,7 @@ def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Ro
     try:
         with ZipFile(path) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()), " when unpacked")
-        sheets = _sheets(path)
+        sheets = _sheets(path, columns)
     except InputError:
         raise
     except (BadZipFile, LookupError, ValueError, SyntaxError, TypeError, zlib.error) as error:
@@ -32,7 +34,7 @@ def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Ro
     return rows_of(f"{path}, sheet {title!r}", sheets[title], columns, warn)
 
 
-def _sheets(path: Path) -> dict[str, Grid]:
+def _sheets(path: Path, columns: Mapping[str, str]) -> dict[str, Grid]:
     from openpyxl import load_workbook
 
     # Streamed, since a sheet that is loaded whole makes a cell for every place up to its last.
@@ -42,10 +44,21 @@ def _sheets(path: Path) -> dict[str, Grid]:
         closing(load_workbook(path, read_only=True)) as formulas,
     ):
         return {
-            sheet.title: _grid(sheet, formulas[sheet.title])
+            sheet.title: with_merged(_grid(sheet, formulas[sheet.title]), _merges(sheet), columns)
             for sheet in values.worksheets
             if sheet.sheet_state == "visible"
         }
+
+
+def _merges(sheet: Any) -> list[Merge]:
+    """A streamed sheet does not tell of its merged cells, so they are read from its XML."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:
+        found = _MERGE.findall(source.read())
+    return [
+        (column_index_from_string(name.decode()), int(top), int(end)) for name, top, end in found
+    ]
 
 
 def _grid(values: Any, formulas: Any) -> Grid:

@@ -266,3 +266,94 @@ def test_the_shared_files():
     for path, said in zip(sorted(CASES.iterdir()), right.split(), strict=True):
         problems, _ = loaded(path, **options.get(path.name.split("-")[0], {}))
         assert is_right(said, problems[0]), path.name
+
+
+def test_what_stands_beside_a_list_of_questions_is_each_ones(save):
+    asked = [{"question": "Q?"}, "R?"]
+    path = save("q.json", json.dumps({"id": "quiz", "passage": "One.", "questions": asked}))
+    assert [(p.id, p.documents) for p in load(path)] == [("1", ("One.",)), ("2", ("One.",))]
+    path = save("q.json", json.dumps({"background": SENTENCE, "data": asked}))
+    assert "'background'" in loaded(path)[1][0]
+    assert load(path, columns={"documents": "background"})[1].documents == (SENTENCE,)
+
+
+@pytest.mark.parametrize(
+    ("cells", "name"),
+    [
+        ({"metadata": {"passage": "One."}}, "passage"),
+        ({"metadata": {"source": {"text": SENTENCE}}}, "source"),
+        ({"facts": ["Al is tall.", "Bo is not.", "Cy is.", "Di too."]}, "facts"),
+        ({"table": [[n, n * n] for n in range(30)]}, "table"),
+        ({"材料": "渡轮每个工作日中午从北码头出发开往对岸的小镇"}, "材料"),
+    ],
+)
+def test_unseen_text_is_named_in_any_shape(cells, name):
+    [note] = loaded([{"question": "Q?", "tags": ["boats", "times"], "科目": "数学", **cells}])[1]
+    assert repr(name) in note
+
+
+def test_a_merged_cell_is_each_rows(tmp_path):
+    book = Workbook()
+    for row in ["question", "passage"], ["Q?", "One."], ["R?"], ["S?"]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "q.xlsx")
+    assert [p.documents for p in load(tmp_path / "q.xlsx")] == [("One.",), ("One.",), ()]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        ",TOTAL (2 questions),6",
+        "Total,2 questions,6",
+        ",Total: 2 questions,",
+        ',"Total: 2 questions, 6 points",',
+        ",2 questions in total,",
+        "Sum,,6",
+        ",**Total marks: 6**,",
+    ],
+)
+def test_a_total_in_any_wording(save, last):
+    problems, [note] = loaded(save("q.csv", f"id,question,answer\n1,Q?,4\n{last}"))
+    assert problems == [expected("1", "Q?", "4")] and "is a total" in note
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Sum 3 + 4", "Sum: 12 + 30", "Sum 3, 4", "Total: 9 - 2", "Sum 1/2", "Sum of 3 and 4"],
+)
+def test_a_sum_to_work_out_is_a_question(question):
+    assert load([{"topic": "Sum", "question": question}, "Q?"])[0].question == question
+
+
+def test_a_last_row_that_may_be_a_total_is_mentioned():
+    problems, [note] = loaded(["Q?", "Total for week 3"])
+    assert len(problems) == 2 and "Row 2" in note
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '~~~csv\nquestion,gold\nA 5" nail?,4\n~~~',
+        '````CSV\nquestion,gold\nA 5" nail?,4\n````\n',
+        '```\nquestion,gold\nA 5" nail?,4\n```',
+        'question,gold\nA 5" nail?,4\n~~~\n',
+        '| question | gold |\n| --- | :-: |\n| A 5" nail? | 4 |',
+        'question | gold\n-|-\nA 5" nail? | 4',
+    ],
+)
+def test_fences_and_rules_of_any_kind(save, content):
+    assert load(save("q.csv", content)) == [expected("1", 'A 5" nail?', "4")]
+
+
+def test_a_blank_gold_column_gives_way(save):
+    problems, [note] = loaded(save("q.csv", "question,gold,answer\nQ?,,4\nR?,,5"))
+    assert problems == [expected("1", "Q?", "4"), expected("2", "R?", "5")] and "'answer'" in note
+    problems = load(save("q.csv", "question,gold,label\nQ?,,easy\nR?,5,hard"))
+    assert [problem.gold for problem in problems] == [None, "5"]
+
+
+@pytest.mark.parametrize("row", ["problem,solution", "question,answer"])
+def test_a_row_that_reads_like_a_header_is_not_it(save, row):
+    problems = load(save("q.csv", f"question,Key\nfirst?,1\n{row}\nthird?,3"))
+    assert [p.question for p in problems] == ["first?", row.split(",")[0], "third?"]
