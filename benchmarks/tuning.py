@@ -139,9 +139,8 @@ async def seconds_to_choose(questions: int) -> float:
 
 
 async def main(pools: list[Path], splits: int) -> None:
-    print(
-        "| Pool | Baseline | Gain | Own estimate | Cost (most) | Calibration error / agreement's |"
-    )
+    heads = ["Pool", "Baseline", "Gain", "Own estimate", "Cost (most)", "Calibration / agreement's"]
+    print("|", " | ".join([*heads, *(f"Covered, broken at {e:.0%}" for e in MAX_ERRORS)]), "|")
     for path in pools:
         name, pool = path.name.partition(".")[0], read_pool(path)
         await row(name, pool, splits)

@@ -98,7 +98,7 @@ class PolicyManifest(BaseModel):
     settings: StoredSettings = {}
     """The method's other settings that it was tuned with, such as the temperature."""
     fingerprints: dict[str, dict[str, str]] = {}
-    """Of the `models`, `prompts` and `code` that it was tuned with."""
+    """Of the `models`, `prompts`, `code` and `settings` that it was tuned with."""
 
     def plan(self) -> dict[str, Any]:
         """The settings that it decides."""
@@ -140,11 +140,10 @@ class TunedPolicy:
         edited = [
             n for n, was in then.get("prompts", {}).items() if prompts.fingerprints.get(n) != was
         ]
-        now = {name: model.identity[:12] for name, model in models.items()} | code_of(settings)
-        was = then.get("models", {}) | then.get("code", {})
-        tuned = MethodSettings.model_construct(**self.defaults)
+        now = {name: model.identity[:12] for name, model in models.items()}
+        now |= code_of(settings) | shaping_of(settings)
+        was = then.get("models", {}) | then.get("code", {}) | then.get("settings", {})
         changed = [name for name in was if now.get(name, was[name]) != was[name]]
-        changed += [name for name in SHAPING if getattr(settings, name) != getattr(tuned, name)]
         return [f"prompts ({', '.join(edited)})"] * bool(edited) + changed
 
     def caution(self, differences: Sequence[str]) -> str:
@@ -157,3 +156,8 @@ class TunedPolicy:
 def code_of(settings: Settings) -> dict[str, str]:
     """Whether the user's own code had a part. A policy holds no more of it than that."""
     return {name: "given" if getattr(settings, name) else "none" for name in CODE}
+
+
+def shaping_of(settings: Settings) -> dict[str, str]:
+    """Defaults are fingerprinted too, since a later Moot may have others."""
+    return {name: digest(getattr(settings, name))[:12] for name in SHAPING}

@@ -15,12 +15,25 @@ from tests.support.models import small_model
 from tests.support.server import Server
 
 TRAINING = {"validation": 1, "iterations": 1, "lora_rank": 1}
+TUNING = {"model": ["vllm:a", "vllm:b"], "samples": 4, "max_error": 0.3}
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
 def reviewed(saver):
     model = ScriptedModel(says(1, 2, 3))
     return moot.build("debate", model=model, review_below=0.5, checkpointer=saver)
+
+
+def by_seed(body):
+    """Right on `sums` for three seeds in four."""
+    gold = int(body["messages"][-1]["content"].split("What is ")[-1].split()[0]) + 2
+    return f"The answer is {gold if body['seed'] % 4 else body['seed']}."
+
+
+def store_a_policy(folder):
+    server = Server()
+    server.reply = by_seed
+    moot.tune(sums(20), out=folder / "policy", base_url=server.url, **TUNING)
 
 
 def store_everything(folder):
@@ -34,6 +47,7 @@ def store_everything(folder):
     moot.train_cmad(sums(4), out=folder / "generator", **training)
     moot.train_cmad(sums(4), out=folder / "library", learner="library", **training)
     moot.train_mlc(sums(8), out=folder / "team", updates=20, **training)
+    store_a_policy(folder)
     with SqliteSaver.from_conn_string(str(folder / "threads.sqlite")) as saver:
         reviewed(saver).invoke({"question": "How many?"}, THREAD)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
-from moot.artifacts.policy import Member, PolicyManifest, code_of
+from moot.artifacts.policy import Member, PolicyManifest, code_of, shaping_of
 from moot.errors import InputError
 from moot.forms import OutputSchema
 from moot.graphs.reading import unsent_templates, warnings_for
@@ -195,5 +195,10 @@ def _fingerprints(
         if name not in unsent_templates(evaluator.settings)
     }
     identities = {name: resources.models[name].identity[:12] for name in models}
-    code = code_of(sources[0].evaluator.settings)
-    return {"models": identities, "prompts": prompts, "code": code}
+    in_force = sources[0].evaluator.settings
+    return {
+        "models": identities,
+        "prompts": prompts,
+        "code": code_of(in_force),
+        "settings": shaping_of(in_force),
+    }
