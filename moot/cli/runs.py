@@ -83,10 +83,11 @@ def report(
 ) -> None:
     """Write one HTML page that works offline."""
     import moot
+    from moot.runs.comparison import open_runs
 
     page = moot.write_report(*folders, out=to)
     if csv:
-        moot.load_run(*folders).to_csv(csv)
+        open_runs(*folders).to_csv(csv)
     out.print(plain(str(page)), soft_wrap=True)
 
 

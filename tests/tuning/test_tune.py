@@ -285,6 +285,14 @@ def test_a_vote_on_each_field_is_tuned_on_the_merged_objects():
     result = moot.ask("What is 41 plus 2?", policy=found.folder, **given)
     assert result.structured == dict.fromkeys("abc", 41) and result.confidence > 0.8
 
+    def refuses_the_truth(turn):
+        return None if "-1" in turn.text else "Too good."
+
+    checked = moot.tune(
+        data, vote="fields", samples=1, max_cost=10_000, check=refuses_the_truth, **given
+    )
+    assert checked.policy.accuracy == 0
+
 
 def test_studio_offers_the_policy_that_its_config_names(hosted, tmp_path, monkeypatch):
     moot.tune(sums(10), samples=1, out=tmp_path, **hosted)

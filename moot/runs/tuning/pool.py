@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from moot.artifacts.policy import Debate, Member
+from moot.policies.checking import Check
 from moot.settings import MethodSettings
 
 Key = tuple[str, str | None]
@@ -41,6 +42,8 @@ class Pool:
     settings: MethodSettings = field(default_factory=MethodSettings)
     """Those that every candidate shares."""
     schema: Any = None
+    check: Check | None = None
+    """The samples have passed it. An object that is merged from them may not."""
 
 
 def key_of(member: Member) -> Key:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from moot.artifacts.policy import Debate, Member
 from moot.forms import Form, form_for
+from moot.policies.checking import Check
 from moot.records import Problem, Result, Tokens, Usage
 from moot.runs.grading import Grader, by_function
 from moot.runs.log import Row
@@ -30,6 +31,7 @@ class Pooler:
     prices: Mapping[str, Price] | None
     """None to count tokens."""
     grader: Grader | None
+    check: Check | None
     warn: Callable[[str], None]
     _ungraded: set[str] = field(default_factory=set)
 
@@ -66,6 +68,7 @@ class Pooler:
             has_golds=bool(self.grader) or problems[0].gold is not None,
             settings=self.settings,
             schema=self.schema,
+            check=self.check,
         )
 
     async def _read(self, row: Row, problem: Problem, source: Member | Debate) -> _Recorded:

@@ -89,7 +89,7 @@ class _Player:
         vote = "fields" if self._merges else "weighted"
         self._settings = pool.settings.model_copy(update={"vote": vote, **plan})
         self._task = {"question": "", "choices": [], "output_schema": pool.schema}
-        self._policy = policy_for(self._settings, OwnParts())
+        self._policy = policy_for(self._settings, OwnParts(), pool.check)
         seats = [key_of(seat) for seat in design.seats()]
         self._draws = [(key, seats[:place].count(key)) for place, key in enumerate(seats)]
         self._endings: dict[tuple[Any, ...], _Ending] = {}

@@ -182,7 +182,7 @@ def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
     grader = load_part("grader", settings.grader, "the problem", "the result")
     shared = MethodSettings.parse(shaping(settings))
     schema = settings.output_schema and OutputSchema.of(settings.output_schema)
-    return Pooler(shared, schema, known if known == prices else None, grader, warn)
+    return Pooler(shared, schema, known if known == prices else None, grader, resources.check, warn)
 
 
 def _fingerprints(
