@@ -2,10 +2,12 @@
 
 import re
 
+_NAMES = "think thinking thought thoughts thought_process reasoning scratchpad inner_monologue"
 TAGS = {
-    "<think>": "</think>",
-    "<thinking>": "</thinking>",
-    "<thought>": "</thought>",
+    f"<{case(name)}>": f"</{case(name)}>"
+    for name in _NAMES.split()
+    for case in (str.lower, str.upper, str.title)
+} | {
     "[THINK]": "[/THINK]",
     "<seed:think>": "</seed:think>",
     "◁think▷": "◁/think▷",

@@ -4,11 +4,11 @@
 LaTeX, so async code uses `agroup` and `are_correct`.
 """
 
+from moot.answers.boxes import last_boxed
 from moot.answers.choices import letter_of, letters_of
 from moot.answers.equivalence import equivalent, group, is_correct
 from moot.answers.extraction import extract
 from moot.answers.leaks import states_answer
-from moot.answers.markers import last_boxed
 from moot.answers.numbers import without_units
 from moot.answers.waiting import agroup, are_correct
 from moot.thinking import without_thinking

@@ -24,6 +24,7 @@ _PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 
 _CALCULATION = re.compile(r"^[-+*/^()\d.% =]+= ?(?=[-\d./%]+$)")  # All but the 8 of "5 + 3 = 8"
 _QUALIFIED = re.compile(r"(.+) \([^()]*[^\W\d]{2}[^()]*\)|([A-J])\. \w.*")
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and )\(?[A-J]\)?)+")
+_SHORT_UNIT = re.compile(r"(?:[\d}]|\\pi) ([a-zA-Z]{1,2}(?:/[a-z]+)?(?:\^\{?[23]\}?)?)$")
 _TRUTH = {"true": "yes", "false": "no"}
 _VERB = r"(?:is|are|was|were|has|have|had)"
 
@@ -176,7 +177,9 @@ def _as_maths(text: str, numbers: list[Number]) -> tuple[str, Unit]:
     is_unit = re.fullmatch(r"[a-zVNJW ./()]*(?:\^\{?[23]\}?)?", words)
     if not is_unit or maths.endswith(("+", "#")) or ":" in maths or not re.search(r"\w", maths):
         return "", NO_UNIT
-    return maths, unit_at(words)
+    # The m of "2\pi m" may be a variable, so it stays in the expression. Still, it is not cm.
+    short = _SHORT_UNIT.search(maths)
+    return maths, unit_at(words or (short[1] if short else ""))
 
 
 def _rounds(gold: Number, to: Number) -> bool:

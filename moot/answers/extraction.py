@@ -8,7 +8,15 @@ from moot.answers.choices import closing_option, letter_in, letter_of
 from moot.answers.labels import label_in, label_line, label_named_by
 from moot.answers.markers import MAX_TRIED, SOMEONE_ELSES, Mark, closing_json, marks
 from moot.answers.phrases import result_of, short_answer, short_text
-from moot.answers.remarks import PEER, is_copied, is_no_answer, is_opinion, is_remark
+from moot.answers.remarks import (
+    PEER,
+    denied_by,
+    is_copied,
+    is_no_answer,
+    is_opinion,
+    is_remark,
+    is_second_thought,
+)
 from moot.answers.text import MAX_ANSWER_CHARS, before_prose, is_name, plain, sentences, tidy
 from moot.records import AnswerType
 from moot.thinking import without_thinking
@@ -86,7 +94,9 @@ class _Reader:
         mark = self.last_word([data] if data and not data.is_literal else marks(text)) or data
         if mark is None:
             return self.unmarked(text) if is_finished else None
-        if self.kind == "choice" or self.labels or not is_opinion(mark):
+        if self.kind == "choice":
+            return self.read(mark) or (self.closing_letter(text, mark) if is_finished else None)
+        if self.labels or not is_opinion(mark):
             return self.read(mark)
         # "The answer is correct" is an answer only where there is no other for it to be about.
         if is_finished and (result := self.unmarked(text)):
@@ -95,9 +105,14 @@ class _Reader:
         return None if self.cut_off or not all(map(is_opinion, peers)) else self.read(mark)
 
     def last_word(self, found: Iterable[Mark]) -> Mark | None:
-        """The last mark, but for those that only comment on an earlier one."""
+        """The last mark, but for those that are taken back or only comment on an earlier one."""
         latest = None
-        for mark in filter(self.counts, found):
+        denied: set[str | None] = set()
+        for mark in found:
+            if (phrase := denied_by(mark)) and not self.is_known(mark):
+                denied.add(self.read(Mark(phrase)))
+            if not self.counts(mark) or (denied and self.read(mark) in denied):
+                continue
             if not latest or (not self.is_known(latest) and is_remark(latest, on=mark)):
                 latest = mark
             elif not is_opinion(mark):
@@ -105,14 +120,17 @@ class _Reader:
         return latest
 
     def counts(self, mark: Mark) -> bool:
-        """A hedge or an invented label counts, and leaves the reply with no answer."""
+        """A hedge or an invented label or choice counts, and leaves the reply with no answer."""
         if self.cut_off and is_copied(mark, self.heard):
             return False
         if self.is_known(mark):
             return True
-        if self.kind == "choice":
-            return " or " in mark.phrase
-        return not (is_no_answer(mark) or (self.labels and is_opinion(mark)))
+        if self.kind == "choice" and " or " in mark.phrase:
+            return True
+        if is_no_answer(mark) or ((self.kind == "choice" or self.labels) and is_opinion(mark)):
+            return False
+        is_explanation = len(short_text(tidy(mark.phrase)).split()) > 4
+        return self.kind != "choice" or not is_explanation or is_second_thought(mark)
 
     def is_known(self, mark: Mark) -> bool:
         return bool((self.kind == "choice" or self.labels) and self.read(mark))
@@ -130,6 +148,12 @@ class _Reader:
         if self.kind == "text":
             return short_text(tidy(mark.phrase)) or None
         return short_answer(tidy(mark.phrase), keep_words=self.kind == "auto") or None
+
+    def closing_letter(self, text: str, mark: Mark) -> str | None:
+        """After an answer that is no choice, a reply may go on: `The nearest is option B.`"""
+        rest = text.rpartition(mark.phrase)[2].strip() if mark.phrase in text else ""
+        letter = self.unmarked(rest)
+        return letter if letter and re.search(rf"\b{letter}\b", rest) else None
 
     def unmarked(self, text: str) -> str | None:
         sentence = tidy(PEER.sub("another attempt", _closing_sentence(text)))

@@ -49,10 +49,15 @@ _QUANTITY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+OPERATION = (
+    r"(?:or|and (?:over|up|above)|squared|cubed|factorial|plus|minus|thirds?|bce?"
+    r"|(?:divided|multiplied) by|raised to|to the (?:\w+ )?power|to the \w+th$"
+    r"|times (?:the )?(?:\w+ )?root)\b"
+)
+"""Words after a number that make it stand for another."""
 _NOT_A_UNIT = re.compile(
-    r" (?:(?:or|and (?:over|up|above)"
-    r"|squared|cubed|factorial|plus|minus|halves|half|thirds?|quarters? of|fourths?"
-    r"|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am|bce?)\b|[ap]\.m)",
+    rf" (?:{OPERATION}|[ap]\.m"
+    r"|(?:halves|half|quarters? of|fourths?|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am)\b)",
     re.IGNORECASE,
 )
 _LATEX_FRACTION = re.compile(r"\\frac ?(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
@@ -79,11 +84,10 @@ class Number:
     def text(self) -> str:
         """The figures with their unit: `-$4`, `5 km`, `40%`."""
         unit = self.unit.text
-        if unit and unit in CURRENCY_SIGNS:
+        if unit and unit[0] in CURRENCY_SIGNS:
             cents = "0" * (self.places == 1)
-            return "-" * (self.value < 0) + unit + self.figures.lstrip("-") + cents
-        gap = " " if unit and not unit.startswith("°") else ""
-        return self.figures + "%" * self.percent + gap + unit
+            return "-" * (self.value < 0) + unit[0] + self.figures.lstrip("-") + cents + unit[1:]
+        return self.figures + (" " if unit and unit[0] not in "°%" else "") + unit
 
     @property
     def places(self) -> int:
@@ -123,7 +127,9 @@ def parse_number(text: str) -> Number | None:
     if not match or _NOT_A_UNIT.match(words := match["words"]):
         return None
     unit = NO_UNIT if re.match(r"s(?![a-z/])", words) else unit_at(words)  # "the 1990s"
-    if not (unit.text or _NOUN.match(words)):
+    symbol = "%" if match["percent"] else match["money"]
+    signed = unit_at(symbol + words) if symbol else None
+    if not (unit.text or _NOUN.match(words) or (signed and signed.per)):
         return None
     if spelled and words[1:2].isupper():  # "One Direction"
         return None
@@ -139,7 +145,7 @@ def parse_number(text: str) -> Number | None:
     if scale == 1 and (abs(int(match["exponent"] or 0)) > 9 or _is_pair(match["decimal"] or "")):
         exponent = f"e{match['exponent']}" if match["exponent"] else ""
         figures = "-" * (value < 0) + match["decimal"] + exponent
-    return Number(value, figures, bool(match["percent"]), unit_at(match["money"] or unit.text))
+    return Number(value, figures, bool(match["percent"]), signed or unit)
 
 
 def is_title(text: str) -> bool:

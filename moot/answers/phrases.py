@@ -3,8 +3,8 @@
 import re
 
 from moot.answers.forms import as_date
-from moot.answers.numbers import NUMERAL, is_title, parse_number, parse_numbers
-from moot.answers.text import before_prose, is_name
+from moot.answers.numbers import NUMERAL, OPERATION, is_title, parse_number, parse_numbers
+from moot.answers.text import EXCLUSION, before_prose, is_name
 from moot.answers.units import unit_at
 
 _LEAD_IN = re.compile(
@@ -19,6 +19,7 @@ _LEAD_IN = re.compile(
 )
 _EXPLANATION = re.compile(
     r",? (?:because|since|which|as shown|as calculated)\b|, (?:as|so|not|but|in|the|an?|i\.e)\b"
+    r"|[,;:] (?:this|that|it|we|hence|thus|therefore) "
     r"| \((?=[^()\\]*(?:=|[a-z]{2} \w+ \w)|(?:the|an?|in|as|i\.e|not|see|because)\b)"
     r"(?![^()]*\)(?:[;,]| and) \d)|—| - (?=[a-z]{3})|(?<=\d) \(\d+ ?[-+*/] ?\d+\)$"
 )
@@ -29,14 +30,16 @@ _OTHER_LETTER = re.compile(r"(?:\b(?:or|and)(?: \w+)?|[,/]) ?\(?[A-J]\)")
 _BRACKETED = re.compile(r"[\[<{']([^,\[\]<>{}]+)[\]>}']")
 _VARIABLE = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]")
 _CLOCK_OR_RATIO = re.compile(r"\d+(?: ?: ?\d+)+(?: ?[ap]\.?m\b)?|\d+ ?[ap]\.?m\b", re.IGNORECASE)
+_EXCLUDED = rf"\b(?-x:{EXCLUSION} (?:equal to |exactly )?)"
 _INEXACT = re.compile(
-    r"""(?:^(?:not|over|under|above|below|before|after|since|until)|\b(?:between|either|up\ to
+    rf"""(?:^(?:over|under|above|below|before|after|since|until)|\b(?:between|either|up\ to
       |at\ (?:least|most)|(?:less|more|fewer|greater)\ than))\ \W?\d
+    | ^\D*{_EXCLUDED}\W?\d
     | ^(?:from\ )?\W?[\d.,]+%?(?:\ \w+)?\ ?(?:to|or|until|through|out\ of|by|-)\ ?\W?\d
-    | ^\W?[\d.,]+%?\ (?:or|and\ (?:over|up|above)|squared|cubed|thirds?|plus|minus|BCE?)\b""",
+    | ^\W?[\d.,]+%?\ (?-x:{OPERATION})""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""A bound, a range or a hedge, which must not pass for a number in it."""
+"""A bound, a range, a denial or a hedge, which must not pass for a number in it."""
 _CLAUSE = re.compile(
     r"""\b(?:is|are|was|were|be|has|have|had|will|would|can|did|total|he|she|they|we|it)\b
     | \w\ (?!(?:of|in|on|at|to|from|the)\ $)[a-z]+[\ :]*$""",
@@ -46,6 +49,7 @@ _CLAUSE = re.compile(
 _CALCULATION = re.compile(r"^(?:\S+ ){0,3}\S*=|(?:[-+*/]|\\times|\\div) ?\W?\d[^=]*=")
 _OPENING_CLAUSE = re.compile(r"\b(?:after|if|since|when|because|given|with)\b[^,]*, ", re.I)
 _CLOSING_CLAUSE = re.compile(r" (?:after|if|since|when|because|given|than|that|to [a-z]+)\b")
+_COMPARISON = re.compile(r" (?:more|less|[a-z]+er)(?<! other) than\b(?! \W?\d)")
 _COPULA = re.compile(r"\b(?:is|are|was|were|be|equals|total of):? (?:[a-z]+ )?$")
 _PREPOSITION = re.compile(
     r"\b(?:in|for|of|on|per|over|from|with|into|among|at|the|all|each|every|step|agent) $", re.I
@@ -96,13 +100,14 @@ def short_answer(phrase: str, *, keep_words: bool) -> str:
     if "=" not in phrase and not first.start() and parse_number(maths):
         # "8 eggs in 2 boxes" is 8, but "5 feet 3 inches" is not 5.
         following = phrase[first.end() :]
-        return phrase if re.match(r" \w+,? \d", following) else _value_of(first[0], following)
+        return phrase if re.match(r";? \w+,? \d", following) else _value_of(first[0], following)
     is_statement = _CALCULATION.search(phrase) or _CLAUSE.search(phrase[: first.start()])
     return (result_of(phrase) if is_statement or not keep_words else None) or phrase
 
 
 def result_of(sentence: str) -> str | None:
     """The value that a tidied sentence arrives at, as opposed to those that it starts from."""
+    sentence = _COMPARISON.sub(" than", sentence)  # Its direction goes with its subject.
     ending = re.split("=" if "=" in sentence else r"\b(?:is|are|equals):? ", sentence)[-1].strip()
     ending = _LEAD_IN.sub("", ending)
     maths = before_prose(ending)
@@ -124,7 +129,9 @@ def result_of(sentence: str) -> str | None:
         before = main[: numeral.start()]
         return bool(_COPULA.search(before)), not _PREPOSITION.search(before), numeral.start()
 
-    result = max(NUMERAL.finditer(main), key=rank, default=None)
+    denied = {words.end() for words in re.finditer(_EXCLUDED, main, re.IGNORECASE)}
+    asserted = (numeral for numeral in NUMERAL.finditer(main) if numeral.start() not in denied)
+    result = max(asserted, key=rank, default=None)
     return _value_of(result[0], main[result.end() :]) if result else None
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from moot.answers.markers import Mark
+from moot.answers.markers import Mark, marks
+from moot.answers.numbers import parse_number
 from moot.answers.phrases import short_text
 from moot.answers.text import plain, sentences, tidy
 
@@ -16,18 +17,35 @@ PEER = re.compile(
 _BLANK = r"(?:(?:insert|your|the|final|short)\W)*(?:answer|number|letter|value|result)(?:\Where)?"
 _NO_ANSWER = re.compile(
     r"""[<\[] [^<>\[\]]* \b(?i:answer|number|letter|value|result|label)\b
-    | not\ \(?[-$\dA-Z] | (?:as\ follows|the\ following)$ | [\W_]*$""",
+    | (?:as\ follows|the\ following)$ | [\W_]*$""",
     re.VERBOSE,
 )
+_DENIAL = re.compile(r"not (\(?[-$\dA-Z].*)")
 _OPINION = re.compile(
     rf"""(?:(?:in)?correct(?:ly)?|verified|confirmed|unchanged|the\ same)(?:$|[,:;]|\ (?:and|as)\b)
     | (?:based|given|obtained|found|calculated|derived|supported|rounded|expressed|provided
-      |consistent|correctly|not\ \w+)\ (?:on|by|to|in|as|from|with|using|below|above|\w+ed)\b
+      |consistent|correctly)\ (?:on|by|to|in|as|from|with|using|below|above|\w+ed)\b
+    | not\ \w+\ (?:on|by|to|with)\b
     | (?i:{_BLANK}$|(?-x:{PEER.pattern}))""",
     re.VERBOSE,
 )
-_JUDGEMENT = re.compile(r"(?:not )?(?:right|wrong|valid|reasonable|consistent|accurate|clear)")
-_LOWER_CASE_WORDS = re.compile(r"(?!(?:yes|no|none|true|false)\b)[a-z ]{4,}")
+_JUDGEMENT = re.compile(
+    r"(?:not )?(?:right|wrong|valid|reasonable|consistent|accurate|clear|plausible|sensible"
+    r"|logical|obvious|simple|straightforward|final|complete)"
+)
+_PROPERTY = re.compile(
+    r"(?:an? )?(?:(?:even|odd|positive|negative|prime|whole|integer|number|unique|exact)\b ?)+"
+    r"|in [a-z ]+"
+)
+_ASIDE = re.compile(
+    r"\b(?:note|notice|observe|sure)(?: that)? \w+ answer is$|\bthis answer is$", re.I
+)
+_QUOTING = re.compile(
+    rf"{PEER.pattern}|\b(?:agents?|peers?|others|repl(?:y|ies)|responses?|wrote|said|says"
+    r"|(?:an)?other (?:attempt|solution|answer)s?|let(?: me|'s) (?:look|see|read|review))\b"
+    r'|["“][^"”]*(?:answer|boxed)[^"”]*$|(?:^| )> ',
+    re.IGNORECASE,
+)
 _SECOND_THOUGHT = re.compile(
     r"\b(?:actually|wait|however|instead|final|reflection|second thoughts?|correction|boxed)\b",
     re.IGNORECASE,
@@ -35,8 +53,18 @@ _SECOND_THOUGHT = re.compile(
 
 
 def is_no_answer(mark: Mark) -> bool:
-    """Whether a mark is empty, the prompt's placeholder, or a denial such as `not 7`."""
-    return not mark.is_literal and bool(_NO_ANSWER.match(tidy(mark.phrase)))
+    """Whether a mark is empty, the prompt's placeholder, or a denial."""
+    return not mark.is_literal and bool(_NO_ANSWER.match(tidy(mark.phrase)) or denied_by(mark))
+
+
+def denied_by(mark: Mark) -> str | None:
+    """The 7 of `The answer is not 7`."""
+    denial = _DENIAL.match(short_text(tidy(mark.phrase))) if mark.is_prose else None
+    return denial[1] if denial else None
+
+
+def is_second_thought(mark: Mark) -> bool:
+    return bool(_SECOND_THOUGHT.search(" ".join(sentences(mark.lead[-80:])[-2:])))
 
 
 def is_opinion(mark: Mark) -> bool:
@@ -48,20 +76,24 @@ def is_remark(later: Mark, *, on: Mark) -> bool:
     """Whether a mark describes an earlier answer, as `even` does 6, rather than replacing it."""
     if is_opinion(later):
         return not is_opinion(on)
-    if _SECOND_THOUGHT.search(" ".join(sentences(later.lead[-80:])[-2:])):
+    if not later.is_prose or is_second_thought(later):
         return False
     words, earlier = (short_text(tidy(mark.phrase)) for mark in (later, on))
     if _JUDGEMENT.fullmatch(words):
         return not earlier.islower() or any(map(str.isdigit, earlier))
-    is_value = re.search(r"\d|^\(?[A-Z]\b", earlier)
-    return bool(is_value and _LOWER_CASE_WORDS.fullmatch(words) and " or " not in words)
+    if _ASIDE.search(later.lead) and words.islower() and not parse_number(words):
+        return not re.search(r"\d", words)
+    return bool(_PROPERTY.fullmatch(words) and re.search(r"\d|^\(?[A-Z]\b", earlier))
 
 
 def is_copied(mark: Mark, heard: Sequence[str]) -> bool:
-    """Whether a peer wrote both the marked sentence and the one before it, if there is one."""
-    lead = re.split(rf"(?i:{PEER.pattern})[^:\n]{{0,20}}:", mark.lead)[-1]
-    passage = _letters(" ".join(sentences(lead)[-2:]) + mark.phrase)
-    return any(passage in _letters(plain(peer)) for peer in heard)
+    """Whether a peer's answer comes with that peer's words before it, or as a quotation."""
+    lead, peers = " ".join(sentences(mark.lead)[-2:]), [plain(peer) for peer in heard]
+    if any(_letters(lead + mark.phrase) in _letters(peer) for peer in peers):
+        return True
+    if not _QUOTING.search(lead) or re.search(r"\bI (?:\w+ )?agree\b", lead):
+        return False
+    return any(_letters(mark.phrase) == _letters(m.phrase) for peer in peers for m in marks(peer))
 
 
 def _letters(text: str) -> str:

@@ -7,7 +7,8 @@ from functools import lru_cache
 MAX_ANSWER_CHARS = 600
 """Patterns run on no more text than this, so their cost does not grow with a reply's length."""
 
-NEGATION = re.compile(r"\b(?:not|never|neither|incorrect|wrong)\b|n't\b")
+EXCLUSION = r"(?:not|never|(?:any\w*|every\w*|all) but|except(?: for)?|other than|apart from)"
+NEGATION = re.compile(rf"\b(?:{EXCLUSION}|neither|incorrect|wrong)\b|n't\b")
 
 _CONTROL_TOKEN = re.compile(r"<\|[^|<>\n]{1,30}\|>|</s>|<(?:end_of_turn|eos)>")
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
@@ -32,6 +33,7 @@ _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"(?<=\d)\*\*(?=\d)", "^"),
+        (r"(?<=\d) (?:raised )?to the power (?:of )?(-?\d+(?:[./]\d+)?)", r"^{\1}"),
         # A dollar sign is money if it comes before a figure, and no later one closes it.
         (r"(?<!\\)\$((?:\\.|[^$\\])+)\$(?!\d)", r"\1"),
         (r"\\?\$(?! ?-?\.?\d)|\\(?=\$)", ""),
@@ -52,7 +54,7 @@ _REWRITES = [
         (r"\s+", " "),
     ]
 ]
-_STOP = re.compile(r"\n|(?:\.|\?(?! [a-z])|(?<=[^\W\d]|\*)!(?! [a-z]))(?:\*\*)?\s")
+_STOP = re.compile(r"\n|(?:\.|\?(?! [a-z])|(?<=[^\W\d]|\*)!(?! [a-z]))(?:\*\*|[\"”](?= [A-Z]))?\s")
 _ABBREVIATION = re.compile(
     r"""(?: (?<![\d°]\ )(?<![\w°/])[A-Z] | \.[A-Za-z] | \.\.
     | \b(?:Mrs?|Ms|Dr|Prof|St|Mt|Ft|Jr|Sr|Gen|Lt|Col|Sgt|Capt|Rev|Sen|Gov|Inc|Ltd|Co|Corp|Bros
@@ -108,7 +110,7 @@ def _ends_sentence(stop: re.Match[str]) -> bool:
 def before_prose(text: str) -> str:
     r"""The mathematics that a text opens with: `2\sqrt{3}` of `2\sqrt{3} metres long`."""
     word = _PROSE_WORD.search(text)
-    return text[: word.start()].rstrip(" ,(") if word else text
+    return text[: word.start()].rstrip(" ,;(") if word else text
 
 
 def is_name(text: str) -> bool:
