@@ -68,6 +68,14 @@ def test_a_threshold_keeps_its_promise_where_a_naive_one_would_not():
     assert found > 100 and broken <= 20 < naive
 
 
+def test_a_question_counts_once_however_many_orders_it_was_tried_in():
+    sure, is_wrong = np.full((30, 12), 0.9), np.zeros((30, 12))
+    assert not learn_then_test(sure, is_wrong, 0.05).was_found
+    assert learn_then_test(sure, is_wrong, 0.1).was_found
+    is_wrong[:3, 1:] = 1  # Only the first order was lucky.
+    assert not learn_then_test(sure, is_wrong, 0.1).was_found
+
+
 async def test_a_member_that_cannot_be_afforded_does_not_spoil_the_team():
     pool = pool_of([0.97, 0.65, 0.65, 0.65], 100, 4, seed=0)
     for question in pool.questions:

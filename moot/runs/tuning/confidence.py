@@ -64,16 +64,19 @@ class Threshold:
 def learn_then_test(confidence: Array, is_wrong: Array, max_error: float) -> Threshold:
     """The lowest threshold whose error is shown to be under `max_error` (Angelopoulos et al. 2021).
 
-    Thresholds are tested from the highest down, each by an exact binomial test, until one fails.
+    Thresholds are tested from the highest down, each by a binomial test, until one fails.
     That sequence is fixed without the labels, so it needs no correction for being many tests.
+    A row has one question's trials. Together they count as one, which varies less than any alone.
     """
+    orders = confidence.size // len(confidence)
     fewest = max(math.log(RISK) / math.log(1 - max_error), SMALLEST_SHARE * len(confidence))
     found = DEFER_ALL
     for threshold in np.unique(confidence[confidence > 0])[::-1]:
         kept = confidence >= threshold
-        if kept.sum() < fewest:
+        questions, errors = kept.sum() // orders, math.ceil(is_wrong[kept].sum() / orders)
+        if questions < fewest:
             continue
-        if stats.binom.cdf(is_wrong[kept].sum(), kept.sum(), max_error) > RISK:
+        if stats.binom.cdf(errors, questions, max_error) > RISK:
             break
         found = float(threshold)
     if found != DEFER_ALL:
@@ -83,10 +86,10 @@ def learn_then_test(confidence: Array, is_wrong: Array, max_error: float) -> Thr
 
 def _labels_needed(confidence: Array, is_wrong: Array, max_error: float) -> int | None:
     """How many would pass the test half of the time, if the errors went on as they have."""
-    needs = []
+    needs, orders = [], confidence.size // len(confidence)
     for threshold in np.unique(confidence[confidence > 0]):
         kept = confidence >= threshold
-        error = (is_wrong[kept].sum() + max_error / 2) / (kept.sum() + 1)
+        error = (is_wrong[kept].sum() + orders * max_error / 2) / (kept.sum() + orders)
         if error < max_error and kept.mean() >= SMALLEST_SHARE:
             gap = max_error - error
             count = stats.norm.ppf(1 - RISK) ** 2 * max_error * (1 - max_error) / gap**2 + 1 / gap

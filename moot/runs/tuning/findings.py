@@ -109,10 +109,8 @@ def calibrate(found: Validation, max_error: float | None) -> tuple[Calibration, 
     calibration = confidence.fit(record.trials)
     if max_error is None:
         return calibration, None
-    # The test needs independent trials, so it takes each question in one order only.
-    first = [orders[0] for orders in record.trials]
-    sure = confidence.confidences(calibration, first)
-    is_wrong = np.array([not trial.is_right for trial in first], float)
+    sure = np.array([confidence.confidences(calibration, orders) for orders in record.trials])
+    is_wrong = np.array([[not one.is_right for one in orders] for orders in record.trials], float)
     threshold = confidence.learn_then_test(sure, is_wrong, max_error)
     kept = sure >= threshold.value
     deferral = Deferral(

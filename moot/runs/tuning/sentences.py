@@ -45,8 +45,7 @@ def against_the_baseline(choice: Choice, gains: Array, share_of_cost: float) -> 
     if high < 0:
         return f"{advice} It is less accurate than the baseline ({gap}), for {cost}."
     if low >= -MARGIN:
-        at_worst = f"at worst {100 * MARGIN:.0f} points behind"
-        return f"{advice} It is level with the baseline, {at_worst} ({gap}), for {cost}."
+        return f"{advice} It is level with the baseline ({gap}), for {cost}."
     return (
         f"{advice} It takes {cost}, but these are too few questions to tell how its accuracy "
         f"differs ({gap}); about {_questions_needed(gains):,} would."

@@ -180,9 +180,10 @@ def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
     if known and (unpriced := sorted(prices.keys() - known.keys())):
         warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
     grader = load_part("grader", settings.grader, "the problem", "the result")
+    check = load_part("check", settings.check, "a turn")
     shared = MethodSettings.parse(shaping(settings))
     schema = settings.output_schema and OutputSchema.of(settings.output_schema)
-    return Pooler(shared, schema, known if known == prices else None, grader, resources.check, warn)
+    return Pooler(shared, schema, known if known == prices else None, grader, check, warn)
 
 
 def _fingerprints(
