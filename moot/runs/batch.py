@@ -84,7 +84,7 @@ async def work_through(
     label: str,
 ) -> None:
     """Add a row to the folder's log for each problem that has none, or had a fault."""
-    compact(folder)
+    compact(folder, problems)
     tally, done, retried = Tally(), set(), False
     for row in read_rows(folder):
         retried |= had_fault(row)

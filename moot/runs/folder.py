@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from moot.errors import InputError, MootError
-from moot.files import digest, read_manifest, write_manifest
+from moot.files import read_manifest, write_manifest
 from moot.graphs.reading import unsent_templates
-from moot.plugins import describe_arguments, describe_function
+from moot.plugins import describe_function
 from moot.records import Problem
 from moot.runs.beginning import Beginning, defaults_of, keep_beginning
+from moot.runs.bindings import Tree, bindings_of, differences, is_only_code, without_state
+from moot.runs.fingerprints import data_fingerprint, first_release_readings
 from moot.runs.log import LOG, read_rows
 from moot.runtime.resources import Resources
 from moot.settings import UNFINGERPRINTED, RunSettings
@@ -26,6 +28,9 @@ MANIFEST = "run.json"
 SAMPLING = ("split", "limit", "data_seed")
 PACKAGES = ("moot", "langgraph", "langchain-core", "math-verify", "torch", "transformers", "trl")
 OUT_OF_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+LOST_PASSAGES = "Moot 0.1 began it, and showed no model the passages that this data holds"
+READ_OTHERWISE = "the data changed, or Moot 0.1, which began it, read other rows or columns from it"
+MISREAD = {LOST_PASSAGES, READ_OTHERWISE}
 
 
 @contextmanager
@@ -74,35 +79,37 @@ class Claim:
         fingerprints = resources.fingerprints() if resources else {}
         content = {
             "settings": recorded(settings) if only is None else only,
-            "fingerprints": {**fingerprints, "data": _data_fingerprint(problems)},
+            "fingerprints": {**fingerprints, "data": data_fingerprint(problems)},
         }
         self._manifest: dict[str, Any] = {
             "kind": kind,
             **json.loads(json.dumps(content, default=repr)),
             "questions": len(problems),
             "packages": _packages(),
-            "arguments": {},
+            "bindings": {},
         }
         self.earlier = read_run(folder) if holds_work(folder) else {}
         """The manifest of the run that is being resumed, if one is."""
         if self.earlier:
             unsent = unsent_templates(settings) - resources.prompts.included if resources else ()
             if changes := self._changes(problems, free, unsent):
+                can_resume = MISREAD.isdisjoint(changes)
+                way = "Use the earlier settings to resume it, or choose" if can_resume else "Choose"
                 raise InputError(
                     f"{folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
-                    "Use the earlier settings to resume it, or choose another --out, with "
-                    "--cache set to this run's store of calls to reuse them."
+                    f"{way} another --out, with --cache set to this run's store of calls "
+                    f"({settings.cache or folder}), so that no call is paid for twice."
                 )
-            self._manifest["arguments"] = self.earlier.get("arguments", {})
+            self._manifest["bindings"] = self.earlier.get("bindings", {})
 
     def record(self, **facts: Any) -> None:
         """Write the manifest, with facts that may change between resumptions.
 
         Call it again after the work: a function that fills a list of its own is the same function.
         """
-        for name, arguments in self._arguments().items():
-            known = self._manifest["arguments"].setdefault(name, [])
-            known += [arguments] * (arguments not in known)
+        known = self._manifest["bindings"]
+        for name, tree in self._bindings().items():
+            known[name] = without_state(known.get(name, tree), tree)
         keep_beginning(self.folder, self._settings)
         write_manifest(self.folder / MANIFEST, {**self._manifest, **facts})
 
@@ -119,33 +126,52 @@ class Claim:
         old = {name: then.get(name) for name in now} | self.earlier["settings"]
         old |= {name: now[name] for name in free}
         prints = dict(self.earlier["fingerprints"])
-        extends = _data_fingerprint(problems[: self.earlier["questions"]]) == prints["data"]
-        if self._manifest["kind"] in ("eval", "compare") and extends and _grew(old, now):
-            old["limit"], prints["data"] = now["limit"], prints_now["data"]
+        extends = data_fingerprint(problems[: self.earlier["questions"]]) == prints["data"]
+        is_old = "bindings" not in self.earlier
+        is_misread = is_old and not extends and self._was_read_from(problems, now.get("limit"))
+        if self._manifest["kind"] in ("eval", "compare"):
+            if (extends or is_misread) and _grew(old, now):
+                old["limit"], prints["data"] = now["limit"], prints_now["data"]
+            elif is_misread:
+                prints["data"] = prints_now["data"]
         if any(old.get(key) != now.get(key) for key in SAMPLING):
             prints["data"] = prints_now["data"]  # Another sample, of the same data.
         changes = [*_differences(old, now), *_differences(prints, prints_now)]
+        if is_old and "the data changed" in changes:
+            bare = [replace(problem, documents=()) for problem in problems]
+            lost = bare != list(problems) and self._was_read_from(bare, now.get("limit"))
+            changes[changes.index("the data changed")] = LOST_PASSAGES if lost else READ_OTHERWISE
         prompts, prompts_now = prints.get("prompts", {}), prints_now.get("prompts", {})
         edited = (name for name in prompts if prompts[name] != prompts_now.get(name))
         changes += [f"the prompt {name} changed" for name in edited if name not in unsent]
         return changes or list(self._other_arguments())
 
-    def _other_arguments(self) -> Iterator[str]:
-        for name, arguments in self._arguments().items():
-            if "arguments" not in self.earlier:
-                if arguments != describe_arguments(None):
-                    warnings.warn(
-                        f"{self.folder} does not record the arguments that its {name} had, so "
-                        "they are taken to be the same.",
-                        stacklevel=1,
-                    )
-            elif arguments not in self.earlier["arguments"].get(name, [arguments]):
-                yield f"the {name} has other arguments than before"
+    def _was_read_from(self, problems: Sequence[Problem], limit: int | None) -> bool:
+        """Whether Moot 0.1's loader would have made the earlier run's questions of these."""
+        count = self.earlier["questions"] if limit else None
+        readings = first_release_readings(problems, self.folder)
+        then = self.earlier["fingerprints"]["data"]
+        return any(data_fingerprint(reading[:count]) == then for reading in readings)
 
-    def _arguments(self) -> dict[str, str]:
+    def _other_arguments(self) -> Iterator[str]:
+        for name, tree in self._bindings().items():
+            if "bindings" in self.earlier:
+                if changed := set(differences(self.earlier["bindings"].get(name), tree)):
+                    which = ", ".join(sorted(changed - {""}))
+                    yield f"the {name} has other arguments or code than before" + (
+                        f" ({which:.100})" if which else ""
+                    )
+            elif not is_only_code(tree):
+                warnings.warn(
+                    f"{self.folder} does not record the arguments that its {name} had, so "
+                    "they are taken to be the same.",
+                    stacklevel=1,
+                )
+
+    def _bindings(self) -> dict[str, Tree]:
         recorded = self._manifest["settings"]
         functions = {name: value for name, value in self._settings if callable(value)}
-        return {name: describe_arguments(f) for name, f in functions.items() if name in recorded}
+        return {name: bindings_of(f) for name, f in functions.items() if name in recorded}
 
 
 def holds_work(folder: Path) -> bool:
@@ -188,18 +214,6 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str
             yield "the data changed"
         else:
             yield f"{key} was {json.dumps(before)} and is now {json.dumps(now)}"
-
-
-def _data_fingerprint(problems: Sequence[Problem]) -> str:
-    def content(problem: Problem) -> dict[str, Any]:
-        """Without what cannot change a grade, so that older fingerprints still hold."""
-        fields = asdict(problem)
-        del fields["metadata"]
-        if not problem.also_right:
-            del fields["also_right"]
-        return fields
-
-    return digest([digest(content(problem)) for problem in problems])
 
 
 def _packages() -> dict[str, str]:

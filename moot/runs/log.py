@@ -1,11 +1,12 @@
 """A run's results.jsonl: a row for each question, where a retry is added before the fault goes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from moot.errors import InputError
 from moot.files import read_lines, write_lines
+from moot.records import Problem
 
 LOG = "results.jsonl"
 Row = dict[str, Any]
@@ -13,8 +14,8 @@ ESSENTIAL = {"id", "index", "question", "gold", "choices", "answer", "correct", 
 
 
 def had_fault(row: Row) -> bool:
-    """Whether a debate ended in an error, or went on without a call that failed."""
-    return bool(row["error"] or row.get("failed_calls"))
+    """Whether a debate ended in an error, went on without a call, or would go otherwise today."""
+    return bool(row["error"] or row.get("failed_calls") or row.get("outdated"))
 
 
 def read_rows(folder: Path) -> Iterator[Row]:
@@ -38,6 +39,7 @@ def read_rows(folder: Path) -> Iterator[Row]:
     yield from faulty.values()
 
 
-def compact(folder: Path) -> None:
-    """Drop the rows that were replaced, and a last line that a crash tore."""
-    write_lines(folder / LOG, read_rows(folder))
+def compact(folder: Path, problems: Iterable[Problem] = ()) -> None:
+    """Drop replaced rows and a line that a crash tore, and bring the other columns up to date."""
+    others = {one.id: {"metadata": one.metadata} for one in problems if one.metadata}
+    write_lines(folder / LOG, (row | others.get(row["id"], {}) for row in read_rows(folder)))

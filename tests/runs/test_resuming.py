@@ -2,10 +2,14 @@
 
 import errno
 import json
+import re
+import threading
 from contextlib import nullcontext
 from functools import partial
 
+import httpx
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import Field
 
@@ -62,6 +66,80 @@ def test_a_grader_with_other_arguments_is_another_grader(run, make):
     assert run(grader=make(99)).accuracy == run(3, grader=make(99)).accuracy == 1
     with pytest.raises(moot.InputError, match="grader has other arguments"):
         run(3, grader=make(0))
+
+
+class Private:
+    __slots__ = ("_wanted",)
+
+    def __init__(self, wanted):
+        self._wanted = wanted
+
+    def grade(self, problem, result):
+        return result.answer == self._wanted
+
+
+def holding(value):
+    return partial(lambda problem, result, held: True, held=value)
+
+
+def defined(source, **scope):
+    exec(source, scope)
+    return scope["grader"]
+
+
+def in_the_middle(n):
+    return np.where(np.arange(2000) == 1000, n, 0)
+
+
+READS = "def grader(problem, result): return bool(WANTED)"
+CALLS = "def helper(): return {} > 5\ndef grader(problem, result): return helper()"
+CLASS = "class G:\n def __call__(self, problem, result): return {} > 5\ngrader = G()"
+PAIRS = {
+    "private": lambda n: Private(str(n)).grade,
+    "held object": lambda n: holding(Private(n)),
+    "array": lambda n: holding(in_the_middle(n)),
+    "table": lambda n: holding(pd.DataFrame({"n": in_the_middle(n)})),
+    "global dict": lambda n: defined(READS, WANTED={"most": n}),
+    "global pattern": lambda n: defined(READS, WANTED=re.compile("a" * 300 + str(n))),
+    "builtin method": lambda n: holding({n}.__contains__),
+    "one line": lambda n: {4: lambda p, r: True, 9: lambda p, r: False}[n],
+    "helper": lambda n: defined(CALLS.format(n)),
+    "class": lambda n: defined(CLASS.format(n)),
+}
+
+
+@pytest.mark.parametrize("make", PAIRS.values(), ids=PAIRS)
+def test_a_change_is_noticed_however_a_grader_holds_it(run, make):
+    run(grader=make(4))
+    assert run(3, grader=make(4)).n == 3
+    with pytest.raises(moot.InputError, match="grader has other arguments or code"):
+        run(3, grader=make(9))
+
+
+class Stateful:
+    def __init__(self, wanted):
+        self._options, self._cache = {"wanted": wanted, "calls": 0}, {}
+        self._lock, self._client = threading.Lock(), httpx.Client()
+
+    def __call__(self, problem, result):
+        with self._lock:
+            self._options["calls"] += 1
+            self.last = problem.id
+            return self._cache.setdefault(problem.id, result.answer == self._options["wanted"])
+
+
+def test_a_graders_state_is_not_its_arguments(run):
+    run(grader=(grader := Stateful("4")))
+    moot.evaluate(sums(5), method="cot", model=ScriptedModel(), grader=grader)
+    assert run(3, grader=grader).n == 3 and run(4, grader=Stateful("4")).n == 4
+    with pytest.raises(moot.InputError, match=r"than before \(_options\)"):
+        run(4, grader=Stateful("9"))
+
+
+def test_a_global_that_is_named_like_an_attribute_is_not_read(run):
+    source = "def grader(problem, result): return result.answer == problem.gold"
+    run(grader=defined(source, answer=1))
+    assert run(3, grader=defined(source, answer=2)).n == 3
 
 
 def test_so_is_a_method(run):

@@ -17,6 +17,7 @@ from moot.runs.comparison import Comparison, open_runs
 from moot.runs.folder import MANIFEST, holds_work, locked, read_run, recorded
 from moot.runs.grading import reader_fingerprint
 from moot.runs.log import LOG, read_rows
+from moot.runs.replay.retrying import marked_for_retry
 from moot.runs.replay.rows import GRADING, Replayer
 from moot.runs.replay.stored import StoredRun
 from moot.runs.results import Evaluation
@@ -48,12 +49,19 @@ async def regrade(folder: Path, settings: ReplaySettings, problems: Mapping[str,
 
     A row that cannot be decided again from what it recorded becomes an error, and so is retried.
     """
-    replayer, changed = Replayer(StoredRun(folder), settings), 0
+    run = StoredRun(folder)
+    replayer, changed = Replayer(run, settings), 0
+    places = {name: index for index, name in enumerate(problems)}
     with new_file(folder / LOG) as log:
         for stored in read_rows(folder):
-            row = await replayer(stored, problems.get(stored["id"]))
+            if (problem := problems.get(stored["id"])) is None:  # A total, taken for a question.
+                changed += 1
+                continue
+            row = await replayer(stored, problem)
+            row = row | {"index": places[problem.id], "gold": problem.gold}
+            row |= {"also_right": problem.also_right} if problem.also_right else {}
             changed += (row["answer"], row["correct"]) != (stored["answer"], stored["correct"])
-            log.write(json.dumps(row) + "\n")
+            log.write(json.dumps(marked_for_retry(row, stored, run)) + "\n")
     return changed
 
 
