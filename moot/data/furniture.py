@@ -9,7 +9,7 @@ from moot.data.rows import Warn, is_blank
 _TOTAL_WORD = r"(?:grand |sub-?)?totals?|gesamt|totaal|totale|合计|合計|总计"
 _COUNTED = r"(?:questions?|problems?|items?|rows?|answers?|points?|pts|marks?|scores?|count)"
 _GAP = r"[\s:：=*_#.,;()\[\]–—-]*+"  # noqa: RUF001
-_NUMBER = r"\d[\d.,]*+%?"
+_NUMBER = r"\d++(?:[.,]\d++)?%?"
 # Two numbers with no noun between them are a sum to work out.
 _TALLY = (
     rf"(?:{_GAP}(?:(?:{_NUMBER} ?)?{_COUNTED}|number|of|all|for|in))*+{_GAP}(?:{_NUMBER}{_GAP})?"

@@ -8,24 +8,23 @@ import re
 import sys
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial
-from types import CodeType, FunctionType, MemberDescriptorType, SimpleNamespace
+from types import CodeType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 from moot.files import digest
-
-Tree = str | dict[str, "Tree"] | None
-"""A digest, or one for each part. None marks state: what changed while the function worked."""
+from moot.runs.trees import Tree
 
 DEPTH = 30
 MOST_KEYS = 32
 """A mapping this small may hold a counter beside a setting, so its values are told apart."""
 SCALARS = (type(None), bool, int, float, complex, str, bytes)
+CONTAINERS = (Mapping, list, tuple, set, frozenset, deque)
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
-CACHE = re.compile(r"(?:^|_)(?:cached?|memo)s?(?:_|$)", re.IGNORECASE)
+CACHE = re.compile(r"(?:^|_)(?:cache|memo)_*$", re.IGNORECASE)
 CREDENTIAL = re.compile(r"key$|token$|secret|password", re.IGNORECASE)
 
 
@@ -36,29 +35,7 @@ def bindings_of(function: object) -> Tree:
 
 
 def is_only_code(tree: Tree) -> bool:
-    return not isinstance(tree, dict) or tree.keys() <= {"code"}
-
-
-def without_state(before: Tree, after: Tree) -> Tree:
-    """What stayed the same while a function worked. The rest is its counters, logs and clients."""
-    if isinstance(before, dict) and isinstance(after, dict) and _are_alike(before, after):
-        return {name: without_state(before.get(name), after.get(name)) for name in before | after}
-    return before if before == after else None
-
-
-def differences(then: Tree, now: Tree, name: str = "") -> Iterator[str]:
-    """The name of each value that is not as it was."""
-    if isinstance(then, dict) and isinstance(now, dict) and _are_alike(then, now):
-        for part in then | now:
-            is_named = part.isidentifier() and part not in ("code", "self", "function", "items")
-            yield from differences(then.get(part, ""), now.get(part), part if is_named else name)
-    elif then not in (None, now):
-        yield name
-
-
-def _are_alike(one: dict[str, Tree], other: dict[str, Tree]) -> bool:
-    """An object may gain an attribute. A mapping that gains a key has changed as a whole."""
-    return one.keys() == other.keys() or not any(key[:1] == "#" for key in one | other)
+    return not isinstance(tree, dict) or tree.keys() <= {"(code)"}
 
 
 class _Walk:
@@ -74,13 +51,15 @@ class _Walk:
         if depth == 0 or id(value) in self._met:
             return _digest(type(value).__name__)
         self._met[id(value)] = value
-        if isinstance(value, Mapping | list | tuple | set | frozenset | deque):
+        if isinstance(value, CONTAINERS) and not self._is_own_class(type(value)):
             contents = self._contents(value, depth - 1)
             del self._met[id(value)]
             return contents
         if (parts := self._parts(value)) is None:
             del self._met[id(value)]
-            return self._outside(value, depth - 1)
+            with suppress(Exception):  # An object that cannot show itself is known by its type.
+                return self._outside(value, depth - 1)
+            return _digest(type(value).__name__)
         kept = sorted(name for name in parts if not _is_cache(name, parts[name]))
         return {name: self.tree(parts[name], depth - 1) for name in kept}
 
@@ -100,23 +79,28 @@ class _Walk:
 
     def _parts(self, value: Any) -> dict[str, Any] | None:
         if isinstance(value, partial):
-            return {**value.keywords, "function": value.func, "(arguments)": value.args}
+            return {**value.keywords, "(function)": value.func, "(arguments)": value.args}
         if inspect.ismethod(value):
-            return {"function": value.__func__, "self": value.__self__}
+            return {"(function)": value.__func__, "(self)": value.__self__}
         if inspect.isbuiltin(value):
-            return {"code": value.__qualname__, "self": value.__self__}
+            return {"(code)": value.__qualname__, "(self)": value.__self__}
         if inspect.isfunction(value):
             return self._function(value)
         if isinstance(value, staticmethod | classmethod):
-            return {"function": value.__func__}
+            return {"(function)": value.__func__}
         if isinstance(value, property | cached_property):
-            return {"function": value.fget if isinstance(value, property) else value.func}
+            return {"(function)": value.fget if isinstance(value, property) else value.func}
         if inspect.isclass(value):
             return self._class(value)
         if self._is_own_class(type(value)) or isinstance(value, SimpleNamespace | Namespace):
-            return {**_attributes(value), "(class)": type(value)}
+            parts = {**_attributes(value), "(class)": type(value)}
+            if isinstance(value, CONTAINERS):
+                parts["(items)"] = dict(value) if isinstance(value, Mapping) else list(value)
+            elif isinstance(value, SCALARS):
+                parts["(value)"] = repr(value)
+            return parts
         wrapped = getattr(value, "__dict__", {}).get("__wrapped__")  # Such as by lru_cache.
-        return {"function": wrapped} if wrapped else None
+        return {"(function)": wrapped} if wrapped else None
 
     def _function(self, function: FunctionType) -> dict[str, Any]:
         code, scope = function.__code__, function.__globals__
@@ -125,18 +109,17 @@ class _Walk:
             with suppress(ValueError):  # A variable that has yet to be set.
                 parts[name] = cell.cell_contents
         if not self._is_own(scope.get("__name__")):
-            return parts | {"code": function.__qualname__}
+            return parts | {"(code)": function.__qualname__}
         for name in _names(code, "LOAD_GLOBAL", "LOAD_NAME") & scope.keys():
             parts[name] = scope[name]
         for name, module in list(parts.items()):
             if inspect.ismodule(module) and self._is_own(module.__name__):
-                read = _names(code, "LOAD_ATTR", "LOAD_METHOD") & vars(module).keys()
-                parts[name] = {attribute: vars(module)[attribute] for attribute in sorted(read)}
+                parts[name] = _read_from(module, _names(code, "LOAD_ATTR", "LOAD_METHOD"))
             elif inspect.ismodule(module):
                 del parts[name]
         positional = reversed(code.co_varnames[: code.co_argcount])
         parts |= zip(positional, reversed(function.__defaults__ or ()), strict=False)
-        return parts | (function.__kwdefaults__ or {}) | vars(function) | {"code": _code(code)}
+        return parts | (function.__kwdefaults__ or {}) | vars(function) | {"(code)": _code(code)}
 
     def _class(self, kind: type) -> dict[str, Any]:
         parts: dict[str, Any] = {}
@@ -144,7 +127,7 @@ class _Walk:
             for name, member in vars(base).items():
                 if inspect.isfunction(member) or not name.startswith("__"):
                     parts[f"{base.__name__}.{name}" if name in parts else name] = member
-        return parts | {"code": kind.__name__}
+        return parts | {"(code)": kind.__name__}
 
     def _outside(self, value: Any, depth: int) -> Tree:
         """A library's object. The `repr` of a pattern, an array or a table leaves parts out."""
@@ -193,6 +176,15 @@ def _attributes(value: object) -> dict[str, Any]:
                 with suppress(AttributeError):
                     found[name] = slot.__get__(value)
     return found
+
+
+def _read_from(module: ModuleType, names: set[str]) -> dict[str, Any]:
+    """The values that code which uses these attributes may take from a module, or one inside it."""
+    read = {name: vars(module)[name] for name in sorted(names & vars(module).keys())}
+    for name, value in read.items():
+        if inspect.ismodule(value) and value.__name__.startswith(f"{module.__name__}."):
+            read[name] = _read_from(value, names)
+    return read
 
 
 def _names(code: CodeType, *operations: str) -> set[str]:

@@ -18,9 +18,10 @@ from moot.graphs.reading import unsent_templates
 from moot.plugins import describe_function
 from moot.records import Problem
 from moot.runs.beginning import Beginning, defaults_of, keep_beginning
-from moot.runs.bindings import Tree, bindings_of, differences, is_only_code, without_state
+from moot.runs.bindings import bindings_of, is_only_code
 from moot.runs.fingerprints import data_fingerprint, first_release_readings
 from moot.runs.log import LOG, read_rows
+from moot.runs.trees import Tree, differences, without_state
 from moot.runtime.resources import Resources
 from moot.settings import UNFINGERPRINTED, RunSettings
 

@@ -320,7 +320,16 @@ def test_a_total_in_any_wording(save, last):
 
 @pytest.mark.parametrize(
     "question",
-    ["Sum 3 + 4", "Sum: 12 + 30", "Sum 3, 4", "Total: 9 - 2", "Sum 1/2", "Sum of 3 and 4"],
+    [
+        "Sum 3 + 4",
+        "Sum: 12 + 30",
+        "Sum 3, 4",
+        "Total: 9 - 2",
+        "Sum 1/2",
+        "Sum 1,2,3",
+        "Sum 1..10",
+        "Sum of 3 and 4",
+    ],
 )
 def test_a_sum_to_work_out_is_a_question(question):
     assert load([{"topic": "Sum", "question": question}, "Q?"])[0].question == question

@@ -101,6 +101,7 @@ PAIRS = {
     "table": lambda n: holding(pd.DataFrame({"n": in_the_middle(n)})),
     "global dict": lambda n: defined(READS, WANTED={"most": n}),
     "global pattern": lambda n: defined(READS, WANTED=re.compile("a" * 300 + str(n))),
+    "named like a part": lambda n: lambda problem, result, code=n: True,
     "builtin method": lambda n: holding({n}.__contains__),
     "one line": lambda n: {4: lambda p, r: True, 9: lambda p, r: False}[n],
     "helper": lambda n: defined(CALLS.format(n)),
