@@ -55,6 +55,7 @@ def test_faults_give_one_line(cli, arguments, status, message):
     assert outcome.status == status and message in outcome.err and outcome.err.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_a_dash_reads_standard_input(flags, server):
     command = [*MOOT, "ask", "-", "--method", "cot", "--json", *flags]
     done = subprocess.run(command, input="\ufeffÉ + 2?\r\n".encode(), capture_output=True)
@@ -72,6 +73,7 @@ def modules_after(code):
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
+@pytest.mark.slow
 def test_help_loads_no_framework_and_a_hosted_debate_no_torch(server):
     assert not modules_after("import moot, moot.cli") & {"torch", "langchain_core", "pandas"}
     debate = f"import moot; moot.ask('?', method='mlc', model='openai:x', base_url='{server.url}')"

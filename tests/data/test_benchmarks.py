@@ -51,6 +51,7 @@ def wording(problems):
     return {re.sub(r"\W", "", problem.question.lower()) for problem in problems}
 
 
+@pytest.mark.slow
 @needs_data
 @pytest.mark.parametrize("name", ROWS)
 def test_every_published_file_loads_and_grades(name):

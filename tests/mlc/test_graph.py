@@ -37,6 +37,7 @@ def test_untrained_agents_keep_the_three_stances_and_say_so():
     assert len(result.notes) == 1 and "untrained" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_untrained_it_loads_no_torch():
     code = (
         "import sys, moot, moot.testing, moot.trainers.mlc\n"

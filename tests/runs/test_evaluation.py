@@ -144,6 +144,7 @@ def test_a_torn_last_line_is_replayed_from_the_store(tmp_path):
     assert len(model.calls) == 21
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_repeats_only_the_calls_in_flight(server, hosted, tmp_path, stop):
     (tmp_path / "q.json").write_text(json.dumps(sums(12)))
