@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from moot.errors import InputError
 from moot.files import digest, inside
 from moot.records import Usage
-from moot.runs import statistics
+from moot.runs import statistics, verdicts
 from moot.runs.folder import read_run
 from moot.runs.results import Evaluation, Exportable
 
@@ -67,6 +67,8 @@ class PairedTest(BaseModel):
     interval: tuple[float, float]
     p_value: float
     p_corrected: float = 1.0
+    questions_needed: int | None = None
+    """With too few questions to tell: about how many in all would settle it, at this gap."""
 
     @property
     def outcome(self) -> Literal["better", "worse", "level", "too few questions to tell"]:
@@ -75,11 +77,20 @@ class PairedTest(BaseModel):
         return "level" if max(map(abs, self.interval)) <= MARGIN else "too few questions to tell"
 
     @property
+    def winner(self) -> str | None:
+        return {"better": self.arm, "worse": self.against}.get(self.outcome)
+
+    @property
     def finding(self) -> str:
         low, high = (f"{100 * bound:+.0f}" for bound in self.interval)
         gap = f"{100 * self.difference:+.1f} points, 95% interval {low} to {high}"
         link = {"better": "than", "worse": "than", "level": "with"}.get(self.outcome, "it from")
-        return f"{self.outcome} {link} {self.against} ({gap})"
+        found = f"{self.outcome} {link} {self.against} ({gap})"
+        if self.outcome == "level":
+            return f"{found}: they are within {100 * MARGIN:.0f} points of each other"
+        if self.questions_needed:
+            return f"{found}. About {self.questions_needed:,} questions would settle it"
+        return found
 
 
 class Comparison(Exportable):
@@ -89,8 +100,14 @@ class Comparison(Exportable):
     arms: list[Arm]
     tests: list[PairedTest]
     verdict: str
+    """What was found, and which method to use."""
+    recommended: str | None = None
+    """That method's label: the cheapest that no other clearly beat."""
     findings: list[str]
-    """A sentence on each arm, against its self-consistency match or else the most accurate arm."""
+    """A sentence on each arm, against its self-consistency match or else the most accurate arm.
+
+    Then one on each other arm that the recommended one clearly beat.
+    """
     warnings: list[str]
 
     @classmethod
@@ -131,13 +148,22 @@ class Comparison(Exportable):
         matched = [test for test in tests if test.against == baselines[test.arm]]
         best = max(arms, key=lambda arm: arm.accuracy or 0).label
         against_best = [test for test in tests if best in (test.arm, test.against)]
+        chosen = verdicts.recommended(arms, tests)
+        reported = list(matched or against_best)
+        reported += [
+            test
+            for test in tests
+            if chosen and test.winner == chosen.label and test not in reported
+        ]
+        found = verdicts.summary(arms, matched, tests, len(shared), MARGIN)
         return cls(
             n=len(shared),
             n_errors=sum(arm.n_errors for arm in arms),
             arms=arms,
             tests=tests,
-            verdict=_verdict(arms, matched, tests, len(shared)),
-            findings=[f"{test.arm}: {test.finding}." for test in matched or against_best],
+            verdict=f"{found} {verdicts.advice(chosen, arms, tests)}" if chosen else found,
+            recommended=chosen.label if chosen else None,
+            findings=[f"{test.arm}: {test.finding}." for test in reported],
             warnings=warnings,
         )
 
@@ -183,16 +209,24 @@ def _arms_in(folder: Path) -> list[Arm]:
 
 
 def _tests(arms: Sequence[Arm], scores: Mapping[str, list[int]]) -> list[PairedTest]:
-    """Each arm against its baseline, and each pair of the arms that were asked for."""
+    """Every pair. First come each arm with its baseline, and the arms that were asked for.
+
+    Those are corrected among themselves, so that adding a baseline costs them no power. The rest
+    are corrected over all pairs.
+    """
     seeds = {arm.label: len(arm.runs) for arm in arms}
     asked = [arm.label for arm in arms if not arm.added]
     pairs = [(arm.label, arm.baseline) for arm in arms if arm.baseline]
     pairs += [(later, earlier) for earlier, later in itertools.combinations(asked, 2)]
-    tests = []
+    planned, taken = len(pairs), set(map(frozenset, pairs))
+    every = itertools.combinations(seeds, 2)
+    pairs += [(later, earlier) for earlier, later in every if {earlier, later} not in taken]
+    tests, shares_of = [], []
     for arm, against in pairs:
         both = zip(scores[arm], scores[against], strict=True)
         counts = [ours * seeds[against] - theirs * seeds[arm] for ours, theirs in both]
         shares = [count / (seeds[arm] * seeds[against]) for count in counts]
+        shares_of.append(shares)
         tests.append(
             PairedTest(
                 arm=arm,
@@ -202,35 +236,11 @@ def _tests(arms: Sequence[Arm], scores: Mapping[str, list[int]]) -> list[PairedT
                 p_value=statistics.paired_p_value(counts),
             )
         )
-    for test, p in zip(tests, statistics.holm([test.p_value for test in tests]), strict=True):
-        test.p_corrected = p
+    p_values = [test.p_value for test in tests]
+    corrected = statistics.holm(p_values[:planned]) + statistics.holm(p_values)[planned:]
+    for position, test in enumerate(tests):
+        test.p_corrected = corrected[position]
+        if test.outcome == "too few questions to tell":
+            alpha = ALPHA / (planned if position < planned else len(tests))
+            test.questions_needed = statistics.questions_needed(shares_of[position], alpha, MARGIN)
     return tests
-
-
-def _verdict(
-    arms: Sequence[Arm], matched: Sequence[PairedTest], tests: Sequence[PairedTest], n: int
-) -> str:
-    if not n:
-        return "No question was graded" + (" for every method." if arms[1:] else ".")
-    if not tests:
-        return f"{arms[0].label} was right on {arms[0].accuracy:.0%} of {n} questions."
-    units = " or ".join(sorted({arm.matched_on for arm in arms if arm.baseline}))
-    vote = f"self-consistency at matching {units}"
-    clear = [test for test in matched or tests if test.p_corrected < ALPHA]
-    better = ", ".join(test.arm for test in clear if test.difference > 0)
-    worse = ", ".join(test.arm for test in clear if test.difference < 0)
-    if clear and matched:
-        paid = f"{better} beat {vote}. " if better else ""
-        lost = f"{worse} did worse than {vote}." if worse else ""
-        return (paid + lost).strip()
-    if clear:
-        beaten: dict[str, list[str]] = {}
-        for test in clear:
-            pair = (test.arm, test.against)
-            winner, loser = pair if test.difference > 0 else pair[::-1]
-            beaten.setdefault(winner, []).append(loser)
-        return " ".join(f"{winner} beat {', '.join(rest)}." for winner, rest in beaten.items())
-    subject = f"any method and {vote}" if matched else "these methods"
-    if all(test.outcome == "level" for test in matched or tests):
-        return f"There is at most {100 * MARGIN:.0f} points between {subject}."
-    return f"Too few questions to tell: these {n} show no clear difference between {subject}."

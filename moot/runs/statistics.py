@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 Z = float(stats.norm.ppf(0.975))
+POWER = 0.8
 
 
 def accuracy_interval(accuracy: float, questions: int) -> tuple[float, float]:
@@ -39,6 +40,23 @@ def paired_p_value(differences: Sequence[int]) -> float:
     positive = sum(difference for difference in differences if difference > 0)
     smaller_side = min(positive, len(chances) - 1 - positive)
     return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
+
+
+def questions_needed(differences: Sequence[float], alpha: float, margin: float) -> int:
+    """About how many questions in all would settle a paired difference, four times in five.
+
+    It is settled once it is significant at `alpha`, or its interval lies within the margin.
+    This takes the gap and the spread seen so far for the true ones.
+    """
+    gap, spread = abs(float(np.mean(differences))), float(np.std([*differences, 1.0, -1.0]))
+    power, sizes = stats.norm.ppf(POWER), []
+    if gap:  # The last term allows for the exact test, which is stricter than the normal one.
+        sizes.append(((stats.norm.isf(alpha / 2) + power) * spread / gap) ** 2 + 2 / gap)
+    if gap < margin:  # Either end of the interval may pass the margin.
+        sizes.append(((Z + stats.norm.ppf((1 + POWER) / 2)) * spread / (margin - gap)) ** 2)
+    size = max(math.ceil(min(sizes)), len(differences) + 1)
+    step = int(10 ** max(0, len(str(size)) - 2))
+    return step * math.ceil(size / step)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -31,7 +31,7 @@ def test_self_consistency_matches_tokens_and_shared_calls_are_charged_to_each(tm
 
 def test_a_clear_win_is_called_one():
     found = moot.compare(sums(10), ["debate"], model=ScriptedModel(right_after_debate))
-    assert found.verdict == "debate beat self-consistency at matching tokens."
+    assert found.verdict.startswith("debate beat self-consistency at matching tokens. Use debate")
     assert found.tests[0].p_value == pytest.approx(2 / 2**10)
 
 
@@ -103,7 +103,7 @@ def test_evaluations_are_named_once_and_set_against_the_best(tmp_path):
         moot.evaluate(sums(10), method="cot", model=ScriptedModel(reply), out=tmp_path / name)
     found = moot.load_run(*(tmp_path / name for name in models))
     assert [arm.label for arm in found.arms] == list(models)
-    assert found.verdict == "cot beat cot-weak, cot-hot."
+    assert found.verdict == "cot beat cot-weak, cot-hot. Use cot, the most accurate."
     assert [finding.partition(" (")[0] for finding in found.findings] == [
         "cot: better than cot-weak",
         "cot-hot: worse than cot",
