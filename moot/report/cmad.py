@@ -6,7 +6,7 @@ from typing import Any
 
 from moot.files import read_manifest
 from moot.report import plots
-from moot.report.page import Block, Quote, Section, Table, percent
+from moot.report.page import Block, Quote, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.runs.statistics import accuracy_interval
 
@@ -14,23 +14,63 @@ Data = dict[str, Any]
 Runs = dict[str, Data]
 """Each run's training.json, by its label."""
 
+TAU = (
+    "The threshold of diversity. The larger it is, the more a strategy must differ from those "
+    "already kept."
+)
+STAGES = {
+    "proposed": "Ways to solve a question, which the generator wrote: one for each agent.",
+    "correctness": "Those whose agent ended with the majority's answer.",
+    "diversity": "Those that differ enough from the others kept for their question.",
+    "selector": "Those that your selector kept.",
+    "alignment": "Those left once each was rewritten to match its solution, giving no answer away.",
+    "pool": "Those that are not near-copies of one kept for any question.",
+}
+TRAINING = {
+    "Generator": "The model that writes the strategies. It alone is trained.",
+    "Iteration": "One pass of debating the training questions and learning from them.",
+    "τ": TAU,
+}
+EXAMPLES = {
+    "Examples so far": "What the generator learned from: each is a question with its strategies.",
+    "Too long": "Examples left out of fine-tuning for their length.",
+}
+HELD_OUT = {
+    "Uniformity": "How far apart the strategies are in meaning. Larger is more varied.",
+    "Complete lists": "Questions where the generator wrote every strategy, with none from stock.",
+}
+
 
 def sections(folders: Sequence[Path]) -> list[Section]:
-    runs = dict(run for folder in folders for run in _read(folder, alone=len(folders) == 1))
+    names = names_of(folders)
+    by_folder = {
+        name: dict(_read(folder, f" ({name})" if len(names) > 1 else ""))
+        for folder, name in names.items()
+    }
+    runs = {label: run for runs in by_folder.values() for label, run in runs.items()}
     found = [
-        Section("CMAD training", _headline(runs), [_stages(runs)]),
+        Section("CMAD training", _headline(runs), _stages(runs), finding=True),
         Section(
             "Held-out questions",
-            "Iteration 0 is the untrained generator. Bars are 95% intervals. Uniformity is the "
-            "magnitude of Eq. 6 over all strategies: larger is more diverse.",
+            "These were never trained on. Iteration 0 is the untrained generator. The vertical "
+            "lines are 95% intervals: where they overlap widely, a change may be chance.",
             _held_out(runs),
         ),
-        Section("By τ", "Each threshold's last iteration, on held-out questions.", _by_tau(runs)),
-        Section("Loss", "Each iteration fits the base model afresh on all examples.", _loss(runs)),
+        Section(
+            "By τ",
+            f"Each run's last iteration, on held-out questions. τ: {TAU}",
+            _by_tau(by_folder),
+        ),
+        Section(
+            "Loss",
+            "How badly the generator predicts the strategies that were kept: lower is better. "
+            "Each iteration starts afresh from the base model, and a step is a batch of examples.",
+            _loss(runs),
+        ),
         Section(
             "Was the vote right?",
-            "Training takes a strict majority for the truth. Gold answers, which it never sees, "
-            "show how often that held on the training questions.",
+            "Training takes a strict majority, more than half of the agents, for the truth. Gold "
+            "answers, which it never sees, show how often that held on the training questions.",
             _votes(runs),
         ),
         Section("Strategies before and after", "On the same questions.", _samples(runs)),
@@ -38,14 +78,14 @@ def sections(folders: Sequence[Path]) -> list[Section]:
     return [section for section in found if section.blocks]
 
 
-def _read(folder: Path, alone: bool) -> Iterator[tuple[str, Data]]:
+def _read(folder: Path, suffix: str) -> Iterator[tuple[str, Data]]:
     if not (folder / "training.json").exists():
         return
     run = read_manifest(folder / "training.json")
     for name in run["sweep"]:
-        yield from _read(folder / name, alone)
+        yield from _read(folder / name, suffix)
     if not run["sweep"]:
-        yield f"τ = {run['tau']:g}" + ("" if alone else f" ({folder})"), run
+        yield f"τ = {run['tau']:g}{suffix}", run
 
 
 def _each(runs: Runs, part: str) -> Iterator[tuple[str, int, Data]]:
@@ -56,18 +96,32 @@ def _each(runs: Runs, part: str) -> Iterator[tuple[str, int, Data]]:
 
 
 def _headline(runs: Runs) -> str:
-    seen = [observed for _, _, observed in _each(runs, "held_out") if observed["n_graded"]]
-    if len(runs) == 1 and len(seen) > 1:
-        return (
-            f"Of {seen[0]['n_graded']} held-out questions, CMAD got {seen[0]['n_correct']} right "
-            f"before training and {seen[-1]['n_correct']} after."
+    """Every run's finding."""
+    changes: dict[str, tuple[str | None, str | None]] = {}
+    sizes: dict[str, int] = {}
+    for label, run in runs.items():
+        seen = [one for *_, one in _each({label: run}, "held_out") if one["n_graded"]]
+        if len(seen) > 1:
+            changes[label] = (_right(seen[0]), _right(seen[-1]))
+        elif fits := [fit for *_, fit in _each({label: run}, "fit")]:
+            sizes[label] = fits[-1]["examples"]
+    sentences = []
+    if changes:
+        listed = "; ".join(
+            f"from {old} to {new} at {label}" for label, (old, new) in changes.items()
         )
-    fits = {label: fit["examples"] for label, _, fit in _each(runs, "fit")}
-    sizes = ", ".join(f"{count} at {label}" for label, count in fits.items())
-    return f"Examples trained on: {sizes}." if fits else "Nothing has been trained yet."
+        sentences.append(f"With training, held-out questions right went {listed}.")
+    if sizes:
+        listed = ", ".join(f"{count} at {label}" for label, count in sizes.items())
+        sentences.append(f"Examples trained on, with no held-out score: {listed}.")
+    return " ".join(sentences) or "Nothing has been trained yet."
 
 
-def _stages(runs: Runs) -> Table:
+def _right(seen: Data) -> str | None:
+    return f"{seen['n_correct']} of {seen['n_graded']}" if seen["n_graded"] else None
+
+
+def _stages(runs: Runs) -> list[Block]:
     kept = list(_each(runs, "kept"))
     stages = list(dict.fromkeys(stage for *_, counts in kept for stage in counts))
     fits = {(label, number): fit for label, number, fit in _each(runs, "fit")}
@@ -76,8 +130,10 @@ def _stages(runs: Runs) -> Table:
         for label, number, counts in kept
         for fit in [fits.get((label, number), {})]
     ]
-    names = ["Strategies" if stage == "proposed" else f"After {stage}" for stage in stages]
-    return Table(["Run", "Iteration", *names, "Examples so far", "Too long"], rows)
+    names = {stage: "Strategies" if stage == "proposed" else f"After {stage}" for stage in stages}
+    meanings = {name: STAGES[stage] for stage, name in names.items() if stage in STAGES}
+    table = Table(["Run", "Iteration", *names.values(), *EXAMPLES], rows)
+    return [table, Terms(TRAINING | meanings | EXAMPLES)]
 
 
 def _accuracy(label: str, points: Sequence[tuple[float, Data]]) -> Series:
@@ -106,28 +162,36 @@ def _held_out(runs: Runs) -> list[Block]:
     rows = []
     for label, number, seen in _each(runs, "held_out"):
         points.setdefault(label, []).append((number, seen))
-        right = f"{seen['n_correct']} of {seen['n_graded']}" if seen["n_graded"] else None
-        rows.append([label, number, right, f"{seen['n_whole']} of {seen['n']}"])
-    table = Table(["Run", "Iteration", "Right", "Lists with no top-up"], rows)
-    return [*_both_measures(points, plots.lines, "Iteration"), table] if rows else []
+        rows.append([label, number, _right(seen), f"{seen['n_whole']} of {seen['n']}"])
+    table = Table(["Run", "Iteration", "Right", "Complete lists"], rows)
+    figures = _both_measures(points, plots.lines, "Iteration")
+    return [*figures, table, Terms(HELD_OUT)] if rows else []
 
 
-def _by_tau(runs: Runs) -> list[Block]:
-    last = {runs[label]["tau"]: seen for label, number, seen in _each(runs, "held_out") if number}
-    if len(last) < 2:
-        return []
-    return _both_measures({"Trained": sorted(last.items())}, plots.lines, "τ")
+def _by_tau(by_folder: dict[str, Runs]) -> list[Block]:
+    """A line for each folder, since two folders may share a τ."""
+    points = {}
+    for name, runs in by_folder.items():
+        last = {runs[label]["tau"]: seen for label, n, seen in _each(runs, "held_out") if n}
+        points[name] = sorted(last.items())
+    taus = {tau for line in points.values() for tau, _ in line}
+    return _both_measures(points, plots.lines, "τ") if len(taus) > 1 else []
 
 
 def _loss(runs: Runs) -> list[Block]:
-    series, rows = [], []
+    curves: dict[str, list[Series]] = {}
+    rows = []
     for label, number, fit in _each(runs, "fit"):
         if losses := fit["losses"]:
-            series.append(Series(f"{label}, iteration {number}", range(1, len(losses) + 1), losses))
+            curve = Series(f"Iteration {number}", range(1, len(losses) + 1), losses)
+            curves.setdefault(label, []).append(curve)
         if fit["held_out_loss"]:
             rows.append([label, number, *(f"{loss:.3f}" for loss in fit["held_out_loss"])])
+    figures = [
+        plots.lines(one, "Step", "Training loss", caption=run) for run, one in curves.items()
+    ]
     table = [Table(["Run", "Iteration", "Held-out loss before", "After"], rows)] if rows else []
-    return [plots.lines(series, "Step", "Training loss"), *table] if series else []
+    return [*figures, *table] if figures else []
 
 
 def _votes(runs: Runs) -> list[Block]:
@@ -147,14 +211,16 @@ def _votes(runs: Runs) -> list[Block]:
 
 
 def _samples(runs: Runs) -> list[Block]:
-    blocks: list[Block] = []
+    """Each question once, with what every run made of it."""
+    quotes: dict[str, list[Quote]] = {}
     for label, run in runs.items():
         # An iteration's own debates were made by the generator of the one before.
         seen = [(number, o) for _, number, o in _each({label: run}, "held_out")]
         seen = seen or [(number - 1, o) for _, number, o in _each({label: run}, "debates")]
         for question in seen[0][1]["samples"] if len(seen) > 1 else ():
-            blocks.append(Quote("Question", question))
+            shown = quotes.setdefault(question, [Quote("Question", question)])
             for number, observed in (seen[0], seen[-1]):
                 when = f"After iteration {number}, {label}" if number else "Before training"
-                blocks.append(Quote(when, "\n".join(observed["samples"][question])))
-    return blocks
+                if strategies := observed["samples"].get(question):
+                    shown.append(Quote(when, "\n".join(strategies)))
+    return [quote for shown in quotes.values() for quote in dict.fromkeys(shown)]

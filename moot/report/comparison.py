@@ -5,9 +5,21 @@ from collections.abc import Sequence
 
 from moot.report import debates, plots
 from moot.report.outcomes import shared_outcomes
-from moot.report.page import Block, Caution, Section, Table
+from moot.report.page import Block, Caution, Section, Table, Terms
 from moot.report.tables import arms_table, tests_table
-from moot.runs.comparison import ALPHA, Arm, Comparison
+from moot.runs.comparison import ALPHA, MARGIN, Arm, Comparison
+
+FINDINGS = {
+    "Clearly better or worse": "The gap is too large to put down to chance.",
+    "Level": (
+        f"The gap's whole 95% interval is within {100 * MARGIN:.0f} points of accuracy, either way."
+    ),
+    "Too few questions to tell": (
+        "Neither is shown yet. The number that would settle it counts these questions too, and "
+        "has a four in five chance of doing so if the gap seen here is the true one."
+    ),
+    "Cheapest": "In money if every method has a price, and otherwise in tokens.",
+}
 
 
 def sections(found: Comparison) -> list[Section]:
@@ -25,7 +37,8 @@ def _verdict(found: Comparison) -> Section:
         warnings.append(
             f"Debates that ended in an error: {found.n_errors:,}. The same command retries them."
         )
-    return Section("Verdict", found.verdict, [*found.findings, *map(Caution, warnings)])
+    terms = [Terms(FINDINGS)] if found.tests else []
+    return Section("Verdict", found.verdict, [*map(Caution, warnings), *found.findings, *terms])
 
 
 def _methods(found: Comparison) -> Section:
@@ -51,7 +64,7 @@ def _tests(found: Comparison) -> Section:
         "Paired tests",
         "Each row compares two methods question by question, in points of accuracy. A method is "
         f"called better or worse only if p stays under {ALPHA} after Holm's correction for the "
-        "number of rows. The intervals are not corrected.",
+        "number of pairs. The intervals are not corrected.",
         [tests_table(found)] if found.tests else [],
     )
 

@@ -1,11 +1,13 @@
 """The sections on what happened inside the debates."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from moot.report import plots
 from moot.report.outcomes import Outcome
-from moot.report.page import Block, Section, Table, percent
+from moot.report.page import Block, Section, Table, Terms, percent
+from moot.report.revisions import Move
 
 Outcomes = Mapping[str, Sequence[Outcome]]
 """By the arm's label."""
@@ -14,6 +16,15 @@ AGREEMENTS: dict[str, Callable[[float], bool]] = {
     "Half or fewer": lambda share: share <= 0.5,
     "A majority": lambda share: 0.5 < share < 1,
     "All": lambda share: share >= 1,
+}
+
+MOVES = {
+    "Right to wrong": "Of the right answers that an agent revised, those that became wrong.",
+    "Wrong to right": "Of the wrong answers that an agent revised, those that became right.",
+    "Yielded to a wrong majority": (
+        "Of the times that an agent was right while more than half of the replies before it, its "
+        "own among them, gave one wrong answer, those when it took that answer."
+    ),
 }
 
 
@@ -37,6 +48,12 @@ def sections(outcomes: Outcomes) -> list[Section]:
             "An answer was fixed if the first round's vote was wrong and the final answer right, "
             "and spoiled if it went the other way. Each seed's debate counts once.",
             _changes(revised) if revised else [],
+        ),
+        Section(
+            "What the rounds did",
+            "Each agent's answer, against its own in the round before. Giving no answer counts "
+            "as wrong, and a call that failed is left out.",
+            _moves(revised) if revised else [],
         ),
         Section(
             "Accuracy by agreement",
@@ -83,6 +100,26 @@ def _changes(outcomes: Outcomes) -> list[Block]:
     return [Table(["Method", "Fixed", "Spoiled", "Net", "Stayed right", "Stayed wrong"], rows)]
 
 
+def _moves(outcomes: Outcomes) -> list[Block]:
+    rows = []
+    for label, debates in outcomes.items():
+        moves = sum((debate.moves for debate in debates), Counter[Move]())
+        lost, gained = moves[Move.RIGHT_TO_WRONG], moves[Move.WRONG_TO_RIGHT]
+        rows.append(
+            [
+                label,
+                _out_of(lost, lost + moves[Move.STAYED_RIGHT]),
+                _out_of(gained, gained + moves[Move.STAYED_WRONG]),
+                _out_of(moves[Move.YIELDED], moves[Move.OUTNUMBERED]),
+            ]
+        )
+    return [Table(["Method", *MOVES], rows), Terms(MOVES)]
+
+
+def _out_of(count: int, total: int) -> str | None:
+    return f"{count:,} of {total:,} ({count / total:.0%})" if total else None
+
+
 def _by_agreement(outcomes: Outcomes, styles: Mapping[str, int]) -> list[Block]:
     series, rows = [], []
     for label, debates in outcomes.items():
@@ -92,13 +129,20 @@ def _by_agreement(outcomes: Outcomes, styles: Mapping[str, int]) -> list[Block]:
         groups = [
             [right for share, right in voted if holds(share)] for holds in AGREEMENTS.values()
         ]
-        shares = [fmean(group) if group else 0.0 for group in groups]
-        series.append(plots.Series(label, list(AGREEMENTS), shares, style=styles[label]))
+        shares = {name: fmean(one) for name, one in zip(AGREEMENTS, groups, strict=True) if one}
+        series.append(plots.Series(label, [*shares], [*shares.values()], style=styles[label]))
         cells = [f"{fmean(group):.0%} of {len(group):,}" if group else None for group in groups]
         rows.append([label, *cells])
     if not rows:
         return []
-    figure = plots.bars(series, "Agents behind the answer", "Accuracy", percent=True)
+    figure = plots.bars(
+        series,
+        "Agents behind the answer",
+        "Accuracy",
+        percent=True,
+        caption="A group with no debates has no bar. A stub is 0%.",
+        order=list(AGREEMENTS),
+    )
     return [figure, Table(["Method", *AGREEMENTS], rows)]
 
 
@@ -107,9 +151,11 @@ def _ceilings(outcomes: Outcomes) -> list[Block]:
         [
             label,
             percent(fmean(debate.anyone_right for debate in debates)),
+            percent(fmean(debate.anyone_right_at_first for debate in debates)),
             percent(fmean(debate.votes[-1] for debate in debates)),
             f"{sum(debate.anyone_right and not debate.right for debate in debates):,}",
         ]
         for label, debates in outcomes.items()
     ]
-    return [Table(["Method", "Any agent right", "Final answer right", "Found, then lost"], rows)]
+    headers = ["Method", "Any agent right", "In round 1", "Final answer right", "Found, then lost"]
+    return [Table(headers, rows)]

@@ -9,65 +9,100 @@ import numpy as np
 
 from moot.files import read_manifest
 from moot.report import plots
-from moot.report.page import Block, Section, Table, percent
+from moot.report.page import Block, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 
 Data = dict[str, Any]
 
-TERMS = {
-    "td": "TD loss",
-    "role_value": "Role-value loss",
-    "confidence": "Vote-weight loss",
-    "differentiation": "Differentiation loss",
-    "mi": "Bound on MI(latent, action)",
-    "kl": "KL to the shared prior",
-    "dissimilarity": "Dissimilarity",
-    "entropy": "Entropy",
+TRAINING = {
+    "Team": "The agents, each with a small network that picks its role and one of its replies.",
+    "Iteration": "One pass of debating the training questions and learning from them.",
+    "Reward": "A debate's score, from --reward. By default, the share of agents that end right.",
+    "Exploring": "In training, some roles and replies are picked at random, which lowers reward.",
+    "Validation": "Questions never trained on, with no exploring. The best team on them is kept.",
+}
+LOSSES = {
+    "td": ("TD loss", "The error in predicting the team's reward (temporal difference)."),
+    "role_value": ("Role-value loss", "The error in predicting what a role is worth."),
+    "confidence": ("Vote-weight loss", "The error in predicting whether a reply is right."),
+    "differentiation": (
+        "Differentiation loss",
+        "The four below, weighted and summed. It falls as the agents grow distinct.",
+    ),
+    "mi": (
+        "Bound on MI(latent, action)",
+        "Mutual information: how much an agent's latent says of what it does. Higher is better.",
+    ),
+    "kl": (
+        "KL to the shared prior",
+        "Kullback-Leibler divergence: how far latents stray from what all agents share. Lower is "
+        "better.",
+    ),
+    "dissimilarity": ("Dissimilarity", "How unlike the agents' latents are. Higher is better."),
+    "entropy": ("Entropy", "How widely each agent's latent varies. Higher is better."),
+}
+LATENT = (
+    "A latent is a short list of numbers that an agent's network learns, to stand for its role."
+)
+ADVANTAGE = {
+    "Advantage": "How much more the networks expect from a reply than from its role as a rule.",
+    "Adapter": "A small set of weights (LoRA) that fine-tunes one agent's model.",
+    "Too long": "Examples left out of fine-tuning for their length.",
+    "Mean loss": "How badly the adapter predicted its examples. Lower is better.",
 }
 
 
 def sections(folders: Sequence[Path]) -> list[Section]:
-    found = []
-    for folder in folders:
-        file, name = folder / "history.json", f" ({folder})" if len(folders) > 1 else ""
-        if not file.exists():
-            found.append(Section(f"MLC training{name}", "No iteration's debates have finished."))
-            continue
-        run = read_manifest(file)
-        history = run["history"]
-        found.append(Section(f"MLC training{name}", _headline(run), _rewards(history)))
-        if not run["kept"]:
-            continue
-        fits = {it["number"]: it["learning"] for it in history if it["learning"]}
-        losses = [point for fit in fits.values() for point in fit["losses"]]
-        found += [
-            _roles(history[run["kept"] - 1], name),
-            Section(
-                f"Losses{name}",
-                "The first four are minimised. The rest are the differentiation's terms, "
-                "unweighted: the objective wants all but the KL large.",
-                [_curve(losses, term, label) for term, label in TERMS.items()],
-            ),
-            Section(
-                f"Latents{name}",
-                "The distance between two agents' latents, and where the kept team's lie at the "
-                "start of a debate, on their two main axes.",
-                [
-                    _curve(losses, "latent_distance", "Mean distance"),
-                    _latents(fits[run["kept"]]["latents"]),
-                ],
-            ),
-            Section(
-                f"Advantage{name}",
-                "Adapters learn from replies of positive advantage, which should be right more "
-                "often than the others. These are the training episodes.",
-                _advantage(history),
-            ),
-        ]
+    names = names_of(folders)
+    files = {name: folder / "history.json" for folder, name in names.items()}
+    runs = {name: read_manifest(file) if file.exists() else None for name, file in files.items()}
+    if len(runs) == 1:
+        [run] = runs.values()
+        return _sections_of(run, "")
+    headline = " ".join(f"{name}: {_headline(run)}" for name, run in runs.items())
+    found = [Section("MLC training", headline, finding=True)]
+    for name, run in runs.items():
+        found += _sections_of(run, f" ({name})")
     return found
 
 
-def _headline(run: Data) -> str:
+def _sections_of(run: Data | None, name: str) -> list[Section]:
+    history = run["history"] if run else []
+    rewards = [*_rewards(history), Terms(TRAINING)] if history else []
+    opening = Section(f"MLC training{name}", _headline(run), rewards, finding=True)
+    if not run or not run["kept"]:
+        return [opening]
+    fits = {it["number"]: it["learning"] for it in history if it["learning"]}
+    losses = [point for fit in fits.values() for point in fit["losses"]]
+    return [
+        opening,
+        _roles(history[run["kept"] - 1], name),
+        Section(
+            f"Losses{name}",
+            "The first four should fall as the agents' networks learn. An update is one step of "
+            f"that learning, counted across iterations. {LATENT}",
+            [_curve(losses, term, *words) for term, words in LOSSES.items()],
+        ),
+        Section(
+            f"Latents{name}",
+            f"{LATENT} Agents whose latents lie apart have learned different roles.",
+            [
+                _curve(losses, "latent_distance", "Mean distance", "Between two agents' latents."),
+                _latents(fits[run["kept"]]["latents"]),
+            ],
+        ),
+        Section(
+            f"Advantage{name}",
+            "Adapters learn from replies of positive advantage, which should be right more "
+            "often than the others. These are the training debates.",
+            [*_advantage(history), Terms(ADVANTAGE)],
+        ),
+    ]
+
+
+def _headline(run: Data | None) -> str:
+    if not run:
+        return "No iteration's debates have finished."
     if not run["kept"]:
         return "The first debates are collected, and no team has been fitted yet."
     kept = f"The team of iteration {run['kept']} is kept"
@@ -105,14 +140,14 @@ def _roles(iteration: Data, name: str) -> Section:
     explanation = (
         "What the kept team chose on the validation questions."
         if iteration["validation"]
-        else "What was chosen, partly at random, in the last episodes before the kept team's fit."
+        else "What was chosen, partly at random, in the last debates before the kept team's fit."
     )
     return Section(f"Roles by round{name}", explanation, blocks)
 
 
-def _curve(losses: list[Data], term: str, label: str) -> Block:
+def _curve(losses: list[Data], term: str, label: str, meaning: str) -> Block:
     updates, values = ([point[key] for point in losses] for key in ("update", term))
-    return plots.lines([Series(label, updates, values)], "Update", label)
+    return plots.lines([Series("", updates, values)], "Update", label, caption=meaning)
 
 
 def _latents(latents: list[list[list[float]]]) -> Block:
@@ -120,7 +155,8 @@ def _latents(latents: list[list[list[float]]]) -> Block:
     axes = np.linalg.svd(points.reshape(-1, points.shape[-1]))[2][:2]
     by_agent = (points @ axes.T).transpose(1, 2, 0).tolist()
     series = [Series(f"Agent {n}", x, y) for n, (x, y) in enumerate(by_agent, 1)]
-    return plots.scatter(series, "First axis", "Second axis")
+    caption = "The kept team's latents as a debate starts, on the two axes where they vary most."
+    return plots.scatter(series, "First axis", "Second axis", caption=caption)
 
 
 def _advantage(history: list[Data]) -> list[Block]:
@@ -135,7 +171,7 @@ def _advantage(history: list[Data]) -> list[Block]:
         for agent, fit in it["adapters"].items()
     ]
     tables = [
-        Table(["Iteration", "Right if positive", "Right otherwise"], shares),
+        Table(["Iteration", "Right, of positive advantage", "Right, of the others"], shares),
         Table(["Iteration", "Adapter of agent", "Examples", "Too long", "Mean loss"], adapters),
     ]
     return [table for table in tables if table.rows]

@@ -1,12 +1,14 @@
 """How each debate went, read from its row: by round, by agreement, and at best."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Self
 
 from moot.policies.tally import after_each_round
 from moot.records import Turn, by_round
+from moot.report import revisions
 from moot.runs.comparison import Arm, question_key
 
 
@@ -19,6 +21,8 @@ class Outcome:
     anyone_right: bool = False
     agreement: float | None = None
     """None unless several agents were asked."""
+    anyone_right_at_first: bool = False
+    moves: Counter[revisions.Move] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> Self:
@@ -34,7 +38,14 @@ class Outcome:
         leaders = (vote.answer for vote in after_each_round(rounds))
         votes = [bool(answer is not None and grades[answer]) for answer in leaders]
         votes[-1] = right  # The method's own last vote may be weighted, or cut short by a budget.
-        return cls(right, tuple(votes), any(grades[turn.answer] for turn in history), agreement)
+        return cls(
+            right,
+            tuple(votes),
+            anyone_right=any(grades[turn.answer] for turn in history),
+            agreement=agreement,
+            anyone_right_at_first=any(grades[turn.answer] for turn in rounds[0]),
+            moves=revisions.moves(rounds, lambda turn: bool(grades[turn.answer])),
+        )
 
     @property
     def fixed(self) -> bool:

@@ -8,7 +8,7 @@ Section(
 """
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -57,7 +57,14 @@ class Caution:
     text: str
 
 
-Block = str | Table | Figure | Quote | Caution
+@dataclass(frozen=True)
+class Terms:
+    """What the words in a section's tables and plots mean."""
+
+    meanings: Mapping[str, str]
+
+
+Block = str | Table | Figure | Quote | Caution | Terms
 """A string is a paragraph. Neighbouring figures and tables share a row where they fit."""
 
 
@@ -67,6 +74,15 @@ class Section:
     explanation: str
     """A sentence on how to read the section. The page's first is its headline: give the finding."""
     blocks: Sequence[Block] = ()
+    finding: bool = False
+    """Whether the explanation is a headline wherever the section stands."""
+
+
+def names_of(folders: Sequence[Path]) -> dict[Path, str]:
+    """The folders' own names, or their paths if two share a name."""
+    names = {folder: folder.resolve().name for folder in folders}
+    are_distinct = len(set(names.values())) == len(names)
+    return names if are_distinct else {folder: str(folder) for folder in folders}
 
 
 def percent(share: float | None, digits: int = 1) -> str | None:

@@ -44,10 +44,18 @@ class Series:
 def lines(
     series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
 ) -> Figure:
-    """With `percent`, y values are shares from 0 to 1. So too in the other plots."""
+    """With `percent`, y values are shares from 0 to 1. So too in the other plots.
+
+    Other values' axis reaches zero, so that a flat line looks flat.
+    """
     axes = _axes(x_label, y_label, percent)
     for position, one in enumerate(series):
         _draw(axes, one, position, joined=True)
+    if len(places := {x for one in series for x in one.x}) == 1:
+        axes.set_xticks(list(places))
+    if not percent:
+        axes.update_datalim([(0, 0)], updatex=False)
+        axes.autoscale_view()
     return _figure(axes, series, percent, caption)
 
 
@@ -68,22 +76,30 @@ def scatter(
 
 
 def bars(
-    series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
+    series: Sequence[Series],
+    x_label: str,
+    y_label: str,
+    percent: bool = False,
+    caption: str = "",
+    order: Sequence[str] = (),
 ) -> Figure:
-    """A group of bars for each category. A series may leave categories out."""
+    """A group of bars for each category. A series may leave some out, which `order` still shows."""
     axes = _axes(x_label, y_label, percent)
     longest_first = sorted(series, key=lambda one: -len(one.x))
-    categories = list(dict.fromkeys(name for one in longest_first for name in one.x))
+    categories = list(dict.fromkeys([*order, *(name for one in longest_first for name in one.x)]))
     width = 0.75 / max(2, len(series))
     for position, one in enumerate(series):
         shift = (position - (len(series) - 1) / 2) * width
         x = [categories.index(name) + shift for name in one.x]
-        axes.bar(x, one.y, width * 0.9, color=_look(one, position)[0])
+        colour = _look(one, position)[0]
+        # The outline leaves a stub at zero, which tells it from a bar that is left out.
+        axes.bar(x, one.y, width * 0.8, color=colour, ec=colour, linewidth=2, clip_on=False)
         _draw_intervals(axes, x, one, INK)
     names = [str(name) for name in categories]
     crowded = len(names) * max(map(len, names), default=0) > 50
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
     axes.set_xticks(range(len(names)), [_shortened(name) for name in names], **slant)
+    axes.set_xlim(-0.5, max(1, len(names)) - 0.5)
     return _figure(axes, series, percent, caption, swatch="■")
 
 

@@ -38,11 +38,12 @@ def tests_table(found: Comparison) -> Table:
             "{:+.1f} to {:+.1f}".format(*(100 * bound for bound in test.interval)),
             _p_value(test.p_value),
             _p_value(test.p_corrected),
+            test.questions_needed and f"{test.questions_needed:,}",
         ]
         for test in found.tests
     ]
     headers = ["Method", "Against", "Finding", "Points", "95% interval", "p", "Corrected p"]
-    return Table(headers, rows, text_columns=3)
+    return Table([*headers, "Questions to settle it"], rows, text_columns=3)
 
 
 def _own_accuracy(arm: Arm) -> str | None:

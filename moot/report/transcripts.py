@@ -1,7 +1,8 @@
 """Every transcript, packed so that a browser unpacks only the few that it shows.
 
 Pieces of HTML go into compressed chunks. An index, which is all that filtering reads, gives each
-piece's place as `[chunk, position]`. templates/transcripts.js is the other half.
+piece's place as `[chunk, position]`. A debate's raw text, which a search reads, follows its HTML,
+where it compresses to little. templates/transcripts.js is the other half.
 """
 
 import gzip
@@ -19,6 +20,8 @@ from moot.report.page import macros
 from moot.runs.comparison import Arm, question_key
 
 CHUNK_CHARS = 250_000
+KEY_CHARS = 12
+"""Of a question's key, in a link to it."""
 
 
 def data(arms: Sequence[Arm]) -> Iterator[Markup]:
@@ -36,12 +39,13 @@ class _Chunks:
         self.file, self.number, self.size = file, 0, 0
         self.pieces: list[str] = []
 
-    def add(self, html: str) -> tuple[int, int]:
+    def add(self, *pieces: str) -> tuple[int, int]:
+        """The first one's place. The others follow it in the same chunk."""
         if self.size > CHUNK_CHARS:
             self.flush()
-        self.pieces.append(html)
-        self.size += len(html)
-        return self.number, len(self.pieces) - 1
+        self.pieces += pieces
+        self.size += sum(map(len, pieces))
+        return self.number, len(self.pieces) - len(pieces)
 
     def flush(self) -> None:
         self.file.write(_packed(f"chunk-{self.number}", self.pieces))
@@ -58,6 +62,7 @@ def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
                     words = [row["id"], row["question"], *row["choices"], row["gold"] or ""]
                     questions[key] = {
                         "index": row["index"],
+                        "key": key[:KEY_CHARS],
                         "text": "\n".join(words),
                         "place": chunks.add(draw.question(row)),
                         "debates": [],
@@ -65,13 +70,23 @@ def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
                 marks = _marks(row)
                 result = Result.model_validate(row)
                 grades = {turn["answer"]: turn.get("correct") for turn in row["turns"]}
-                place = chunks.add(draw.graded(arm.label, marks, row["error"], result, grades))
+                html = draw.graded(arm.label, marks, row["error"], result, grades)
+                place = chunks.add(html, _raw_text(result, row["error"]))
                 questions[key]["debates"].append((number, seed, marks, result.answer, place))
     return {
         "arms": [arm.label for arm in arms],
         "seeds": max(len(arm.runs) for arm in arms),
         "questions": sorted(questions.values(), key=lambda question: question["index"]),
     }
+
+
+def _raw_text(result: Result, error: str | None) -> str:
+    """What models and tools wrote, as they wrote it, with none of the page's own words."""
+    texts = [error, *result.strategies, *(aside.text for aside in result.asides)]
+    for turn in result.turns:
+        texts += [turn.strategy, turn.text, turn.error]
+        texts += [str(part) for call in turn.tool_calls for part in call.values()]
+    return "\n".join(dict.fromkeys(filter(None, [*texts, result.reply])))
 
 
 def _marks(row: Mapping[str, Any]) -> tuple[str, ...]:

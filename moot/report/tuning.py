@@ -14,7 +14,7 @@ def sections(folders: Sequence[Path]) -> list[Section]:
     for folder in folders:
         tuning = Tuning.open(folder)
         title = "Tuned policy" + (f": {folder.name}" if folders[1:] else "")
-        found += [Section(title, tuning.verdict, summary(tuning)), _choices(tuning)]
+        found += [Section(title, tuning.verdict, summary(tuning), finding=True), _choices(tuning)]
         found += [_confidence(tuning)] if tuning.risks else []
     return found
 

@@ -36,3 +36,9 @@ def test_a_series_keeps_its_look_across_plots():
     first, second = plots.Series("a", [1], [1]), plots.Series("b", [1], [2], style=1)
     both, alone = plots.lines([first, second], "x", "y"), plots.scatter([second], "x", "y")
     assert both.legend[0][0] != both.legend[1][0] == alone.legend[0][0]
+
+
+def test_a_flat_loss_is_drawn_flat(monkeypatch):
+    monkeypatch.setattr(plots, "_svg", lambda axes: axes.get_ylim())
+    low, high = plots.lines([plots.Series("", [1, 2], [14.1956, 14.1961])], "x", "y").svg
+    assert low <= 0 and high > 14.1961

@@ -47,6 +47,16 @@ def test_filters_find_the_scripted_outcomes(visit, path):
     expect(page.locator("output").first).to_have_text("No question matches.")
 
 
+def test_what_one_method_got_right_and_another_did_not(visit, path):
+    page = visit(path)
+    choose(page, arm="debate", mark="Right", beside="cot", besideMark="Wrong or no answer")
+    assert listed(page) == ["converted"]
+    choose(page, mark="Wrong", besideMark="Right")
+    assert listed(page) == ["misled"]
+    choose(page, arm="All", mark="Any")
+    assert len(listed(page)) == 8
+
+
 def test_search_reads_replies_only_when_asked(visit, path):
     page = visit(path)
     page.fill("[name=text]", "case MISLED")
@@ -56,6 +66,9 @@ def test_search_reads_replies_only_when_asked(visit, path):
     assert listed(page) == []
     choose(page, scope="Replies too")
     assert listed(page) == ["steady"]
+    for text, count in {"agree": 0, "Agent 1": 0, r"$\frac{a}": 7, "fell over": 1}.items():
+        page.fill("[name=text]", text)
+        assert len(listed(page)) == count
 
 
 def test_methods_stand_side_by_side_with_their_maths(visit, path):
@@ -75,6 +88,12 @@ def test_the_page_fits_a_phone(visit, path):
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_selector("article")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    hints = """[...document.querySelectorAll(".table")].map((table) => [
+        table.scrollWidth > table.clientWidth,
+        getComputedStyle(table, "::before").visibility == "visible",
+    ])"""
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    assert set(map(tuple, page.evaluate(hints))) == {(True, True), (False, False)}
 
 
 def test_text_stays_text(visit, tmp_path):
@@ -105,11 +124,23 @@ def test_pages_and_repeats_across_many_chunks(visit, tmp_path, monkeypatch):
     page = visit(moot.write_report(tmp_path))
     assert listed(page) == [f"q{n}" for n in range(10)]
     choose(page, arm="cot", seed="2")
-    for _ in range(2):
-        page.get_by_text("Next").first.click()
+    page.get_by_text("Next").last.focus()
+    for _ in range(3):
+        listed(page)
+        page.keyboard.press("Enter")
+    expect(page.get_by_text("Next").first).to_be_focused()
     assert listed(page) == ["q20", "q21", "q22"]
     expect(page.get_by_text("Next").first).to_be_disabled()
     expect(page.locator("article")).to_have_count(1)  # Only an open question is unpacked.
     page.get_by_text("Number 22?").click()
     replies = found.arms[0].runs[1].to_pandas()["reply"]
     expect(page.locator(".turn .text")).to_have_text([replies[20], replies[22]])
+
+    page.get_by_text("Link to this question").last.click()
+    page.reload()
+    expect(page.locator(".question[open] > summary")).to_contain_text("Number 22?")
+    expect(page.locator(".question[open] > summary")).to_be_focused()
+    expect(page.locator(".question[open] > summary")).to_be_in_viewport()
+    expect(page.locator(".turn .text").first).to_have_text(replies[22])
+    page.evaluate("location.hash = 'question=none'")
+    expect(page.locator("#unlinked")).to_be_visible()

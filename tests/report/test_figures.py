@@ -9,6 +9,7 @@ from langgraph.graph import START, StateGraph
 import moot
 from moot.errors import InputError
 from moot.files import write_manifest
+from moot.report import debates, plots
 from moot.report.outcomes import Outcome
 from moot.report.page import Section
 from moot.testing import ScriptedModel
@@ -46,6 +47,13 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
             "Stayed wrong": "3",
         }
     }
+    assert page.table("What the rounds did") == {
+        "debate": {
+            "Right to wrong": "2 of 8 (25%)",
+            "Wrong to right": "3 of 13 (23%)",
+            "Yielded to a wrong majority": "0 of 2 (0%)",
+        }
+    }
     agreement = page.table("Accuracy by agreement")
     assert "cot" not in agreement
     assert agreement["debate"] == {
@@ -55,6 +63,7 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
     }
     assert page.table("Any agent right")["debate"] == {
         "Any agent right": "71.4%",
+        "In round 1": "71.4%",
         "Final answer right": "42.9%",
         "Found, then lost": "2",
     }
@@ -142,6 +151,43 @@ def test_votes_on_turns_that_a_graph_did_not_group(rounds, right, votes):
         for agent, answer in enumerate(answers, 1)
     ]
     assert Outcome.of({"correct": right, "agreement": 1.0, "turns": turns}).votes == votes
+
+
+def moves_in(rounds, **later):
+    """1 is right, "-" is no answer, and "!" is a failed call."""
+    turns = [
+        {"round": n, "agent": agent, "group": None, "correct": answer == "1"}
+        | {"answer": answer if answer.isdigit() else None, "error": "down" * (answer == "!")}
+        | (later if n > 1 else {})
+        for n, answers in enumerate(rounds, 1)
+        for agent, answer in enumerate(answers, 1)
+    ]
+    moves = Outcome.of({"correct": False, "agreement": 1.0, "turns": turns}).moves
+    return {move.name for move in +moves}
+
+
+@pytest.mark.parametrize(
+    ("rounds", "later", "moves"),
+    [
+        (["122", "2"], {}, {"RIGHT_TO_WRONG", "OUTNUMBERED", "YIELDED"}),
+        (["122", "3"], {}, {"RIGHT_TO_WRONG", "OUTNUMBERED"}),
+        (["122", "1"], {}, {"STAYED_RIGHT", "OUTNUMBERED"}),
+        (["123", "2"], {}, {"RIGHT_TO_WRONG"}),
+        (["1--", "-"], {}, {"RIGHT_TO_WRONG"}),
+        (["122", "2"], {"wave": 2, "heard": [1, 2]}, {"RIGHT_TO_WRONG"}),
+        (["122", "!"], {}, set()),
+        (["211", "1", "2"], {}, {"WRONG_TO_RIGHT", "RIGHT_TO_WRONG"}),
+    ],
+)
+def test_an_agent_yields_only_to_a_wrong_majority_that_it_heard(rounds, later, moves):
+    assert moves_in(rounds, **later) == moves
+
+
+def test_a_group_with_no_debates_is_not_plotted(monkeypatch):
+    monkeypatch.setattr(plots, "bars", lambda series, *_, **__: series)
+    found = debates.sections({"vote": [Outcome(False, agreement=1.0)]})
+    [series] = next(section.blocks[0] for section in found if section.blocks)
+    assert (series.x, series.y) == (["All"], [0.0])
 
 
 @pytest.mark.parametrize("method", ["cmad", "mlc"])
