@@ -26,7 +26,7 @@ class MlcSettings(TrainingSettings):
     adapters: bool = True
     """Fine-tune a LoRA adapter for each local: or vllm: agent."""
     adapter_examples: int = Field(256, ge=1)
-    """Most replies to train one adapter on. Those of the highest advantage are taken."""
+    """Most replies to train one adapter on. Lone right ones come first, then by advantage."""
     role_prompts: bool = True
     """Tell the agents their roles. Off is an ablation."""
     mixer: Literal["qmix", "sum", "none"] = "qmix"

@@ -1,4 +1,4 @@
-"""Each agent's LoRA adapter learns from its own replies of positive advantage."""
+"""Each agent's LoRA adapter learns from its own best replies."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,17 +36,33 @@ def score(controller: Controller, episodes: Sequence[Episode]) -> list[Scored]:
     ]
 
 
-def select(replies: Sequence[Scored], agent: int, most: int) -> list[Scored]:
-    """An agent's best replies, of those that are whole and whose prompt can be rebuilt."""
+def select(replies: Sequence[Scored], agent: int, most: int, by_gold: bool = False) -> list[Scored]:
+    """An agent's best replies, of those that are whole and whose prompt can be rebuilt.
+
+    The controller never sees a gold, so it values agreement, which misleads where agents err
+    alike. `by_gold` takes right replies only, and first those that most peers got wrong.
+    """
     usable = [
         reply
         for reply in replies
         if (turn := reply.turn).agent == agent
-        and reply.advantage > 0
         and turn.text
         and not (turn.cut_off or turn.shortened or turn.tool_calls or turn.rejected)
     ]
-    return sorted(usable, key=lambda reply: -reply.advantage)[:most]
+    usable.sort(key=lambda reply: -reply.advantage)
+    if not by_gold:
+        return [reply for reply in usable if reply.advantage > 0][:most]
+    right = [reply for reply in usable if reply.episode.is_right(reply.turn)]
+    lone = [reply for reply in right if _peers_were_wrong(reply)]
+    valued = [reply for reply in right if reply.advantage > 0 and not _peers_were_wrong(reply)]
+    return (lone + valued)[:most]
+
+
+def _peers_were_wrong(reply: Scored) -> bool:
+    _, turn, episode = reply
+    beside = [t for t in episode.turns if t.chosen and t.round == turn.round]
+    grades = [episode.is_right(peer) for peer in beside if peer.agent != turn.agent]
+    return grades.count(False) > grades.count(True)
 
 
 def example(reply: Scored, roles: dict[str, str], prompts: Prompts) -> Example:

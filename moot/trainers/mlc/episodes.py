@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import multimode
 from typing import NamedTuple
 
 import torch
@@ -15,7 +16,7 @@ from moot.networks.controller import Debates
 from moot.nodes.intake import read_task
 from moot.nodes.mlc.observation import observe, place
 from moot.nodes.mlc.roles import RolePolicy
-from moot.records import Problem, Turn
+from moot.records import Problem, Turn, by_round
 from moot.runs.batch import Work
 from moot.runs.grading import grade
 from moot.runs.log import Row
@@ -80,3 +81,12 @@ class Episode:
             if "correct" in graded and settings.reward != "consensus":
                 right[place(turn)] = graded["correct"]
         return cls(task, row, turns, Batch(debate, reward, right))
+
+    def is_right(self, turn: Turn) -> bool:
+        """Whether it is known to be. Of open answers, only the one that won was graded."""
+        if not (right := self.tensors.right[place(turn)]).isnan():
+            return bool(right)
+        last = by_round(self.turns)[-1]
+        groups = [other.group for other in last if other.group is not None]
+        has_won = turn.round == last[0].round and multimode(groups) == [turn.group]
+        return has_won and bool(self.row["correct"])

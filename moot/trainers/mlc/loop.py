@@ -26,7 +26,7 @@ from moot.trainers.mlc.adapters import example, score, select
 from moot.trainers.mlc.episodes import Episode, player
 from moot.trainers.mlc.fitting import fit_controller
 from moot.trainers.mlc.history import Iteration, Learning, MlcTraining, Play
-from moot.trainers.mlc.rewards import Reward, find_reward
+from moot.trainers.mlc.rewards import Reward, find_reward, rewardable, uses_golds
 from moot.trainers.session import (
     Session,
     StageOverError,
@@ -48,10 +48,12 @@ def train(data: Any, settings: MlcSettings) -> MlcTraining:
         .with_preset()
         .replace(agents=settings.for_method().agents, team=None, vote="majority")
     )
-    training, validation = split_problems(data, settings)
-    reward, roles = find_reward(settings, training + validation), _roles(settings)
+    training, validation, cautions = rewardable(settings, *split_problems(data, settings))
+    reward, roles = find_reward(settings), _roles(settings)
     fitted = any(settings.out.glob("iteration-*/agent-*"))
     with training_session("train mlc", settings, training, validation, fitted) as (session, base):
+        for caution in cautions:
+            session.warn(caution)
         trainer = Trainer(settings, session, base, roles, reward)
         try:
             trainer.run()
@@ -125,8 +127,14 @@ class Trainer:
         replies, members = score(controller, episodes), []
         for agent, model in enumerate(self.models, 1):
             adapter = folder / f"agent-{agent}"
-            best = select(replies, agent, settings.adapter_examples)
-            if settings.adapters and model.weights and best and not adapter.exists():
+            best = select(replies, agent, settings.adapter_examples, uses_golds(settings))
+            is_due = settings.adapters and model.weights and not adapter.exists()
+            if is_due and not best:
+                self.session.warn(
+                    f"{folder.name}: agent {agent} gets no adapter, since none of its replies was "
+                    "good enough to learn from."
+                )
+            elif is_due:
                 examples = [example(reply, self.roles, self.prompts) for reply in best]
                 with new_folder(adapter) as draft:
                     fit = fine_tune(model, examples, draft, settings)

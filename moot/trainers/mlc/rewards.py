@@ -1,7 +1,7 @@
 """The team's reward for each round of a debate."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import fmean
 
@@ -16,7 +16,7 @@ Reward = Callable[[Problem, Result, Row], list[float]]
 """Takes a debate's result, and the same as a graded row."""
 
 
-def find_reward(settings: MlcSettings, problems: Sequence[Problem]) -> Reward:
+def find_reward(settings: MlcSettings) -> Reward:
     name = settings.reward
     if callable(name) or ".py" in str(name):
         return partial(_own, load_function(name))
@@ -27,13 +27,31 @@ def find_reward(settings: MlcSettings, problems: Sequence[Problem]) -> Reward:
     }
     if str(name) not in rewards:
         raise unknown("reward", str(name), rewards)
-    unanswered = sum(problem.gold is None for problem in problems)
-    if unanswered and name != "consensus":
-        raise InputError(
-            f"The reward {name} needs gold answers, and {unanswered} of {len(problems)} questions "
-            "have none. Add them, or use --reward consensus."
-        )
     return rewards[name]
+
+
+def uses_golds(settings: MlcSettings) -> bool:
+    """A user's own reward may have another idea of what is right."""
+    return settings.reward in ("correct", "cosine")
+
+
+def rewardable(
+    settings: MlcSettings, training: list[Problem], validation: list[Problem]
+) -> tuple[list[Problem], list[Problem], list[str]]:
+    """The questions, less those that lack a gold that the reward needs; and what to warn of."""
+    problems = training + validation
+    ids = [problem.id for problem in problems if problem.gold is None]
+    if not (ids and uses_golds(settings)):
+        return training, validation, []
+    lack = (
+        f"The reward {settings.reward} needs gold answers, and {len(ids)} of {len(problems)} "
+        "questions have none."
+    )
+    training = [problem for problem in training if problem.gold is not None]
+    validation = [problem for problem in validation if problem.gold is not None]
+    if not training:
+        raise InputError(f"{lack} Add them, or use --reward consensus.")
+    return training, validation, [f"{lack} Left out: {', '.join(ids):.200}."]
 
 
 def correct(problem: Problem, result: Result, row: Row) -> list[float]:
