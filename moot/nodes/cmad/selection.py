@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass
 
 from moot.answers import states_answer
 from moot.errors import InputError, require
-from moot.nodes.cmad.strategies import are_steps, read_list, without_result
+from moot.nodes.cmad.echoes import Echoes
+from moot.nodes.cmad.strategies import are_steps, read_list, similar_examples, without_result
 from moot.nodes.review import support
 from moot.runtime.state import Data, DebateOutput, DebateState, rounds_of
 from moot.runtime.step import Step
@@ -37,6 +38,8 @@ class SelectionOutput(DebateOutput, total=False):  # type: ignore[call-arg]
     """The strategies to train on."""
     kept: dict[str, int]
     """How many strategies were left after each stage, in order."""
+    echoes: int
+    """Strategies that were no candidates, being stock ones or copies of a prompt's examples."""
 
 
 class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore[call-arg]
@@ -45,21 +48,24 @@ class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore
 
 async def select_correct(selector: Selector | None, state: SelectionState, step: Step) -> Data:
     strategies, supporters = state["strategies"], state["supporters"]
+    echoes = Echoes(step.resources.prompts, step.task, await similar_examples(step))
+    copied = [strategy for strategy in strategies if strategy in echoes]
     candidates = [
         Candidate(t.agent, strategies[t.agent - 1], t.text, t.answer, t.agent in supporters)
         for t in rounds_of(state)[-1]
         if t.text and (t.group is not None or t.agent not in supporters)
     ]
-    counts = {"proposed": len(strategies)}
+    candidates = [each for each in candidates if each.strategy not in copied]
+    counts, set_aside = {"proposed": len(strategies)}, {"echoes": len(copied)}
     if selector:
         chosen = await asyncio.to_thread(selector, step.task["question"], candidates)
         chosen = list(chosen) if isinstance(chosen, Iterable) else [chosen]
         if not all(isinstance(candidate, Candidate) for candidate in chosen):
             raise InputError("A selector must return some of the candidates that it was given.")
-        return _after("selector", chosen, counts)
+        return _after("selector", chosen, counts) | set_aside
     if _settings(state).correctness_selection:
         candidates = [each for each in candidates if each.agrees and support(state, step) > 0.5]
-    return _after("correctness", candidates, counts)
+    return _after("correctness", candidates, counts) | set_aside
 
 
 async def select_diverse(embedder: str, state: SelectionState, step: Step) -> Data:
@@ -80,10 +86,12 @@ async def align(state: SelectionState, step: Step) -> Data:
         answers = {state["answer"], candidate.answer} - {None}
         return any(states_answer(text, str(answer), question, choices) for answer in answers)
 
+    echoes = Echoes(step.resources.prompts, step.task)
     examples: list[str] = []
     for candidate in _candidates(state):
         versions = [candidate.strategy]
-        if _settings(state).alignment and (rewritten := await _rewrite(step, candidate)):
+        rewritten = await _rewrite(step, candidate) if _settings(state).alignment else ""
+        if rewritten and rewritten not in echoes:
             versions.insert(0, rewritten)
         for text in versions:
             if text not in examples and not await asyncio.to_thread(gives_away, text, candidate):

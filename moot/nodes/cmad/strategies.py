@@ -51,9 +51,7 @@ async def with_strategies(state: DebateState, step: Step) -> list[Seat]:
 
 async def propose(step: Step, count: int) -> list[str]:
     """One generator call, whose list is repaired or topped up if it must be."""
-    generator, similar = step.resources.generator, []
-    if generator and generator.library:
-        similar = await asyncio.to_thread(generator.library.nearest, step.task["question"])
+    similar = await similar_examples(step)
     reply = await step.consult("generator", "strategies", {"count": count, "similar": similar})
     listed = read_list(reply.text) if reply else []
     if reply and reply.cut_off:
@@ -71,6 +69,14 @@ async def propose(step: Step, count: int) -> list[str]:
         line for line in step.resources.prompts.lines("stock_strategies") if line not in usable
     ]
     return list(itertools.islice(itertools.cycle(usable + stock), count))
+
+
+async def similar_examples(step: Step) -> list[Data]:
+    """What a library adds to the examples in the generator's prompt."""
+    generator = step.resources.generator
+    if not (generator and generator.library):
+        return []
+    return await asyncio.to_thread(generator.library.nearest, step.task["question"])
 
 
 def read_list(text: str) -> list[str]:

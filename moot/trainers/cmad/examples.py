@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.messages.utils import convert_to_openai_messages
 
 from moot.graphs.running import input_of
+from moot.nodes.cmad.echoes import Echoes
 from moot.nodes.intake import read_task
 from moot.prompts import Prompts
 from moot.records import Problem
@@ -61,6 +62,16 @@ def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSetti
     return [entry for entry in thinned if entry.strategies]
 
 
+def without_echoes(pool: Sequence[Entry], prompts: Prompts, settings: CmadSettings) -> list[Entry]:
+    """Moot 0.1 selected stock and copied strategies too, and its finished debates hold them."""
+    entries = []
+    for entry in pool:
+        echoes = Echoes(prompts, read_task(input_of(entry.problem), settings.answer_type))
+        if own := [text for text in entry.strategies if text not in echoes]:
+            entries.append(replace(entry, strategies=own))
+    return entries
+
+
 def kept_by_stage(rows: Sequence[Row], pooled: Sequence[Entry]) -> dict[str, int]:
     kept: Counter[str] = Counter()
     for row in rows:
@@ -68,9 +79,16 @@ def kept_by_stage(rows: Sequence[Row], pooled: Sequence[Entry]) -> dict[str, int
     return {**kept, "pool": sum(len(entry.strategies) for entry in pooled)}
 
 
-def why_none(kept: Mapping[str, int], settings: CmadSettings) -> str:
-    stage = next(stage for stage, count in kept.items() if not count)
+def why_none(kept: Mapping[str, int], echoes: int, settings: CmadSettings) -> str:
+    stage = next((stage for stage, count in kept.items() if not count), None)
+    if stage is None or echoes == kept["proposed"]:
+        return (
+            "No training example survived: every strategy was a stock one, or a copy of an "
+            "example in the prompt. Use a stronger --generator, or more questions."
+        )
     counts = ", ".join(f"{name} {count}" for name, count in kept.items())
+    if echoes:
+        counts += f". Of those proposed, {echoes} were set aside first as stock or copied"
     return (
         f"No training example survived: {CAUSES.get(stage, f'{stage} dropped them all')}. "
         f"Strategies left after each stage: {counts}. To reuse these debates under other "

@@ -58,12 +58,16 @@ class Iteration(BaseModel):
     """On the training questions, with the previous iteration's generator."""
     kept: dict[str, int] = {}
     """Strategies left after each stage."""
+    echoes: int = 0
+    """Proposed strategies that were stock ones, or copies of a prompt's examples."""
     fit: Fit | None = None
     held_out: Observed | None = None
     """On the held-out questions, with this iteration's generator."""
 
     def summary(self) -> str:
         parts = [", ".join(f"{stage} {count}" for stage, count in self.kept.items())]
+        if self.echoes:
+            parts.append(f"set aside {self.echoes} stock or copied strategies")
         if self.fit:
             parts.append(f"fitted on {self.fit.examples} examples ({self.fit.too_long} too long)")
         if seen := self.held_out:

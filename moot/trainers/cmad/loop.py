@@ -102,14 +102,17 @@ class _Trainer:
                 pool, examples.entries_of(problems, rows, number), settings
             )
             pool += new
+            if number > self._fitted():
+                pool = examples.without_echoes(pool, prompts, settings)
             iteration = Iteration(
                 number=number,
                 debates=Observed.of(rows, settings.embedder),
                 kept=examples.kept_by_stage(rows, new),
+                echoes=sum(row.get("echoes", 0) for row in rows),
             )
             history.add(iteration)
             if not pool:
-                raise TrainingError(examples.why_none(iteration.kept, settings))
+                raise TrainingError(examples.why_none(iteration.kept, iteration.echoes, settings))
             lessons = examples.as_examples(pool, prompts, settings)
             write_lines(settings.out / "examples.jsonl", (entry.row() for entry in pool))
             export(lessons, settings.out / "export")
@@ -168,7 +171,7 @@ def _debater(settings: CmadSettings, trained: Path | None, caller: Caller) -> Wo
         given = input_of(problem)
         output = await graph.ainvoke(given)
         row = await grade(problem, result_of(output, given, settings), resources)
-        return {**row, "examples": output["examples"], "kept": output["kept"]}
+        return row | {key: output[key] for key in ("examples", "kept", "echoes")}
 
     return work
 
