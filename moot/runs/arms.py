@@ -23,6 +23,7 @@ from moot.runs.comparison import Arm, Comparison
 from moot.runs.evaluation import Evaluator, load_problems
 from moot.runs.folder import MANIFEST, Claim
 from moot.runs.labels import Changes, arms_of, settings_of
+from moot.runs.likeness import equipment, members, summarised_by_preset
 from moot.runtime.following import Following
 from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings
 
@@ -98,8 +99,12 @@ class _Comparer:
         self.earlier = earlier["arms"] if earlier.get("questions") == len(problems) else []
         self.by_cost = earlier.get("by_cost", not earlier)
         """Whether to match on cost where it is known. Moot 0.1's comparisons matched on tokens."""
+        self.alike = earlier.get("alike", not earlier)
+        """Whether to match like with like. An older comparison keeps the baselines it paid for."""
 
     async def run(self, arms: dict[str, Changes]) -> None:
+        summarised = self._summarised(arms)
+        arms = arms | {label: arms[label] | {"history": "summary"} for label in summarised}
         # Every arm is checked before the first is paid for.
         planned = {
             label: self._add(label, settings_of(arms[label], self.settings)) for label in arms
@@ -108,41 +113,77 @@ class _Comparer:
         if not unmatched and all(runs[0].settings.method != BASELINE for runs in planned.values()):
             plain = settings_of({"method": BASELINE}, self.settings)
             planned[BASELINE] = self._add(BASELINE, plain)
+        mixed = [label for label in arms if self.alike and members(planned[label][0])]
+        unmatched = list(dict.fromkeys(unmatched + mixed))
         for evaluator in itertools.chain(*planned.values()):
             evaluator.record()
         for label in unmatched:
             self.listed[label]["unmatched"] = True
+        for label in summarised:
+            self.listed[label]["summarised"] = True
         self._record()
 
         finished = {label: await _run(label, runs) for label, runs in planned.items()}
         for label in unmatched:
             if finished[label].calls or not finished[label].n_errors:
-                await self._match(finished[label], arms[label] | _as_tuned(planned[label][0]))
+                await self._match(finished[label], planned[label][0], arms[label])
 
-    async def _match(self, arm: Arm, changes: Changes) -> None:
+    def _summarised(self, arms: dict[str, Changes]) -> list[str]:
+        """The arms that take cmad's summaries from the preset. A begun one stays as it is."""
+        begun = {arm["label"]: arm.get("summarised") for arm in self.earlier}
+        labels = [label for label in arms if begun.get(label)]
+        labels += summarised_by_preset(arms, self.settings, begun)
+        self.cautions += [
+            f"{label}: the preset summarises its rounds, as cmad's." for label in labels
+        ]
+        return labels
+
+    async def _match(self, arm: Arm, evaluator: Evaluator, changes: Changes) -> None:
+        """Run the arm's baseline and, for a mixed team, a vote of its best member alone."""
+        changes = changes | _as_tuned(evaluator)
         shaping = {key: changes[key] for key in SHAPING if key in changes}
+        shaping |= equipment(evaluator, changes) if self.alike else {}
+        entry = self.listed[arm.label]
+        if _needs_a_match(evaluator.settings):
+            vote = self._vote(shaping, changes)
+            note = f" ({arm.label})" if shaping else ""
+            baseline = await self._run_matched(arm, vote, await self._probe(vote), note)
+            entry["baseline"], entry["matched_on"] = baseline
+        team = members(evaluator) if self.alike else {}
+        votes = {name: self._vote(shaping | {"model": [team[name]]}, changes) for name in team}
+        probes = {name: await self._probe(vote) for name, vote in votes.items()}
+        if marks := {name: probe.runs[0].accuracy or 0 for name, probe in probes.items()}:
+            best = max(marks, key=marks.__getitem__)
+            note = f" ({best} alone, for {arm.label})" if shaping else f" ({best} alone)"
+            entry["best_member"], _ = await self._run_matched(arm, votes[best], probes[best], note)
+        entry["unmatched"] = False
+        self._record()
 
-        def sampling(samples: int) -> EvalSettings:
-            whole = settings_of({**shaping, "method": BASELINE, "samples": samples}, self.settings)
-            kept = {key: value for key, value in whole.given().items() if key not in DROPPED}
-            return EvalSettings.parse(kept | self._for_objects(changes))
+    def _vote(self, shaping: Changes, changes: Changes) -> EvalSettings:
+        whole = settings_of({**shaping, "method": BASELINE}, self.settings)
+        kept = {key: value for key, value in whole.given().items() if key not in DROPPED}
+        return EvalSettings.parse(kept | self._for_objects(changes))
 
-        # One sample from each model prices a sample. Its calls are reused by the baseline itself.
-        team = len(sampling(1).model)
+    async def _probe(self, vote: EvalSettings) -> Arm:
+        """One sample from each model prices a sample. The vote itself reuses these calls."""
         with TemporaryDirectory() as scratch:
-            quiet = sampling(team).replace(progress=False)
+            quiet = vote.replace(samples=len(vote.model), progress=False)
             one_each = Evaluator(self.problems, Path(scratch), quiet, self.caller, BASELINE)
-            probe = await _run(BASELINE, [one_each])
+            return await _run(BASELINE, [one_each])
+
+    async def _run_matched(
+        self, arm: Arm, vote: EvalSettings, probe: Arm, note: str
+    ) -> tuple[str, str]:
+        """Run a vote at what the arm spends. Returns its label, and what it was matched on."""
         if self.by_cost and arm.cost and probe.cost:
             unit, times = "cost", arm.cost / probe.cost
         else:
             unit, times = "tokens", arm.tokens / probe.tokens if probe.tokens else 0
-        samples = min(MOST_AGENTS, max(1, round(times * team)))
-        label = f"{BASELINE}@{samples}" + (f" ({arm.label})" if shaping else "")
+        samples = min(MOST_AGENTS, max(1, round(times * len(vote.model))))
+        label = f"{BASELINE}@{samples}{note}"
         if label not in self.listed:
-            await _run(label, self._add(label, sampling(samples), added=True))
-        self.listed[arm.label] |= {"baseline": label, "matched_on": unit, "unmatched": False}
-        self._record()
+            await _run(label, self._add(label, vote.replace(samples=samples), added=True))
+        return label, unit
 
     def _for_objects(self, changes: Changes) -> Changes:
         """Where golds are objects, a baseline that gave short answers could never be right."""
@@ -166,9 +207,10 @@ class _Comparer:
     def _record(self) -> None:
         """List this command's arms with those of earlier commands, and the baselines in use."""
         arms = ({arm["label"]: arm for arm in self.earlier} | self.listed).values()
-        in_use = {arm.get("baseline") for arm in arms}
+        in_use = {arm.get(key) for arm in arms for key in ("baseline", "best_member")}
         listed = [arm for arm in arms if not arm["added"] or arm["label"] in in_use]
-        self.claim.record(arms=sorted(listed, key=lambda arm: arm["added"]), by_cost=self.by_cost)
+        listed.sort(key=lambda arm: arm["added"])
+        self.claim.record(arms=listed, by_cost=self.by_cost, alike=self.alike)
 
 
 def _as_tuned(evaluator: Evaluator) -> Changes:

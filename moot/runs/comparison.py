@@ -11,6 +11,7 @@ from moot.errors import InputError
 from moot.files import digest, inside
 from moot.records import Usage
 from moot.runs import statistics, verdicts
+from moot.runs.caveats import qualified
 from moot.runs.folder import read_run
 from moot.runs.results import Evaluation, Exportable
 
@@ -30,6 +31,8 @@ class Arm(BaseModel):
     """One for each seed."""
     baseline: str | None = None
     """The self-consistency arm whose spending matches this one's."""
+    best_member: str | None = None
+    """For a mixed team, the same for a vote of its most accurate model alone."""
     matched_on: Literal["tokens", "cost"] = "tokens"
     unmatched: bool = False
     """Whether that arm has yet to be run."""
@@ -122,7 +125,8 @@ class Comparison(Exportable):
                 says_it_all = len(arms) == 1 and arm.label in folder.name
                 arm.label = prefix if says_it_all else f"{prefix}: {arm.label}"
                 arm.baseline = arm.baseline and f"{prefix}: {arm.baseline}"
-        return cls.of([arm for _, arms in found for arm in arms])
+                arm.best_member = arm.best_member and f"{prefix}: {arm.best_member}"
+        return qualified(cls.of([arm for _, arms in found for arm in arms]))
 
     @classmethod
     def of(cls, arms: list[Arm]) -> Self:
@@ -217,6 +221,7 @@ def _tests(arms: Sequence[Arm], scores: Mapping[str, list[int]]) -> list[PairedT
     seeds = {arm.label: len(arm.runs) for arm in arms}
     asked = [arm.label for arm in arms if not arm.added]
     pairs = [(arm.label, arm.baseline) for arm in arms if arm.baseline]
+    pairs += [(arm.label, arm.best_member) for arm in arms if arm.best_member]
     pairs += [(later, earlier) for earlier, later in itertools.combinations(asked, 2)]
     planned, taken = len(pairs), set(map(frozenset, pairs))
     every = itertools.combinations(seeds, 2)

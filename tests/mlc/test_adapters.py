@@ -1,5 +1,6 @@
 """Each agent's adapter: what it is trained on, what it learns, and how it is served."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from peft import PeftModel
 from safetensors.torch import save_file
 
 import moot
-from benchmarks.mlc_games import problems
+from benchmarks.mlc_games import problems, questions
 from moot.artifacts.team import Team
 from moot.errors import InputError
 from moot.models.embedded.jobs import Weights
@@ -29,10 +30,15 @@ OPENINGS = ("Counting on my fingers", "By the abacus", "From an old almanac", "R
 
 @pytest.fixture
 def served(server, small):
-    """A stand-in for vLLM, whose every reply is different."""
-    server.reply = lambda body: (
-        f"{OPENINGS[body['seed'] % 4]}, the answer is {body['seed'] % 1000}."
-    )
+    """A stand-in for vLLM, whose every reply is different. Half of them are right."""
+
+    def reply(body):
+        seed, asked = body["seed"], re.search(r"Question: (.*)", body["messages"][-1]["content"])
+        known = asked and questions().get(asked[1])
+        answer = known.gold if known and seed % 2 else seed % 1000 + 100
+        return f"{OPENINGS[seed // 2 % 4]} (try {seed}), the answer is {answer}."
+
+    server.reply = reply
     return {"model": small.replace("local:", "vllm:"), "base_url": server.url}
 
 
@@ -75,6 +81,14 @@ def test_an_example_is_exactly_what_was_sent_and_said(tiny, server, served, monk
     assert all((example.prompt, example.completion) in exchanges for example in examples)
 
 
+def test_an_agent_that_was_never_right_gets_no_adapter(tiny, server, served, monkeypatch):
+    given = fits_with(monkeypatch, pretend)
+    server.reply = lambda body: f"The answer is -{body['seed'] % 3}."
+    with pytest.warns(UserWarning, match="agent 1 gets no adapter"):
+        tiny(**served, agents=1)
+    assert not given
+
+
 def test_only_agents_that_can_be_trained_get_adapters(tiny, server, served, monkeypatch):
     fits_with(monkeypatch, pretend)
     mixed = {**served, "model": [ScriptedModel(), served["model"]], "agents": 2}
@@ -87,6 +101,14 @@ def test_only_agents_that_can_be_trained_get_adapters(tiny, server, served, monk
     hosted = served["model"].replace("vllm:", "openai:")
     with pytest.raises(InputError, match="cannot load a trained adapter"):
         moot.build("mlc", team=run.folder, **mixed | {"model": [ScriptedModel(), hosted]})
+
+
+def test_a_trained_team_is_compared_with_a_vote_of_its_adapters(tiny, served, monkeypatch):
+    fits_with(monkeypatch, pretend)
+    team = tiny(**served, agents=2).folder
+    found = moot.compare(problems(9, 1), "mlc", team=team, **served)
+    assert [set(arm.usage.by_model) for arm in found.arms] == [{"agent-1", "agent-2"}] * 2
+    assert "mlc had a trained team's roles, which its baseline lacked" in found.verdict
 
 
 def test_a_finished_adapter_is_not_trained_again(tiny, served, monkeypatch):

@@ -116,6 +116,7 @@ async def _comparison(
             await _evaluation(StoredRun(inside(folder, path)), inside(out, path), settings)
         if not only_regrades:
             arm |= {"label": _label(arm["label"], settings), "baseline": None}
+            arm.pop("best_member", None)
     write_manifest(out / MANIFEST, run | {"arms": arms, "replayed": []})
 
 

@@ -1,0 +1,92 @@
+"""Where a comparison sets like against unlike, in plain words, from what its runs recorded."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from moot.graphs.reading import METHODS, TEAMS, WHOLE_REPLIES
+from moot.runs.folder import read_run
+
+if TYPE_CHECKING:
+    from moot.runs.comparison import Arm, Comparison
+
+Runs = dict[str, dict[str, Any]]
+"""Each arm's manifest, by its label."""
+
+
+def qualified(found: "Comparison") -> "Comparison":
+    """Add how each mixed team fared against its best member, and whatever was left unmatched."""
+    best = {arm.label: arm.best_member for arm in found.arms}
+    for test in (test for test in found.tests if test.against == best[test.arm]):
+        if (finding := f"{test.arm}: {test.finding}.") not in found.findings:
+            found.findings.append(finding)
+        found.verdict += f" {test.arm} against a vote of its best member: {test.outcome}."
+    for caveat in _caveats(found.arms) if found.tests else ():
+        found.warnings.append(caveat)
+        found.verdict += f" {caveat}"
+    return found
+
+
+def _caveats(arms: Sequence["Arm"]) -> list[str]:
+    runs = {arm.label: read_run(arm.runs[0].folder) for arm in arms}
+    by_label, asked = {arm.label: arm for arm in arms}, [arm for arm in arms if not arm.added]
+    found = []
+    for arm in asked:
+        if arm.baseline and (extras := list(_extras(arm, by_label[arm.baseline], runs))):
+            found.append(
+                f"{arm.label} had {' and '.join(extras)}, which its baseline lacked, so the gap "
+                "between them may not be the method's doing."
+            )
+        if arm.baseline and _is_mixed(runs[arm.label]) and not (arm.best_member or arm.unmatched):
+            found.append(f"{arm.label} is a mixed team, and was not compared with its best member.")
+    if not any(arm.baseline for arm in asked):
+        found += _unequal({arm.label: runs[arm.label] for arm in asked})
+    return found + list(_uneven_preset(asked, runs))
+
+
+def _extras(arm: "Arm", baseline: "Arm", runs: Runs) -> Iterator[str]:
+    ours, theirs = (runs[each.label]["fingerprints"] for each in (arm, baseline))
+    if tools := [tool for tool in ours["tools"] if tool not in theirs["tools"]]:
+        yield f"tools ({', '.join(tools)})"
+    if "policy" in ours["trained"]:  # It is matched with its strongest member on purpose.
+        return
+    for part in sorted(ours["trained"].keys() - theirs["trained"].keys()):
+        yield "a trained team's roles" if part == "team" else f"a trained {part}"
+    others = sorted(arm.usage.by_model.keys() - baseline.usage.by_model.keys())
+    if others and baseline.usage.calls:
+        yield f"help from {', '.join(others)}"
+
+
+def _unequal(runs: Runs) -> Iterator[str]:
+    """With no baselines, the verdict sets the arms against each other."""
+    for key, what in (("tools", "tools"), ("trained", "trained parts")):
+        having = [label for label, run in runs.items() if run["fingerprints"][key]]
+        if 0 < len(having) < len(runs):
+            yield f"Only {', '.join(having)} had {what}, so a gap may not be the method's doing."
+
+
+def _is_mixed(run: dict[str, Any]) -> bool:
+    method, prints = run["settings"]["method"], run["fingerprints"]
+    seats_all = method in TEAMS or method not in METHODS
+    return seats_all and len(set(prints["model"])) > 1 and "policy" not in prints["trained"]
+
+
+def _uneven_preset(arms: Sequence["Arm"], runs: Runs) -> Iterator[str]:
+    summarised, whole = [], []
+    for arm in arms:
+        settings = runs[arm.label]["settings"]
+        left_to_preset = settings.get("preset") == "paper" and settings["history"] == "whole"
+        if not (left_to_preset and settings["method"] in WHOLE_REPLIES):
+            continue
+        if settings["method"] != "cmad":
+            whole.append(arm.label)
+        elif any(aside["kind"] == "summary" for aside in _asides(arm)):
+            summarised.append(arm.label)
+    if summarised and whole:
+        yield (
+            f"The preset summarised the rounds of {', '.join(summarised)}, while "
+            f"{', '.join(whole)} read replies whole."
+        )
+
+
+def _asides(arm: "Arm") -> Iterator[dict[str, Any]]:
+    return (aside for row in arm.runs[0].rows() for aside in row.get("asides", ()))

@@ -1,0 +1,61 @@
+"""Giving an arm's baseline what the arm has, and a preset's choices to every arm."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from moot.graphs.reading import METHODS, TEAMS, WHOLE_REPLIES
+from moot.runs.evaluation import Evaluator
+from moot.runs.labels import Changes, settings_of
+from moot.runtime.following import Following
+from moot.settings import CompareSettings
+
+
+def equipment(evaluator: Evaluator, changes: Changes) -> Changes:
+    """The arm's own tools, and the models that really take its seats."""
+    settings, resources = evaluator.settings, evaluator.resources
+    found = {key: changes[key] for key in ("tools", "tool_steps") if key in changes}
+    if _asks_only_the_first(evaluator) and settings.model[1:]:
+        found["model"] = settings.model[:1]
+    if resources.adapted and not settings.ray:  # A bound model cannot be sent to a worker.
+        seated = [resources.agents[n % len(resources.agents)] for n in range(settings.agents)]
+        names = [resources.adapted.get(n, model.name) for n, model in enumerate(seated, 1)]
+        found["model"] = [resources.models[name] for name in names]
+    return found
+
+
+def members(evaluator: Evaluator) -> dict[str, Any]:
+    """A mixed team's models by name, each as `model` takes it. Any other arm has none."""
+    if isinstance(evaluator.resources, Following) or _asks_only_the_first(evaluator):
+        return {}
+    pairs = zip(evaluator.resources.agents, evaluator.settings.model, strict=True)
+    team = {model.name: model if model.borrowed else spec for model, spec in pairs}
+    return team if len(team) > 1 else {}
+
+
+def summarised_by_preset(
+    arms: Mapping[str, Changes], settings: CompareSettings, begun: Collection[str]
+) -> list[str]:
+    """The paper's preset summarises cmad's rounds. These are the debates that must follow suit.
+
+    Not among them: an arm that has begun, or that sets its own history or topology; and `debate`
+    beside `agora`, since it would become the same method.
+    """
+    wholes = {label: settings_of(changes, settings) for label, changes in arms.items()}
+    by_preset = {
+        label: whole.method
+        for label, whole in wholes.items()
+        if whole.unless_given(history="summary") and whole.topology == "full"
+    }
+    if "cmad" not in by_preset.values():
+        return []
+    has_agora = any(whole.method == "agora" for whole in wholes.values())
+    exempt = ("cmad", "debate") if has_agora else ("cmad",)
+    return [
+        label
+        for label, method in by_preset.items()
+        if method in WHOLE_REPLIES and method not in exempt and label not in begun
+    ]
+
+
+def _asks_only_the_first(evaluator: Evaluator) -> bool:
+    return evaluator.settings.method in METHODS and evaluator.settings.method not in TEAMS
