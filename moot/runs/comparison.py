@@ -13,7 +13,7 @@ from moot.records import Usage
 from moot.runs import statistics, verdicts
 from moot.runs.caveats import qualified
 from moot.runs.folder import read_run
-from moot.runs.results import Evaluation, Exportable
+from moot.runs.results import Evaluation, Exportable, Unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -176,12 +176,12 @@ class Comparison(Exportable):
             run.keeping(scratch)
         return super().keeping(scratch)
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """A row for each arm, seed and question."""
+    def to_pandas(self, by: Unit = "question") -> "pd.DataFrame":
+        """A row for each arm, seed and question, or `by` turn."""
         import pandas as pd
 
         frames = {
-            (arm.label, repeat): run.to_pandas()
+            (arm.label, repeat): run.to_pandas(by)
             for arm in self.arms
             for repeat, run in enumerate(arm.runs, 1)
         }

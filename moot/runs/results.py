@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, PrivateAttr, computed_field
 
 from moot import display
+from moot.errors import unknown
 from moot.records import Usage
+from moot.runs import frames
 from moot.runs.breakdown import Breakdown, Confusion, FieldScore, LabelScore
 from moot.runs.folder import read_run
 from moot.runs.log import read_rows
@@ -19,12 +21,8 @@ from moot.settings import Price
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = (
-    *("id", "question", "gold", "answer", "correct", "error"),
-    *("agreement", "stop_reason", "reply"),
-)
-SPENT = ("calls", "input_tokens", "output_tokens")
-NEWER_COLUMNS = ("backing", "confidence", "deferred", "cost")
+Unit = Literal["question", "turn"]
+
 MOST_CAUSES = 3
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -89,13 +87,13 @@ class Exportable(BaseModel):
         self._scratch = scratch
         return self
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self, by: Unit = "question") -> "pd.DataFrame":
         raise NotImplementedError
 
-    def to_csv(self, path: str | Path) -> None:
-        """Write `to_pandas()`. Text that a spreadsheet would run gets a leading apostrophe."""
+    def to_csv(self, path: str | Path, by: Unit = "question") -> None:
+        """Write `to_pandas(by)`. Text that a spreadsheet would run gets a leading apostrophe."""
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        self.to_pandas().map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
+        self.to_pandas(by).map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
 
     def _repr_html_(self) -> str | None:
         return display.draw(self)
@@ -150,23 +148,25 @@ class Evaluation(Tally, Exportable):
         """The rows of results.jsonl: as they finished, and then any that had a fault."""
         yield from read_rows(self.folder)  # A generator, so that a temporary folder lasts.
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """A row for each question, in the data's order, with the data's own other columns."""
+    def to_pandas(self, by: Unit = "question") -> "pd.DataFrame":
+        """A row for each question, in the data's order, with the data's own other columns.
+
+        `by="turn"` gives one for each reply instead, with its own grade and the run's settings.
+        """
         import pandas as pd
 
-        records = {row["index"]: _record(row) for row in self.rows()}
-        ordered = [records[index] for index in sorted(records)]
-        frame = pd.DataFrame(ordered, columns=None if ordered else [*COLUMNS, *SPENT])
-        return frame.astype({"correct": "boolean", **dict.fromkeys(SPENT, "Int64")})
-
-
-def _record(row: Mapping[str, Any]) -> dict[str, Any]:
-    record = {column: row.get(column) for column in COLUMNS}
-    record |= {column: row.get("usage", {}).get(column) for column in SPENT}
-    record |= {column: row.get(column) for column in NEWER_COLUMNS}
-    taken = {*record, "arm", "repeat"}
-    others = row.get("metadata", {}).items()
-    return record | {f"data_{name}" if name in taken else name: value for name, value in others}
+        if by not in get_args(Unit):
+            raise unknown("kind of row", by, get_args(Unit))
+        if by == "turn":
+            settings = frames.of_settings(read_run(self.folder))
+            records = {row["index"]: frames.of_turns(row, settings) for row in self.rows()}
+            columns = [*frames.OF_ITS_QUESTION, *frames.OF_A_TURN]
+        else:
+            records = {row["index"]: [frames.of_question(row)] for row in self.rows()}
+            columns = [*frames.COLUMNS, *frames.SPENT]
+        ordered = [record for index in sorted(records) for record in records[index]]
+        frame = pd.DataFrame(ordered, columns=None if ordered else columns)
+        return frame.astype({name: frames.TYPES[name] for name in columns if name in frames.TYPES})
 
 
 def _silencers(row: Mapping[str, Any]) -> set[str]:

@@ -1,0 +1,56 @@
+"""A stored row as the records of a table: one for its question, or one for each of its turns."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+Record = dict[str, Any]
+
+COLUMNS = (
+    *("id", "question", "gold", "answer", "correct", "error"),
+    *("agreement", "stop_reason", "reply"),
+)
+SPENT = ("calls", "input_tokens", "output_tokens")
+NEWER_COLUMNS = ("backing", "confidence", "deferred", "cost")
+OF_A_TURN = (
+    *("round", "agent", "sample", "chosen", "escalated", "model", "role", "strategy"),
+    *("text", "answer", "correct", "cut_off", "rejected", "error", *SPENT),
+)
+OF_ITS_QUESTION = {
+    **{name: name for name in ("id", "question", "gold")},
+    **{f"final_{name}": name for name in ("answer", "correct", "error")},
+}
+TYPES = {
+    **dict.fromkeys(("correct", "final_correct", "chosen", "escalated", "cut_off"), "boolean"),
+    **dict.fromkeys(("round", "agent", "sample", *SPENT), "Int64"),
+}
+
+
+def of_question(row: Mapping[str, Any]) -> Record:
+    record = {column: row.get(column) for column in COLUMNS}
+    record |= {column: row.get("usage", {}).get(column) for column in SPENT}
+    record |= {column: row.get(column) for column in NEWER_COLUMNS}
+    return _with_the_datas_own(record, row)
+
+
+def of_turns(row: Mapping[str, Any], settings: Record) -> list[Record]:
+    """A debate that failed before any turn still has a record, so that it is not overlooked."""
+    question = {column: row.get(key) for column, key in OF_ITS_QUESTION.items()}
+    turns = ({column: turn.get(column) for column in OF_A_TURN} for turn in row["turns"] or [{}])
+    return [_with_the_datas_own(question | turn | settings, row) for turn in turns]
+
+
+def of_settings(run: Mapping[str, Any]) -> Record:
+    """The recorded settings, with the agents and rounds in force. Lists and tables become JSON."""
+    bound = {key: run["fingerprints"][key] for key in ("model", "tools")}
+    settings = run["settings"] | run.get("shape", {}) | bound
+    return {
+        f"setting_{name}": json.dumps(value) if isinstance(value, list | dict) else value
+        for name, value in settings.items()
+    }
+
+
+def _with_the_datas_own(record: Record, row: Mapping[str, Any]) -> Record:
+    taken = {*record, "arm", "repeat"}
+    others = row.get("metadata", {}).items()
+    return record | {f"data_{name}" if name in taken else name: value for name, value in others}
