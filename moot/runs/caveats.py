@@ -1,32 +1,28 @@
 """Where a comparison sets like against unlike, in plain words, from what its runs recorded."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from moot.graphs.reading import METHODS, TEAMS, WHOLE_REPLIES
+from moot.records import Usage
 from moot.runs.folder import read_run
-
-if TYPE_CHECKING:
-    from moot.runs.comparison import Arm, Comparison
+from moot.runs.results import Evaluation
 
 Runs = dict[str, dict[str, Any]]
 """Each arm's manifest, by its label."""
 
 
-def qualified(found: "Comparison") -> "Comparison":
-    """Add how each mixed team fared against its best member, and whatever was left unmatched."""
-    best = {arm.label: arm.best_member for arm in found.arms}
-    for test in (test for test in found.tests if test.against == best[test.arm]):
-        if (finding := f"{test.arm}: {test.finding}.") not in found.findings:
-            found.findings.append(finding)
-        found.verdict += f" {test.arm} against a vote of its best member: {test.outcome}."
-    for caveat in _caveats(found.arms) if found.tests else ():
-        found.warnings.append(caveat)
-        found.verdict += f" {caveat}"
-    return found
+class Arm(Protocol):
+    label: str
+    runs: list[Evaluation]
+    usage: Usage
+    baseline: str | None
+    best_member: str | None
+    unmatched: bool
+    added: bool
 
 
-def _caveats(arms: Sequence["Arm"]) -> list[str]:
+def caveats(arms: Sequence[Arm]) -> list[str]:
     runs = {arm.label: read_run(arm.runs[0].folder) for arm in arms}
     by_label, asked = {arm.label: arm for arm in arms}, [arm for arm in arms if not arm.added]
     found = []
@@ -43,7 +39,7 @@ def _caveats(arms: Sequence["Arm"]) -> list[str]:
     return found + list(_uneven_preset(asked, runs))
 
 
-def _extras(arm: "Arm", baseline: "Arm", runs: Runs) -> Iterator[str]:
+def _extras(arm: Arm, baseline: Arm, runs: Runs) -> Iterator[str]:
     ours, theirs = (runs[each.label]["fingerprints"] for each in (arm, baseline))
     if tools := [tool for tool in ours["tools"] if tool not in theirs["tools"]]:
         yield f"tools ({', '.join(tools)})"
@@ -70,7 +66,7 @@ def _is_mixed(run: dict[str, Any]) -> bool:
     return seats_all and len(set(prints["model"])) > 1 and "policy" not in prints["trained"]
 
 
-def _uneven_preset(arms: Sequence["Arm"], runs: Runs) -> Iterator[str]:
+def _uneven_preset(arms: Sequence[Arm], runs: Runs) -> Iterator[str]:
     summarised, whole = [], []
     for arm in arms:
         settings = runs[arm.label]["settings"]
@@ -88,5 +84,5 @@ def _uneven_preset(arms: Sequence["Arm"], runs: Runs) -> Iterator[str]:
         )
 
 
-def _asides(arm: "Arm") -> Iterator[dict[str, Any]]:
+def _asides(arm: Arm) -> Iterator[dict[str, Any]]:
     return (aside for row in arm.runs[0].rows() for aside in row.get("asides", ()))

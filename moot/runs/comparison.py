@@ -11,7 +11,7 @@ from moot.errors import InputError
 from moot.files import digest, inside
 from moot.records import Usage
 from moot.runs import statistics, verdicts
-from moot.runs.caveats import qualified
+from moot.runs.caveats import caveats
 from moot.runs.folder import read_run
 from moot.runs.results import Evaluation, Exportable, Unit
 
@@ -126,7 +126,7 @@ class Comparison(Exportable):
                 arm.label = prefix if says_it_all else f"{prefix}: {arm.label}"
                 arm.baseline = arm.baseline and f"{prefix}: {arm.baseline}"
                 arm.best_member = arm.best_member and f"{prefix}: {arm.best_member}"
-        return qualified(cls.of([arm for _, arms in found for arm in arms]))
+        return cls.of([arm for _, arms in found for arm in arms])._qualified()
 
     @classmethod
     def of(cls, arms: list[Arm]) -> Self:
@@ -170,6 +170,18 @@ class Comparison(Exportable):
             findings=[f"{test.arm}: {test.finding}." for test in reported],
             warnings=warnings,
         )
+
+    def _qualified(self) -> Self:
+        """Add how each mixed team fared against its best member, and what was left unmatched."""
+        best = {arm.label: arm.best_member for arm in self.arms}
+        for test in (test for test in self.tests if test.against == best[test.arm]):
+            if (finding := f"{test.arm}: {test.finding}.") not in self.findings:
+                self.findings.append(finding)
+            self.verdict += f" {test.arm} against a vote of its best member: {test.outcome}."
+        for caveat in caveats(self.arms) if self.tests else ():
+            self.warnings.append(caveat)
+            self.verdict += f" {caveat}"
+        return self
 
     def keeping(self, scratch: object) -> Self:
         for run in (run for arm in self.arms for run in arm.runs):

@@ -13,7 +13,7 @@ from moot.settings import CompareSettings
 def equipment(evaluator: Evaluator, changes: Changes) -> Changes:
     """The arm's own tools, and the models that really take its seats."""
     settings, resources = evaluator.settings, evaluator.resources
-    found = {key: changes[key] for key in ("tools", "tool_steps") if key in changes}
+    found: Changes = {key: changes[key] for key in ("tools", "tool_steps") if key in changes}
     if _asks_only_the_first(evaluator) and settings.model[1:]:
         found["model"] = settings.model[:1]
     if resources.adapted and not settings.ray:  # A bound model cannot be sent to a worker.
