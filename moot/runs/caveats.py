@@ -32,8 +32,8 @@ def caveats(arms: Sequence[Arm]) -> list[str]:
                 f"{arm.label} had {' and '.join(extras)}, which its baseline lacked, so the gap "
                 "between them may not be the method's doing."
             )
-        if arm.baseline and _is_mixed(runs[arm.label]) and not (arm.best_member or arm.unmatched):
-            found.append(f"{arm.label} is a mixed team, and was not compared with its best member.")
+        if _is_mixed(runs[arm.label]) and not (arm.best_member or arm.unmatched):
+            found.append(f"{arm.label} is a mixed team, and was not matched with its best member.")
     if not any(arm.baseline for arm in asked):
         found += _unequal({arm.label: runs[arm.label] for arm in asked})
     return found + list(_uneven_preset(asked, runs))

@@ -47,7 +47,7 @@ def test_an_older_comparison_keeps_its_baselines_and_says_what_they_lack(tmp_pat
     del manifest["alike"]
     (tmp_path / "run.json").write_text(json.dumps(manifest))
     found = moot.compare(sums(1), arms=arms, model=models, out=tmp_path)
-    for caveat in ("equipped had tools (lookup)", "equipped is a mixed team, and was not compared"):
+    for caveat in ("equipped had tools (lookup)", "equipped is a mixed team, and was not matched"):
         assert caveat in found.verdict and caveat in " ".join(found.warnings)
 
 
