@@ -181,6 +181,8 @@ def _silencers(row: Mapping[str, Any]) -> set[str]:
             causes.add("It gave none of the labels, or no object that fits the schema.")
         elif turn.get("cut_off") and turn["group"] is None:
             causes.add("It was cut off before its answer. Raise max_tokens.")
+        elif not turn["text"] and turn["answer"] is None and not row.get("failed_calls"):
+            causes.add("It was empty.")
     return causes
 
 

@@ -40,7 +40,11 @@ def test_aborted_replies_are_asked_for_again(resume, server):
     assert (found.n, found.accuracy, found.n_degraded, len(server.answered)) == (4, 1, 0, 4)
 
 
-def test_so_are_replies_that_were_all_thinking(resume):
+def test_until_then_they_are_pointed_out(resume, tmp_path):
+    assert "a reply cast no vote. It was empty." in moot.load_run(tmp_path / "aborted").warnings[-1]
+
+
+def test_replies_that_were_all_thinking_are_asked_for_again(resume):
     found = resume("thinking", questions(8), limit=8)
     assert (found.n, found.accuracy) == (8, 1)
 
