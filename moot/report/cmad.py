@@ -6,6 +6,7 @@ from typing import Any
 
 from moot.files import read_manifest
 from moot.report import plots
+from moot.report.cmad_terms import EXAMPLES, HELD_OUT, STAGES, TAU, TRAINING
 from moot.report.page import Block, Quote, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.runs.statistics import accuracy_interval
@@ -13,32 +14,6 @@ from moot.runs.statistics import accuracy_interval
 Data = dict[str, Any]
 Runs = dict[str, Data]
 """Each run's training.json, by its label."""
-
-TAU = (
-    "The threshold of diversity. The larger it is, the more a strategy must differ from those "
-    "already kept."
-)
-STAGES = {
-    "proposed": "Ways to solve a question, which the generator wrote: one for each agent.",
-    "correctness": "Those whose agent ended with the majority's answer.",
-    "diversity": "Those that differ enough from the others kept for their question.",
-    "selector": "Those that your selector kept.",
-    "alignment": "Those left once each was rewritten to match its solution, giving no answer away.",
-    "pool": "Those that are not near-copies of one kept for any question.",
-}
-TRAINING = {
-    "Generator": "The model that writes the strategies. It alone is trained.",
-    "Iteration": "One pass of debating the training questions and learning from them.",
-    "τ": TAU,
-}
-EXAMPLES = {
-    "Examples so far": "What the generator learned from: each is a question with its strategies.",
-    "Too long": "Examples left out of fine-tuning for their length.",
-}
-HELD_OUT = {
-    "Uniformity": "How far apart the strategies are in meaning. Larger is more varied.",
-    "Complete lists": "Questions where the generator wrote every strategy, with none from stock.",
-}
 
 
 def sections(folders: Sequence[Path]) -> list[Section]:
@@ -133,7 +108,18 @@ def _stages(runs: Runs) -> list[Block]:
     names = {stage: "Strategies" if stage == "proposed" else f"After {stage}" for stage in stages}
     meanings = {name: STAGES[stage] for stage, name in names.items() if stage in STAGES}
     table = Table(["Run", "Iteration", *names.values(), *EXAMPLES], rows)
-    return [table, Terms(TRAINING | meanings | EXAMPLES)]
+    return [table, Terms(TRAINING | meanings | EXAMPLES), *_set_aside(runs)]
+
+
+def _set_aside(runs: Runs) -> list[Block]:
+    counts = [
+        f"{count} in iteration {iteration['number']} at {label}"
+        for label, run in runs.items()
+        for iteration in run["iterations"]
+        if (count := iteration.get("echoes"))
+    ]
+    what = "Strategies set aside before any stage, as stock ones or copies of the prompt's examples"
+    return [f"{what}: {'; '.join(counts)}."] if counts else []
 
 
 def _accuracy(label: str, points: Sequence[tuple[float, Data]]) -> Series:

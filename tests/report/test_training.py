@@ -19,7 +19,11 @@ def generator(folder, tau, rights):
         seen = {"n": 9, "n_graded": 9, "n_correct": right, "n_whole": 9, "uniformity": 1.0}
         fit = {"examples": 4, "too_long": 0, "losses": [2.0, 1.0], "held_out_loss": None}
         kept = dict.fromkeys(cmad.STAGES, 4)
-        learned = {"fit": fit, "kept": kept} if number else {"fit": None, "kept": {}}
+        learned = (
+            {"fit": fit, "kept": kept, "echoes": int(right == 4)}
+            if number
+            else {"fit": None, "kept": {}}
+        )
         return {"number": number, "debates": None, "held_out": seen | {"samples": {}}, **learned}
 
     iterations = [iteration(*pair) for pair in enumerate(rights)]
@@ -39,7 +43,8 @@ def test_every_generator_keeps_its_finding_and_its_points(tmp_path):
     )
     assert [line.y for line in found["By τ"].blocks[0]] == [[5 / 9, 2 / 9], [1.0]]
     assert [len(plot) for plot in found["Loss"].blocks] == [2, 2, 2]
-    table, terms = found["CMAD training"].blocks
+    table, terms, set_aside = found["CMAD training"].blocks
+    assert set_aside.endswith(": 1 in iteration 1 at τ = 0.6 (sweep).")
     assert isinstance(table, Table) and isinstance(terms, Terms)
     assert set(table.headers) - set(terms.meanings) == {"Run"}
 
