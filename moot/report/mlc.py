@@ -93,8 +93,9 @@ def _sections_of(run: Data | None, name: str) -> list[Section]:
         ),
         Section(
             f"Advantage{name}",
-            "Adapters learn from replies of positive advantage, which should be right more "
-            "often than the others. These are the training debates.",
+            "Replies of positive advantage should be right more often than the others. Adapters "
+            "learn from them, or from the right replies where the reward uses gold answers. "
+            "These are the training debates.",
             [*_advantage(history), Terms(ADVANTAGE)],
         ),
     ]

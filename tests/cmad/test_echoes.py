@@ -49,6 +49,11 @@ def test_only_the_generators_own_strategies_are_learned(tmp_path, settings):
     assert "set aside 4 stock or copied" in training.summary()
 
 
+def test_with_only_stock_strategies_it_learns_what_the_aligner_wrote(tmp_path):
+    train(tmp_path, "I cannot say.", aligner=ScriptedModel(OWN, name="aligner"))
+    assert [row["strategies"] for row in read_lines(tmp_path / "examples.jsonl")] == [[OWN]] * 2
+
+
 def test_a_generator_with_nothing_of_its_own_is_named_as_the_cause(tmp_path):
     with pytest.raises(moot.TrainingError, match="every strategy was a stock one"):
         train(tmp_path, "I cannot say.")

@@ -26,7 +26,6 @@ def teach(out, prompts, **settings):
     """The agents all agree, and the aligner turns every strategy into the lesson."""
     models = {"model": ScriptedModel(), "generator": TINY, "aligner": ScriptedModel(LESSON)}
     defaults = {"agents": 1, "pool_tau": 0, "max_tokens": 12, "validation": 2, "batch_size": 1}
-    defaults["strategy"] = "Count upward."  # So small a generator writes no list of its own.
     return moot.train_cmad(sums(8), out=out, prompts=prompts, **models | defaults | settings)
 
 

@@ -58,7 +58,6 @@ def test_a_trained_generator_writes_what_it_was_taught(small, embedder, tmp_path
     parts = {"generator": small, "aligner": ScriptedModel(LESSON), "embedder": embedder}
     fitting = {"learner": learner, "learning_rate": rate, "batch_size": 1, "epochs": 6}
     settings = {"pool_tau": 0, "validation": 0, "iterations": 2, **fitting}
-    settings["strategy"] = "Count upward."  # Random weights write no list of their own.
     training = moot.train_cmad(sums(4), out=tmp_path / "run", **team, **parts, **settings)
     assert [iteration.fit.examples for iteration in training.iterations[1:]] == [4, 8]
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")

@@ -79,9 +79,7 @@ def test_a_notebook_runs_and_shows_a_result(path, hosted, small, tmp_path):
     at = next(
         n for n, cell in enumerate(notebook.cells) if "parameters" in cell.metadata.get("tags", [])
     )
-    # Random weights write no list of their own, and stock strategies are not learned.
-    generator = {"generator": small, "epochs": 1, "max_tokens": 16, "strategy": "Count upward."}
-    trainable = generator if "cmad" in path.stem else {}
+    trainable = {"generator": small, "epochs": 1, "max_tokens": 16} if "cmad" in path.stem else {}
     model = {**hosted, "models": {"base": {"model": small}}}  # Or the generator cannot use it.
     tiny = f"MODEL = {model!r}\nLIMIT = 5\nTRAINING = {trainable!r}"
     notebook.cells.insert(at + 1, nbformat.v4.new_code_cell(tiny))

@@ -39,7 +39,7 @@ class SelectionOutput(DebateOutput, total=False):  # type: ignore[call-arg]
     kept: dict[str, int]
     """How many strategies were left after each stage, in order."""
     echoes: int
-    """Strategies that were no candidates, being stock ones or copies of a prompt's examples."""
+    """Strategies that cannot be examples, being stock ones or copies of a prompt's examples."""
 
 
 class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore[call-arg]
@@ -55,7 +55,9 @@ async def select_correct(selector: Selector | None, state: SelectionState, step:
         for t in rounds_of(state)[-1]
         if t.text and (t.group is not None or t.agent not in supporters)
     ]
-    candidates = [each for each in candidates if each.strategy not in copied]
+    own = [each for each in candidates if each.strategy not in copied]
+    if own or not _settings(state).alignment:  # Otherwise the aligner may yet write new ones.
+        candidates = own
     counts, set_aside = {"proposed": len(strategies)}, {"echoes": len(copied)}
     if selector:
         chosen = await asyncio.to_thread(selector, step.task["question"], candidates)
@@ -86,13 +88,11 @@ async def align(state: SelectionState, step: Step) -> Data:
         answers = {state["answer"], candidate.answer} - {None}
         return any(states_answer(text, str(answer), question, choices) for answer in answers)
 
-    echoes = Echoes(step.resources.prompts, step.task)
+    echoes = Echoes(step.resources.prompts, step.task, await similar_examples(step))
     examples: list[str] = []
     for candidate in _candidates(state):
-        versions = [candidate.strategy]
         rewritten = await _rewrite(step, candidate) if _settings(state).alignment else ""
-        if rewritten and rewritten not in echoes:
-            versions.insert(0, rewritten)
+        versions = [text for text in (rewritten, candidate.strategy) if text and text not in echoes]
         for text in versions:
             if text not in examples and not await asyncio.to_thread(gives_away, text, candidate):
                 examples.append(text)
