@@ -15,6 +15,8 @@ from moot.graphs import METHODS
 from tests.support import ROOT, free_port, wait_until
 from tests.support.server import Server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def studio(small, tmp_path_factory):
@@ -82,7 +84,6 @@ def test_a_run_streams_with_its_own_settings(studio):
     assert parts[-1].data["answer"] == "4"
 
 
-@pytest.mark.slow
 def test_a_thread_takes_messages_and_a_bound_local_model(studio):
     thread, given = studio.threads.create()["thread_id"], {"messages": [("user", "2 + 2?")]}
     studio.runs.wait(thread, "debate", input=given)
@@ -92,7 +93,6 @@ def test_a_thread_takes_messages_and_a_bound_local_model(studio):
     assert len(output["messages"]) == 4 and list(output["usage"]["by_model"]) == ["tiny"]
 
 
-@pytest.mark.slow
 def test_the_training_graph_runs(studio):
     output = studio.runs.wait(
         None, "cmad-examples", input={"question": "2 + 2?"}, context={"tau": 8}

@@ -147,7 +147,8 @@ def test_evaluating_on_training_questions_warns(train):
     settings = {"model": ScriptedModel(script), "generator": train().folder}
     with pytest.warns(UserWarning, match="trained on 4 of these 6"):
         found = moot.compare(sums(6), "cmad,cot", **settings)
-    assert len(found.warnings) == 1
+    assert ["was trained on" in warning for warning in found.warnings] == [True, False]
+    assert "cmad had a trained generator" in found.warnings[1]
 
 
 def test_the_exports_use_the_serving_prompt(train):

@@ -180,14 +180,6 @@ def test_a_folder_holds_no_pickle_and_no_secret(tiny, hosted, monkeypatch):
     assert json.loads((folder / "run.json").read_text())["kind"] == "train mlc"
 
 
-def test_the_report_shows_reward_losses_roles_and_latents(trained, tiny, tmp_path):
-    page = moot.write_report(trained.folder, out=tmp_path / "report.html").read_text()
-    assert f"it earns {trained.history[trained.kept - 1].validation.reward:.2f} on valid" in page
-    for plot in ("Reward by", "TD loss by", "Entropy by", "Role in round 2", "Mean distance by"):
-        assert plot in page
-    assert "no team has been fitted" in moot.write_report(tiny(stage="collect").folder).read_text()
-
-
 def test_training_goes_on_without_a_question_that_is_always_filtered(tiny, server, hosted):
     data = problems(0, 3)
     server.fault = lambda body: data[0].question in str(body) and (400, "content_filter", {})

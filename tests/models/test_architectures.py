@@ -12,6 +12,8 @@ from moot.models.embedded.jobs import Adapter
 from tests.support.batches import alone, answer, job, serving
 from tests.support.models import byte_tokenizer, small_model
 
+pytestmark = pytest.mark.slow
+
 SHARED = "A farmer has twelve hens. "
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 FAMILIES = {

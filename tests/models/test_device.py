@@ -15,6 +15,8 @@ from moot.trainers.finetuning import Example, fine_tune
 from tests.support import sums
 from tests.support.models import small_model
 
+pytestmark = pytest.mark.slow
+
 LESSON = "Sing."
 QUICK = {"learning_rate": 1e-2, "batch_size": 1}
 
@@ -67,15 +69,18 @@ def test_a_trained_generator_writes_what_it_was_taught(small, embedder, tmp_path
     assert not [path for path in moved.rglob("*") if path.suffix in (".bin", ".pt", ".pkl")]
 
 
+def by_length(problem, result):
+    return len(result.turns[-1].text) / 100
+
+
 @pytest.mark.parametrize("family", ["llama", "mixtral"])
 def test_a_team_trains_and_debates_with_its_adapters(embedder, tmp_path, family):
     # Only whole replies are learned from, so this model ends its own within a few tokens.
     small_model(tmp_path / "terse", family, eos_token_id=list(range(2, 60)))
     model, team = f"local:{tmp_path / 'terse'}", tmp_path / "team"
     settings = {"iterations": 1, "validation": 0, "adapter_examples": 2, "updates": 10}
-    training = moot.train_mlc(
-        sums(4), model=model, out=team, embedder=embedder, reward="cosine", **settings
-    )
+    settings["reward"] = by_length  # Random weights are never right, so golds would teach nothing.
+    training = moot.train_mlc(sums(4), model=model, out=team, embedder=embedder, **settings)
     assert training.history[0].adapters
     trusted = {"embedder": {"model": f"local:{embedder}"}}
     result = moot.ask("What is 50 plus 2?", method="mlc", model=model, team=team, models=trusted)

@@ -182,6 +182,7 @@ async def test_the_limit_falls_once_for_each_overload_and_recovers():
     assert limiter.limit == 20
 
 
+@pytest.mark.slow
 def test_concurrency_falls_under_429_and_recovers(server, hosted):
     server.delay = lambda: 0.15
     server.fault = lambda _: len(server.answered) < 40 and server.in_flight > 4 and 429

@@ -56,6 +56,7 @@ def test_a_method_of_ones_own(hosted):
     assert (result.usage.calls, result.turns[-1].role) == (7, "devil's advocate")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
 )

@@ -8,6 +8,8 @@ import moot
 from moot.report import transcripts
 from moot.testing import ScriptedModel
 
+pytestmark = pytest.mark.slow
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
