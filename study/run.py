@@ -23,6 +23,7 @@ CONCURRENCY = 96
 class Study:
     out: Path
     data_dir: Path | None
+    fitting_questions: int | None = None
 
     def run(self, step: str, arm: str, questions: int | None = None) -> None:
         settings = {
@@ -34,9 +35,8 @@ class Study:
         records.write(found, records.path_of(step, arm))
 
     def _made(self, fitted: Fitted) -> Any:
-        return fitted.fit(
-            self._load(FITTING), **fitted.settings, **self._shared(fitted.name)
-        ).folder
+        problems = self._load(FITTING)[: self.fitting_questions]
+        return fitted.fit(problems, **fitted.settings, **self._shared(fitted.name)).folder
 
     def _load(self, questions: Questions) -> list[moot.Problem]:
         sample = load("gsm8k", split=questions.split, limit=questions.stop, data_dir=self.data_dir)
@@ -52,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("step", choices=STEPS)
     parser.add_argument("--arms", help="only these, with commas")
     parser.add_argument("--questions", type=int, help="only the first so many, on a slow machine")
+    parser.add_argument("--fitting-questions", type=int, help="the same, for tuning and training")
     parser.add_argument("--data-dir", type=Path)
     parser.add_argument("--out", type=Path, default=Path("runs/study"))
     options = parser.parse_args(arguments)
@@ -59,8 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arms = options.arms.split(",") if options.arms else list(known)
     if unknown := set(arms) - known.keys():
         parser.error(f"no arm {', '.join(sorted(unknown))}: choose from {', '.join(known)}")
+    study = Study(options.out, options.data_dir, options.fitting_questions)
     for arm in arms:
-        Study(options.out, options.data_dir).run(options.step, arm, options.questions)
+        study.run(options.step, arm, options.questions)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import pytest
 
+import moot
 from moot.data import load
 from moot.testing import ScriptedModel
 from study import design, records, run, tables
@@ -11,7 +12,7 @@ def study(monkeypatch, tmp_path):
     """Runs a step on toy questions, with a script for each model, and gives a table's lines."""
 
     def toy(_, questions):
-        return load(sums(13)[3:] if questions == design.FITTING else sums(2))
+        return load(sums(15)[3:] if questions == design.FITTING else sums(2))
 
     def run_step(step, *arguments, **scripts):
         models = {name: {"model": ScriptedModel(script)} for name, script in scripts.items()}
@@ -61,10 +62,22 @@ def test_an_arm_on_fewer_questions_is_compared_on_those(study):
     assert debate.startswith("| `debate-fresh` | 100% | 100% |") and "| 100% |" in vote
 
 
+def test_a_models_single_reply_and_lead_are_part_of_its_vote(study):
+    calls = []
+
+    def counted(call):
+        calls.append(call)
+        return right(call)
+
+    study("votes", "--arms", "olmo-cot,olmo-vote,olmo-lead", olmo=counted)
+    assert len(calls) == 2 * 6
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*never varied its answer")
-def test_the_votes_and_the_policy_make_a_table(study):
-    study("votes", olmo=right, smol="The answer is 100.")
+def test_the_votes_and_the_policy_make_a_table(study, tmp_path):
+    study("votes", "--fitting-questions", "10", olmo=right, smol="The answer is 100.")
+    assert moot.load_run(tmp_path / "policy").n == 10
     lines = {line.split("`")[1]: line for line in tables.study().splitlines()[2:]}
     assert list(lines) == list(design.STEPS["votes"].arms)
     assert "| 100.0% (" in lines["policy"] and "| 0.0% (" in lines["smol-vote"]
