@@ -1,4 +1,4 @@
-"""The study's models, questions and arms. They were fixed before any arm ran."""
+"""The study's models, questions and arms. All but `TOGETHER` were fixed before any arm ran."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -67,6 +67,11 @@ ALONE = {
     "vote": {"method": "self-consistency"},
     "lead": {"method": "self-consistency", "lead": 2},
 }
+TOGETHER = {
+    "team-vote": {"model": TEAM, "method": "self-consistency"},
+    "team-lead": {"model": TEAM, "method": "self-consistency", "samples": 12, "lead": 2},
+}
+"""The teams of the README's picture. They cost no calls beyond each model's own vote."""
 POLICY = Fitted("policy", moot.tune, {"model": TEAM, "max_error": 0.2})
 BRIEFLY = {"model": TEAM, "iterations": 1, "validation": 0}
 GENERATOR = Fitted("generator", moot.train_cmad, BRIEFLY)
@@ -78,6 +83,7 @@ STEPS = {
         TEST,
         {
             **{f"{m}-{name}": {"model": m, **arm} for m in TEAM for name, arm in ALONE.items()},
+            **TOGETHER,
             "policy": {"policy": POLICY},
         },
     ),

@@ -95,7 +95,7 @@ def _accuracy(grades: Sequence[int]) -> str:
 
 
 def _against(arm: Arm, other: Arm) -> str:
-    return _points([arm[id].outcome.correct - other[id].outcome.correct for id in arm])
+    return _points([arm[id].outcome.correct - other[id].outcome.correct for id in arm], 1)
 
 
 def _kept(arm: Arm) -> str:
@@ -139,10 +139,16 @@ def _tokens(question: Question) -> int:
     return question.outcome.input_tokens + question.outcome.output_tokens
 
 
-def _points(differences: Sequence[float]) -> str:
-    figures = (fmean(differences), *difference_interval(differences))
-    mean, low, high = (f"{round(100 * x):+}".replace("-", "\N{MINUS SIGN}") for x in figures)
-    return f"{mean} ({low} to {high})".replace("+0", "0")
+def _points(differences: Sequence[float], decimals: int = 0) -> str:
+    shares = (fmean(differences), *difference_interval(differences))
+    mean, low, high = (_signed(100 * share, decimals) for share in shares)
+    return f"{mean} ({low} to {high})"
+
+
+def _signed(points: float, decimals: int) -> str:
+    if round(points, decimals) == 0:
+        return "0"
+    return f"{points:+.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def _markdown(heading: list[str], lines: list[list[str]]) -> str:

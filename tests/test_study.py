@@ -31,7 +31,7 @@ def right(call):
 
 def test_the_docs_tables_are_those_of_the_kept_arms():
     page = tables.PAGE.read_text("utf-8")
-    assert "<!-- table: rounds -->" in page
+    assert "<!-- table: rounds -->" in page and "<!-- table: study -->" in page
     assert tables.updated(page) == page
 
 
@@ -81,7 +81,7 @@ def test_the_votes_and_the_policy_make_a_table(study, tmp_path):
     lines = {line.split("`")[1]: line for line in tables.study().splitlines()[2:]}
     assert list(lines) == list(design.STEPS["votes"].arms)
     assert "| 100.0% (" in lines["policy"] and "| 0.0% (" in lines["smol-vote"]
-    assert "| \N{MINUS SIGN}100 (" in lines["smol-vote"]
+    assert "| \N{MINUS SIGN}100.0 (" in lines["smol-vote"]
 
 
 @pytest.mark.slow
