@@ -63,14 +63,8 @@ def test_an_arm_on_fewer_questions_is_compared_on_those(study):
 
 
 def test_a_models_single_reply_and_lead_are_part_of_its_vote(study):
-    calls = []
-
-    def counted(call):
-        calls.append(call)
-        return right(call)
-
-    study("votes", "--arms", "olmo-cot,olmo-vote,olmo-lead", olmo=counted)
-    assert len(calls) == 2 * 6
+    study("votes", "--arms", "olmo-cot,olmo-vote,olmo-lead", olmo=right)
+    assert len(run.MODELS["olmo"]["model"].calls) == 2 * 6
 
 
 @pytest.mark.slow
