@@ -111,3 +111,16 @@ def test_float32_keeps_its_precision_whatever_the_weights_were_saved_in(saved_in
     linear.weight *= scale
     for packing in linears._float_packings([linear], torch.float32):
         assert error(packing(linear)(tokens), linear(tokens)) < 1e-5
+
+
+@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
+@torch.no_grad()
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_16_bits_without_instructions_round_only_the_result(dtype, monkeypatch):
+    monkeypatch.setattr(linears, "fastest_dtype", lambda _: torch.float32)
+    torch.manual_seed(0)
+    linear, tokens = torch.nn.Linear(256, 40).to(dtype), torch.randn(2, 3, 256).to(dtype)
+    packing = linears._float_packings([linear], dtype)[0]
+    found = packing(linear)(tokens)
+    assert packing is linears._packed_in_float16
+    torch.testing.assert_close(found, linear.double()(tokens.double()).to(dtype))

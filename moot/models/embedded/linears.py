@@ -13,6 +13,7 @@ import torch
 from torch.nn import Linear, Parameter
 
 from moot.models.embedded.int8 import MIXED_FEATURES, USUAL_ROWS, Forward, with_avx2, with_vnni
+from moot.models.embedded.loading import fastest_dtype
 
 Packing = Callable[[Linear], Forward]
 
@@ -51,20 +52,21 @@ def int8_packings(dtype: torch.dtype) -> list[Packing]:
 
 def _float_packings(linears: list[Linear], dtype: torch.dtype) -> list[Packing]:
     """Those that work here and fit in memory, the fastest first."""
-    wanted: list[Packing] = [_packed] if dtype == torch.bfloat16 else []
-    if dtype == torch.float32:  # These were converted on loading, so a copy adds to their memory.
-        size = sum(linear.weight.nbytes for linear in linears)
-        room = psutil.virtual_memory().available / 2
-        if size / 2 < room and all(map(_fits_float16, linears)):
-            wanted.append(_packed_in_float16)
-        if size < room:
-            wanted.append(_packed)
+    native_bfloat16 = dtype == fastest_dtype("cpu") == torch.bfloat16
+    weights = sum(linear.weight.numel() for linear in linears)
+    room = psutil.virtual_memory().available / 2
+    wanted: list[Packing] = []
+    if not native_bfloat16 and 2 * weights < room and all(map(_fits_float16, linears)):
+        wanted.append(_packed_in_float16)
+    # In bfloat16 the originals are mapped from their file, so a copy adds nothing to their memory.
+    if dtype == torch.bfloat16 or (dtype == torch.float32 and 4 * weights < room):
+        wanted.append(_packed)
     return [packing for packing in wanted if _works(packing, dtype)]
 
 
 def _fits_float16(linear: Linear) -> bool:
     """Weights that were saved in 16 bits do, and a sample of their lines shows it."""
-    lines = linear.weight[::SAMPLED_LINE]
+    lines = linear.weight[::SAMPLED_LINE].float()
     return torch.allclose(lines.half().float(), lines, rtol=0, atol=FLOAT16_STEP)
 
 
@@ -99,6 +101,11 @@ def _packed(linear: Linear) -> Forward:
 
 
 def _packed_in_float16(linear: Linear) -> Forward:
-    """The arithmetic is float32's, with half as much memory to read for each token."""
-    weight = torch.ops.quantized.linear_prepack_fp16(linear.weight.detach(), linear.bias)
-    return lambda input: torch.ops.quantized.linear_dynamic_fp16(input, weight)
+    """The arithmetic is float32's, with half as much memory to read for each token.
+
+    That also suits 16-bit dtypes where the CPU has no instructions for them.
+    """
+    bias = None if linear.bias is None else linear.bias.float()
+    weight = torch.ops.quantized.linear_prepack_fp16(linear.weight.detach().float(), bias)
+    multiply = torch.ops.quantized.linear_dynamic_fp16
+    return lambda input: multiply(input.float(), weight).to(input.dtype)
