@@ -13,6 +13,7 @@ from moot.settings import Settings, TrainingSettings
 from moot.testing import ScriptedModel
 from moot.trainers.finetuning import Example, fine_tune
 from tests.support import sums
+from tests.support.batches import serving
 from tests.support.models import small_model
 
 pytestmark = pytest.mark.slow
@@ -25,6 +26,12 @@ QUICK = {"learning_rate": 1e-2, "batch_size": 1}
 def test_a_gpu_is_used_in_16_bits(small):
     model, _ = load(Weights(small.removeprefix("local:")))
     assert best_device() == model.device.type == "cuda" and model.dtype.itemsize == 2
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+def test_attention_over_pages_passes_its_trial(small, dtype):
+    served, _ = serving(small.removeprefix("local:"), dtype)
+    assert served.batching.paged  # Replies are right without it too, so only this would show.
 
 
 @pytest.mark.parametrize(
