@@ -5,6 +5,7 @@ python benchmarks/embedded.py [--dtype bfloat16 int8] [--vllm URL] [--alone 6]
 Three agents debate 16 SVAMP training questions for two rounds. The embedded model's calls are then
 made one at a time with `generate`, each for as many tokens as it took. That takes most of an hour
 on two cores, so `--alone N` times N evenly spaced calls, and scales by their share of the tokens.
+vLLM goes first, so that its server can be stopped where memory is short.
 """
 
 import argparse
@@ -64,10 +65,10 @@ def one_at_a_time(calls: list[Call], model: Any, tokenizer: Any) -> float:
 
 def speed(name: str, calls: list[Call], seconds: float) -> float:
     tokens = sum(length for _, length in calls)
-    print(
-        f"{name}: {len(calls)} calls, {tokens:,} tokens, {seconds:.0f} s: {tokens / seconds:.1f}/s"
-    )
-    return tokens / seconds
+    rate = tokens / seconds
+    work = f"{len(calls)} calls, {tokens:,} tokens"
+    print(f"{name}: {work}, {seconds:.0f} s: {rate:.1f}/s", flush=True)
+    return rate
 
 
 def main() -> None:
@@ -81,17 +82,17 @@ def main() -> None:
     sample = load_problems("svamp", split="train", limit=16, data_seed=1, data_dir=options.data_dir)
     questions = [problem.question for problem in sample]
 
-    speeds = {}
+    speeds, rivals = {}, {}
+    if options.vllm:
+        server = {"model": f"vllm:{options.model}", "base_url": options.vllm}
+        patience = 3600  # A call that timed out would be made again, and count against vLLM.
+        rivals["vLLM"] = speed("vLLM", *debate(questions, **server, timeout=patience))
     for dtype in options.dtype:
         name = f"Embedded in {dtype or 'its default dtype'}"
         table = {"model": f"local:{options.model}", "dtype": dtype}
         calls, seconds = debate(questions, model="embedded", models={"embedded": table})
         speeds[name] = speed(name, calls, seconds)
         unload()
-    rivals = {}
-    if options.vllm:
-        served = debate(questions, model=f"vllm:{options.model}", base_url=options.vllm)
-        rivals["vLLM"] = speed("vLLM", *served)
     if options.alone:
         stride = max(1, len(calls) // options.alone)
         some = calls[stride // 2 :: stride]
