@@ -5,7 +5,8 @@ python benchmarks/embedded.py [--dtype bfloat16 int8] [--vllm URL] [--alone 6]
 Three agents debate 16 SVAMP training questions for two rounds. The embedded model's calls are then
 made one at a time with `generate`, each for as many tokens as it took. That takes most of an hour
 on two cores, so `--alone N` times N evenly spaced calls, and scales by their share of the tokens.
-vLLM goes first, so that its server can be stopped where memory is short.
+vLLM goes first, so that its server can be stopped where memory is short. Its CPU build needs the
+flags in docs/models.md#vllm.
 """
 
 import argparse
