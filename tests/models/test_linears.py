@@ -124,3 +124,14 @@ def test_16_bits_without_instructions_round_only_the_result(dtype, monkeypatch):
     found = packing(linear)(tokens)
     assert packing is linears._packed_in_float16
     torch.testing.assert_close(found, linear.double()(tokens.double()).to(dtype))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("weight", [2.0**16, -(2.0**20)])
+def test_one_weight_too_large_for_float16_is_not_clamped(dtype, weight, monkeypatch):
+    monkeypatch.setattr(linears, "fastest_dtype", lambda _: torch.float32)
+    linear = torch.nn.Linear(64, 8, bias=False).bfloat16().to(dtype)
+    linear.weight[3, 0] = weight
+    for packing in linears._float_packings([linear], dtype):
+        assert packing(linear)(torch.eye(64, dtype=dtype))[0, 3] == weight

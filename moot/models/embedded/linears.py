@@ -65,7 +65,10 @@ def _float_packings(linears: list[Linear], dtype: torch.dtype) -> list[Packing]:
 
 
 def _fits_float16(linear: Linear) -> bool:
-    """Weights that were saved in 16 bits do, and a sample of their lines shows it."""
+    """Weights that were saved in 16 bits do, unless one is too large. A sample shows the rest."""
+    least, greatest = linear.weight.detach().aminmax()
+    if max(-least.item(), greatest.item()) > torch.finfo(torch.float16).max:
+        return False
     lines = linear.weight[::SAMPLED_LINE].float()
     return torch.allclose(lines.half().float(), lines, rtol=0, atol=FLOAT16_STEP)
 
