@@ -103,7 +103,7 @@ def _kept(arm: Arm) -> str:
     kept = [question.outcome for question in arm.values() if not question.outcome.deferred]
     if len(kept) == len(arm):
         return ""
-    return f"{len(kept) / len(arm):.0%}, {1 - _right(kept):.0%} wrong" if kept else "None"
+    return f"{len(kept) / len(arm):.0%}, {1 - _right(kept):.0%} wrong" if kept else "0%"
 
 
 def _by_round(arm: Arm) -> list[str]:
