@@ -31,7 +31,7 @@ def right(call):
 
 def test_the_docs_tables_are_those_of_the_kept_arms():
     page = tables.PAGE.read_text("utf-8")
-    assert "<!-- table: rounds -->" in page and "<!-- table: study -->" in page
+    assert all(f"<!-- table: {name} -->" in page for name in tables.TABLES)
     assert tables.updated(page) == page
 
 
