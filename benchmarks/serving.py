@@ -1,6 +1,6 @@
 """Whether `moot serve` holds many clients: no request lost, flat memory, the limit on calls kept.
 
-python benchmarks/serving.py [--clients 200] [--seconds 60] [--concurrency 16]
+python -m benchmarks.serving [--clients 200] [--seconds 60] [--concurrency 16]
 
 A stub in another process takes 0.25 to 0.75 s a call, and repeats the number in the question. Each
 client asks again as soon as it is answered, every other one as a stream, and never retries. A
@@ -11,49 +11,27 @@ or if the load never reached the limit on calls, which was then not put to the t
 import argparse
 import asyncio
 import itertools
-import json
-import multiprocessing
 import os
 import random
 import re
-import socket
 import statistics
 import subprocess
 import sys
 import time
-from urllib.request import urlopen
 
 import aiohttp
 import psutil
-from aiohttp import web
+
+from benchmarks.stub import Stub
 
 METHODS = ("self-consistency+lead", "debate")
 FLAT = 1.05
 """Memory is flat if its peak in the last third is within this factor of that in the second."""
 
 
-def run_stub(listener: socket.socket) -> None:
-    seen = {"calls": 0, "in_flight": 0, "peak": 0}
-    delays = random.Random(0)
-
-    async def complete(request: web.Request) -> web.Response:
-        number = re.search(r"Repeat (\d+)", await request.text())[1]
-        seen["calls"] += 1
-        seen["in_flight"] += 1
-        seen["peak"] = max(seen["peak"], seen["in_flight"])
-        await asyncio.sleep(delays.uniform(0.25, 0.75))
-        seen["in_flight"] -= 1
-        message = {"role": "assistant", "content": f"The answer is {number}."}
-        usage = {"prompt_tokens": 200, "completion_tokens": 30, "total_tokens": 230}
-        choices = [{"message": message, "finish_reason": "stop"}]
-        return web.json_response({"choices": choices, "usage": usage})
-
-    async def figures(_: web.Request) -> web.Response:
-        return web.json_response(seen)
-
-    app = web.Application()
-    app.add_routes([web.post("/v1/chat/completions", complete), web.get("/figures", figures)])
-    web.run_app(app, sock=listener, print=None)
+def repeat(body: str, _: random.Random) -> str:
+    number = re.search(r"Repeat (\d+)", body)[1]
+    return f"The answer is {number}."
 
 
 class Load:
@@ -100,12 +78,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--concurrency", type=int, default=16)
     options = parser.parse_args()
-    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-    stub = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    multiprocessing.Process(target=run_stub, args=(listener,), daemon=True).start()
+    stub = Stub(repeat)
 
     command = [sys.executable, "-m", "moot", "serve", "--methods", ",".join(METHODS)]
-    command += ["--model", "vllm:benchmark", "--base-url", f"{stub}/v1", "--port", "0"]
+    command += ["--model", "vllm:benchmark", "--base-url", stub.url, "--port", "0"]
     command += ["--concurrency", str(options.concurrency)]
     keyless = {**os.environ, "MOOT_API_KEY": ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=keyless) as server:
@@ -119,14 +95,14 @@ def main() -> None:
             server.terminate()
         print(server.stderr.read(), end="")
 
-    seen, waits, third = json.load(urlopen(f"{stub}/figures")), load.waits, len(load.megabytes) // 3
+    seen, waits, third = stub.seen(), load.waits, len(load.megabytes) // 3
     peaks = [max(load.megabytes[n * third : (n + 1) * third]) for n in range(3)]
     print(f"{len(waits)} answered and {len(load.losses)} lost in {seconds:.0f} s", *load.losses[:1])
     print(f"Wait: median {statistics.median(waits):.1f} s, longest {max(waits):.1f} s")
-    print(f"{seen['calls']} calls, at most {seen['peak']} in flight of {options.concurrency}")
-    print(f"Server's CPU: {1000 * busy / seen['calls']:.1f} ms a call")
+    print(f"{seen.calls} calls, at most {seen.peak} in flight of {options.concurrency}")
+    print(f"Server's CPU: {1000 * busy / seen.calls:.1f} ms a call")
     print(f"Peak memory in each third: {', '.join(f'{peak:.0f}' for peak in peaks)} MB")
-    sys.exit(bool(load.losses) or seen["peak"] != options.concurrency or peaks[2] > FLAT * peaks[1])
+    sys.exit(bool(load.losses) or seen.peak != options.concurrency or peaks[2] > FLAT * peaks[1])
 
 
 if __name__ == "__main__":
