@@ -73,6 +73,15 @@ def modules_after(code):
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
+@pytest.mark.parametrize(
+    ("command", "own"),
+    [("tune", "--max-error"), ("serve", "--port"), ("train cmad", "--iterations")],
+)
+def test_help_lists_a_commands_own_flags_before_a_debates(cli, command, own):
+    flags = re.findall(r"^  (--[a-z0-9-]+)", cli(*command.split(), "--help").out, re.MULTILINE)
+    assert flags.index("--model") < flags.index(own) < flags.index("--summariser")
+
+
 @pytest.mark.slow
 def test_help_loads_no_framework_and_a_hosted_debate_no_torch(server):
     assert not modules_after("import moot, moot.cli") & {"torch", "langchain_core", "pandas"}

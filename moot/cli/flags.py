@@ -10,10 +10,12 @@ import typer
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
-from moot.settings import BaseSettings
+from moot.settings import BaseSettings, Settings
 
 NOT_FLAGS = {"models", "arms", "grid", "training", "tools", "review_below", "pinned_prompts"}
 """These are tables or Python objects, or need a checkpointer."""
+
+COMMONEST = ("method", "methods", "model", "base_url", "out", "limit")
 
 PAIRS = {
     "columns": "field=column, such as --columns question=Prompt",
@@ -28,13 +30,9 @@ def with_flags(
 ) -> Callable[..., None]:
     """Give a command a flag for each setting. Those that were typed reach it as `**flags`."""
     own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-    fields = {
-        name: settings.model_fields[name] for name in settings.names() if name not in NOT_FLAGS
-    }
-    first = ("method", "methods", "model", "base_url", "out", "limit")
-    names = sorted(fields, key=lambda name: first.index(name) if name in first else len(first))
     config = typer.Option(metavar="FILE", help="A TOML file of settings, which flags override.")
-    flags = [_parameter(name, *_flag(fields[name], defaults)) for name in names]
+    fields = settings.model_fields
+    flags = [_parameter(name, *_flag(fields[name], defaults)) for name in _flag_names(settings)]
     flags.append(_parameter("config", Path, config))
 
     @functools.wraps(command)
@@ -46,6 +44,14 @@ def with_flags(
     run.__signature__ = inspect.Signature(own + flags)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + flags}
     return run
+
+
+def _flag_names(settings: type[BaseSettings]) -> list[str]:
+    """The commonest first, then the command's own, and last those that any debate takes."""
+    narrower = [kind for kind in settings.__mro__ if kind not in Settings.__mro__]
+    own = [name for kind in narrower for name in inspect.get_annotations(kind)]
+    offered = [name for name in settings.names() if name not in NOT_FLAGS]
+    return sorted(offered, key=[*COMMONEST, *own, *offered].index)
 
 
 def _flag(field: FieldInfo, with_default: bool) -> tuple[Any, Any]:
