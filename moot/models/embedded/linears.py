@@ -36,8 +36,18 @@ def speed_up(model: Any, int8: bool) -> torch.dtype:
             f"{model.name_or_path} runs in {str(dtype).removeprefix('torch.')} instead.",
             stacklevel=2,
         )
-    if on_cpu and (packings := _float_packings(linears, dtype)):
-        _replace(linears, packings[0])
+    if not on_cpu or not (packings := float_packings(linears, dtype)):
+        return dtype
+    room = psutil.virtual_memory().available / 2
+    if affordable := [each for each in packings if _extra_bytes(each, linears) < room]:
+        _replace(linears, affordable[0])
+    else:
+        needed = 2 * _extra_bytes(packings[0], linears)
+        warnings.warn(
+            f"{model.name_or_path} runs up to several times more slowly than it could: packing its "
+            f"weights needs {needed / 1e9:.1f} GB of memory to be free once it has loaded.",
+            stacklevel=2,
+        )
     return dtype
 
 
@@ -50,18 +60,23 @@ def int8_packings(dtype: torch.dtype) -> list[Packing]:
     return [each for each in native if _works(each, torch.float32) and _works(each, dtype)]
 
 
-def _float_packings(linears: list[Linear], dtype: torch.dtype) -> list[Packing]:
-    """Those that work here and fit in memory, the fastest first."""
+def float_packings(linears: list[Linear], dtype: torch.dtype) -> list[Packing]:
+    """Those that work here, the fastest first."""
     native_bfloat16 = dtype == fastest_dtype("cpu") == torch.bfloat16
-    weights = sum(linear.weight.numel() for linear in linears)
-    room = psutil.virtual_memory().available / 2
     wanted: list[Packing] = []
-    if not native_bfloat16 and 2 * weights < room and all(map(_fits_float16, linears)):
+    if not native_bfloat16 and all(map(_fits_float16, linears)):
         wanted.append(_packed_in_float16)
-    # In bfloat16 the originals are mapped from their file, so a copy adds nothing to their memory.
-    if dtype == torch.bfloat16 or (dtype == torch.float32 and 4 * weights < room):
+    if dtype in (torch.bfloat16, torch.float32):
         wanted.append(_packed)
     return [packing for packing in wanted if _works(packing, dtype)]
+
+
+def _extra_bytes(packing: Packing, linears: list[Linear]) -> int:
+    weights = [linear.weight for linear in linears]
+    if packing is _packed_in_float16:
+        return sum(2 * weight.numel() for weight in weights)
+    # In bfloat16 the originals are mapped from their file, so a copy adds nothing to their memory.
+    return sum(weight.nbytes for weight in weights if weight.dtype != torch.bfloat16)
 
 
 def _fits_float16(linear: Linear) -> bool:
