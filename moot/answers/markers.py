@@ -20,6 +20,7 @@ _MARKER = re.compile(
     | (?:\b|(?<=\b__)) (?: (?:answer|ans|option):?\ (?=(?-i:[A-J])\.?$)
       | (?:answer|ans(?=:)|(?:correct|best)\ (?:option|choice))[*_]{{0,2}}
         (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
+          | \ (?:remains|stays)(?=:?\ [-$\\(*]{{0,4}}(?-i:[A-Z\d]))
           | (?P<label>\ ?[:=]|\ [-\N{{EN DASH}}](?=\ \W{{0,2}}(?-i:[A-Z\d]))
             |(?<=final\ answer)$|(?<=final\ answer\*\*)$) )
       | (?:antwort|antwoord|svar|réponse|respuesta|resposta|risposta|odpowiedź|ответ|cevap|jawaban

@@ -22,7 +22,9 @@ _NO_ANSWER = re.compile(
 )
 _DENIAL = re.compile(r"not (\(?[-$\dA-Z].*)")
 _OPINION = re.compile(
-    rf"""(?:(?:in)?correct(?:ly)?|verified|confirmed|unchanged|the\ same)(?:$|[,:;]|\ (?:and|as)\b)
+    rf"""(?:(?:thus|therefore|hence|now|again)\ )?
+      (?:(?:in)?correct(?:ly)?|(?:re-?)?(?:verified|confirmed|affirmed)|unchanged|the\ same)
+      (?:$|[,:;]|\ (?:and|as)\b)
     | (?:based|given|obtained|found|calculated|derived|supported|rounded|expressed|provided
       |consistent|correctly)\ (?:on|by|to|in|as|from|with|using|below|above|\w+ed)\b
     | not\ \w+\ (?:on|by|to|with)\b
@@ -39,6 +41,9 @@ _PROPERTY = re.compile(
 )
 _ASIDE = re.compile(
     r"\b(?:note|notice|observe|sure)(?: that)? \w+ answer is$|\bthis answer is$", re.I
+)
+_MANNER = re.compile(
+    r"\b(?:how|the way|ensur\w+(?: that)?) (?:the|this|my|our) (?:final )?answer is$", re.I
 )
 _QUOTING = re.compile(
     rf"{PEER.pattern}|\b(?:agents?|peers?|others|repl(?:y|ies)|responses?|wrote|said|says"
@@ -69,7 +74,9 @@ def is_second_thought(mark: Mark) -> bool:
 
 def is_opinion(mark: Mark) -> bool:
     """Whether a mark reads as talk about an answer: `correct`, `based on the table`."""
-    return mark.is_heading or bool(_OPINION.match(short_text(tidy(mark.phrase))))
+    words = short_text(tidy(mark.phrase))
+    is_manner = bool(_MANNER.search(mark.lead)) and _is_description(words)
+    return mark.is_heading or is_manner or bool(_OPINION.match(words))
 
 
 def is_remark(later: Mark, *, on: Mark) -> bool:
@@ -81,8 +88,8 @@ def is_remark(later: Mark, *, on: Mark) -> bool:
     words, earlier = (short_text(tidy(mark.phrase)) for mark in (later, on))
     if _JUDGEMENT.fullmatch(words):
         return not earlier.islower() or any(map(str.isdigit, earlier))
-    if _ASIDE.search(later.lead) and words.islower() and not parse_number(words):
-        return not re.search(r"\d", words)
+    if _ASIDE.search(later.lead) and _is_description(words):
+        return True
     return bool(_PROPERTY.fullmatch(words) and re.search(r"\d|^\(?[A-Z]\b", earlier))
 
 
@@ -94,6 +101,11 @@ def is_copied(mark: Mark, heard: Sequence[str]) -> bool:
     if not _QUOTING.search(lead) or re.search(r"\bI (?:\w+ )?agree\b", lead):
         return False
     return any(_letters(mark.phrase) == _letters(m.phrase) for peer in peers for m in marks(peer))
+
+
+def _is_description(words: str) -> bool:
+    clause = words.partition(", ")[0]
+    return clause.islower() and not parse_number(clause) and not re.search(r"\d", words)
 
 
 def _letters(text: str) -> str:

@@ -24,6 +24,19 @@ Answer: Invalid⏎Answer: valid ¦ valid
 ~ 12. ~ in dollars. ¦ 12
 ~ 12. ~ a positive integer. ¦ 12
 ~ 12. Note that the answer is divisible by three. ¦ 12
+~ 4. Let us be clear in how the answer is communicated. ¦ 4
+~ Lima. I changed the way the answer is worded. ¦ Lima
+~ 4. Let me ensure the answer is clear and concise. ¦ 4
+Ensuring that the final answer is easy to read, I recount. So she has 4. ¦ 4
+~ 5. That is how the answer is four. ¦ 4
+~ yes. Either way the answer is no. ¦ no
+~ 4. The final answer is thus reconfirmed. ¦ 4
+~ 4. ~ now re-verified. ¦ 4
+Some hold that the answer is 6. My answer remains 4. ¦ 4
+Some hold that the answer is Rome. The correct answer stays Lima. ¦ Lima
+The final answer remains: $4. I checked it 2 times. ¦ $4
+~ 4. Agent 2's answer remains 6. ¦ 4
+~ 4. The answer remains robust. ¦ 4
 ~ 12. ~ not affected by the order. ¦ 12
 ~ 7. Wait, the answer is not 7. ¦ none
 ~ 8. ~ not 7. ¦ 8
