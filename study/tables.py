@@ -27,21 +27,28 @@ def rounds() -> str:
 
 
 def study() -> str:
-    arms = _on_shared_questions(_arms("votes") | _arms("debates") | _arms("trained"))
-    best = max((f"{model}-vote" for model in TEAM), key=lambda name: sum(_grades(arms[name])))
-    heading = [
-        f"On {len(arms[best])} questions",
-        *("Accuracy (95% interval)", f"Against `{best}`", "Tokens", "Not deferred"),
-    ]
-    lines = [
-        [
-            *(f"`{name}`", _accuracy(_grades(arm))),
-            "" if name == best else _against(arm, arms[best]),
-            *(f"{fmean(map(_tokens, arm.values())):,.0f}", _kept(arm)),
-        ]
-        for name, arm in arms.items()
-    ]
-    return _markdown(heading, lines)
+    return _beside_the_best_vote(_arms("votes"))
+
+
+def debates() -> str:
+    return _beside_the_best_vote(_arms("debates") | _arms("trained"))
+
+
+def members() -> str:
+    """What the mixed team's second round does to each model's replies."""
+    questions, lines = _arms("debates")["debate"].values(), []
+    for model in TEAM:
+        first, second = (
+            [_right(_written_by(model, question.round(number))) for question in questions]
+            for number in (1, 2)
+        )
+        change = [after - before for before, after in zip(first, second, strict=True)]
+        lines.append(
+            [f"`{model}`", f"{fmean(first):.1%}", f"{fmean(second):.1%}", _points(change, 1)]
+        )
+    return _markdown(
+        ["Model", "Replies right in round 1", "In round 2", "Change, in points"], lines
+    )
 
 
 def int8() -> str:
@@ -53,7 +60,7 @@ def int8() -> str:
     return _markdown(["Arm", "bfloat16", "int8", "Change, in points"], lines)
 
 
-TABLES = {"histories": histories, "rounds": rounds, "study": study, "int8": int8}
+TABLES = {table.__name__: table for table in (study, debates, members, int8, histories, rounds)}
 
 
 def updated(page: str) -> str:
@@ -73,6 +80,27 @@ def _on_shared_questions(arms: dict[str, Arm]) -> dict[str, Arm]:
     """An arm that ran with `--questions` shortens the others, so that the lines compare."""
     shared = sorted(set.intersection(*map(set, arms.values())))
     return {name: {id: arm[id] for id in shared} for name, arm in arms.items()}
+
+
+def _beside_the_best_vote(arms: dict[str, Arm]) -> str:
+    votes = _arms("votes")
+    best = max((f"{model}-vote" for model in TEAM), key=lambda name: sum(_grades(votes[name])))
+    arms = _on_shared_questions(arms if best in arms else {best: votes[best], **arms})
+    heading = [
+        f"On {len(arms[best])} questions",
+        *("Accuracy (95% interval)", f"Against `{best}`", "Tokens", "Not deferred"),
+    ]
+    lines = [
+        [
+            *(f"`{name}`", _accuracy(_grades(arm))),
+            "" if name == best else _against(arm, arms[best]),
+            *(f"{fmean(map(_tokens, arm.values())):,.0f}", _kept(arm)),
+        ]
+        for name, arm in arms.items()
+    ]
+    if not any(map(_kept, arms.values())):
+        return _markdown(heading[:-1], [line[:-1] for line in lines])
+    return _markdown(heading, lines)
 
 
 def _rounds(arms: dict[str, Arm]) -> str:
@@ -120,6 +148,11 @@ def _by_round(arm: Arm) -> list[str]:
         f"{_right([question.outcome for question in questions]):.0%}",
         f"{fmean(map(_tokens, questions)):,.0f}",
     ]
+
+
+def _written_by(model: str, turns: Sequence[Line]) -> list[Line]:
+    """Agents take the team's models in turn."""
+    return [turn for turn in turns if TEAM[(turn.agent - 1) % len(TEAM)] == model]
 
 
 def _right(lines: Sequence[Line]) -> float:

@@ -62,6 +62,26 @@ def test_an_arm_on_fewer_questions_is_compared_on_those(study):
     assert debate.startswith("| `debate-fresh` | 100% | 100% |") and "| 100% |" in vote
 
 
+def test_each_models_replies_are_followed_through_the_debate(study):
+    def learns(call):
+        return right(call) if call.round == 2 else "The answer is 100."
+
+    study("debates", "--arms", "debate", olmo=right, smol=learns)
+    olmo, smol = tables.members().splitlines()[2:]
+    assert olmo.startswith("| `olmo` | 100.0% | 100.0% | 0 (")
+    assert smol.startswith("| `smol` | 0.0% | 100.0% | +100.0 (")
+
+
+def test_a_short_debate_arm_is_set_against_the_best_vote_on_its_own_questions(study):
+    scripts = {"olmo": "The answer is 100.", "smol": right}
+    study("votes", "--arms", "olmo-vote,smol-vote", **scripts)
+    study("debates", "--arms", "debate", "--questions", "1", **scripts)
+    heading, _, vote, debate = tables.debates().splitlines()
+    assert heading.startswith("| On 1 questions |") and tables.study().startswith("| On 2 ")
+    assert vote.startswith("| `smol-vote` | 100.0% (")
+    assert debate.startswith("| `debate` | 0.0% (") and "| \N{MINUS SIGN}100.0 (" in debate
+
+
 def test_a_models_single_reply_and_lead_are_part_of_its_vote(study):
     study("votes", "--arms", "olmo-cot,olmo-vote,olmo-lead", olmo=right)
     assert len(run.MODELS["olmo"]["model"].calls) == 2 * 6
