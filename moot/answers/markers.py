@@ -13,6 +13,10 @@ from moot.answers.text import MAX_ANSWER_CHARS, before_prose, sentences, tidy
 MAX_TRIED = 20  # A reply stuck in a loop repeats its marker thousands of times.
 
 _KEY = r"(?:(?:final|correct|short)[ _]?)?answer"
+_REMAINS = r"""\ (?:remains|stays) (?:\ (?:the\ same|unchanged))? (?:\ at)?
+      (?=:?\ [-$\\(*]{0,4}(?!100%\ [a-z])\d)
+    | \ (?-i:remains|stays) (?=\ [(*]{0,3}(?!the\ same|unchanged|correct|valid)(?-i:[A-Z]))"""
+"""A description follows this more often than an answer does, and headings capitalise it."""
 _MARKER = re.compile(
     rf"""(?P<box>{BOX.pattern}) | (?P<key>["']{_KEY}["']\ ?:\s*) | <{_KEY}>
     | \#\#\#\#[ ]?(?=[-\\$(.]{{0,3}}\d(?![.)]\ \S)|(?<=\n.{{5}})[^\n]+\Z)
@@ -20,7 +24,7 @@ _MARKER = re.compile(
     | (?:\b|(?<=\b__)) (?: (?:answer|ans|option):?\ (?=(?-i:[A-J])\.?$)
       | (?:answer|ans(?=:)|(?:correct|best)\ (?:option|choice))[*_]{{0,2}}
         (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
-          | \ (?:remains|stays)(?=:?\ [-$\\(*]{{0,4}}(?-i:[A-Z\d]))
+          | {_REMAINS}
           | (?P<label>\ ?[:=]|\ [-\N{{EN DASH}}](?=\ \W{{0,2}}(?-i:[A-Z\d]))
             |(?<=final\ answer)$|(?<=final\ answer\*\*)$) )
       | (?:antwort|antwoord|svar|réponse|respuesta|resposta|risposta|odpowiedź|ответ|cevap|jawaban

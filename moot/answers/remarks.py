@@ -42,9 +42,9 @@ _PROPERTY = re.compile(
 _ASIDE = re.compile(
     r"\b(?:note|notice|observe|sure)(?: that)? \w+ answer is$|\bthis answer is$", re.I
 )
-_MANNER = re.compile(
-    r"\b(?:how|the way|ensur\w+(?: that)?) (?:the|this|my|our) (?:final )?answer is$", re.I
-)
+_MANNER = re.compile(r"\b(?:how|the way) \w+ (?:final )?answer is$", re.I)
+_PARTICIPLE = re.compile(r"(?:[a-z]{3,}ed|written|given|shown|found|put)\b")
+_AIM = re.compile(r"\bensur(?:e|ing)(?: that)? \w+ (?:final )?answer is$", re.I)
 _QUOTING = re.compile(
     rf"{PEER.pattern}|\b(?:agents?|peers?|others|repl(?:y|ies)|responses?|wrote|said|says"
     r"|(?:an)?other (?:attempt|solution|answer)s?|let(?: me|'s) (?:look|see|read|review))\b"
@@ -75,8 +75,11 @@ def is_second_thought(mark: Mark) -> bool:
 def is_opinion(mark: Mark) -> bool:
     """Whether a mark reads as talk about an answer: `correct`, `based on the table`."""
     words = short_text(tidy(mark.phrase))
-    is_manner = bool(_MANNER.search(mark.lead)) and _is_description(words)
-    return mark.is_heading or is_manner or bool(_OPINION.match(words))
+    is_manner = _MANNER.search(mark.lead) and _PARTICIPLE.match(words)
+    is_aim = _AIM.search(mark.lead)
+    if (is_manner or is_aim) and _is_description(words):
+        return True
+    return mark.is_heading or bool(_OPINION.match(words))
 
 
 def is_remark(later: Mark, *, on: Mark) -> bool:

@@ -37,6 +37,18 @@ Some hold that the answer is Rome. The correct answer stays Lima. ¦ Lima
 The final answer remains: $4. I checked it 2 times. ¦ $4
 ~ 4. Agent 2's answer remains 6. ¦ 4
 ~ 4. The answer remains robust. ¦ 4
+~ 4.⏎⏎**Final Answer Remains Unchanged** ¦ 4
+~ 4.⏎⏎**My answer remains: Unchanged.** ¦ 4
+~ 4. My answer remains **Unchanged**. ¦ 4
+~ 4.⏎⏎## Answer Remains Sound⏎The peers agree. ¦ 4
+~ 4. FINAL ANSWER REMAINS THE SAME. ¦ 4
+~ 4. The answer remains 100% correct. ¦ 4
+Some hold that the answer is 50%. My answer remains 100%. ¦ 100%
+Some hold that the answer is 6. My answer remains the same: 4. ¦ 4
+Some hold that the answer is 6. My answer remains unchanged at 4. ¦ 4
+Some hold that the answer is 6. Final Answer Stays At 4. ¦ 4
+~ yes. The premise ensures that the answer is no. ¦ no
+Mixing 2 colours shows how the answer is red. ¦ red
 ~ 12. ~ not affected by the order. ¦ 12
 ~ 7. Wait, the answer is not 7. ¦ none
 ~ 8. ~ not 7. ¦ 8
