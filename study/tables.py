@@ -27,11 +27,14 @@ def rounds() -> str:
 
 
 def study() -> str:
-    return _beside_the_best_vote(_arms("votes"))
+    votes = _arms("votes")
+    return _compared(votes, _best_vote(votes))
 
 
 def debates() -> str:
-    return _beside_the_best_vote(_arms("debates") | _arms("trained"))
+    votes = _arms("votes")
+    best = _best_vote(votes)
+    return _compared({best: votes[best]} | _arms("debates") | _arms("trained"), best)
 
 
 def members() -> str:
@@ -82,10 +85,12 @@ def _on_shared_questions(arms: dict[str, Arm]) -> dict[str, Arm]:
     return {name: {id: arm[id] for id in shared} for name, arm in arms.items()}
 
 
-def _beside_the_best_vote(arms: dict[str, Arm]) -> str:
-    votes = _arms("votes")
-    best = max((f"{model}-vote" for model in TEAM), key=lambda name: sum(_grades(votes[name])))
-    arms = _on_shared_questions(arms if best in arms else {best: votes[best], **arms})
+def _best_vote(votes: dict[str, Arm]) -> str:
+    return max((f"{model}-vote" for model in TEAM), key=lambda name: sum(_grades(votes[name])))
+
+
+def _compared(arms: dict[str, Arm], best: str) -> str:
+    arms = _on_shared_questions(arms)
     heading = [
         f"On {len(arms[best])} questions",
         *("Accuracy (95% interval)", f"Against `{best}`", "Tokens", "Not deferred"),
