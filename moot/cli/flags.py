@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 from moot.errors import InputError
 from moot.settings import BaseSettings, Settings
 
-NOT_FLAGS = {"models", "arms", "grid", "training", "tools", "review_below", "pinned_prompts"}
+NOT_FLAGS = {"models", "arms", "grid", "training", "tools", "review_below"}
 """These are tables or Python objects, or need a checkpointer."""
 
 COMMONEST = ("method", "methods", "model", "base_url", "out", "limit")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from moot.errors import ContextOverflowError
 from moot.models.attachments import AttachmentError, attachments_in, named
 from moot.models.faults import Fault
-from moot.models.headroom import Headroom
+from moot.models.headroom import NO_CAP, Headroom
 from moot.models.messages import AFTER_TOOLS, SYSTEM
 from moot.models.model import Model, Request
 from moot.models.options import CAPS, Negotiation, named_in
@@ -22,24 +22,33 @@ class Exchange:
         room = request.room
         if window := model.settings.context_window:
             room = min(room, window - estimate_prompt(request.messages, request.tools))
-        self._headroom = Headroom(model.thinking, request.max_tokens, room)
+        self._headroom = Headroom(model.thinking, request.max_tokens, room, request.whole)
         values = {"temperature": request.temperature, "max_tokens": request.max_tokens}
-        self._negotiation = Negotiation(model.refusals, model.options(request), values)
+        options = model.options(replace(request, max_tokens=self._cap))
+        self._negotiation = Negotiation(model.refusals, options, values)
         self._discarded = Tokens()
         self._cut_short: Reply | None = None
 
     @property
     def request(self) -> Request:
         """The request as it is to be sent next."""
-        cap = self._headroom.raised or self._request.max_tokens
-        return replace(self._request, max_tokens=cap, without=self._negotiation.without)
+        return replace(self._request, max_tokens=self._cap, without=self._negotiation.without)
+
+    @property
+    def _cap(self) -> int | None:
+        raised = self._headroom.raised
+        return None if raised == NO_CAP else raised or self._request.max_tokens
 
     def reuse(self, stored: Reply) -> Reply | None:
-        """A stored reply, unless it is all thinking and this call has room for more."""
-        reply = self._model.thinking.remove_from(stored)
-        if reply.text or reply.tool_calls or not self._headroom.could_improve(reply):
-            return self._explained(reply)
-        return None
+        """A stored reply, unless this call has room to finish it, or a cap that it passed."""
+        reply, request = self._model.thinking.remove_from(stored), self._request
+        cap = request.max_tokens
+        if cap and not request.room and reply.raised_cap == NO_CAP and reply.output_tokens > cap:
+            return None
+        is_lacking = request.whole or not (reply.text or reply.tool_calls)
+        if is_lacking and self._headroom.could_improve(reply):
+            return None
+        return self._explained(reply)
 
     def after(self, outcome: Reply | Fault) -> Reply | None:
         """The finished reply, or None if there is to be another try. Raises if none could work."""
@@ -67,7 +76,7 @@ class Exchange:
         reply.raised_cap = self._headroom.raised
         if reply.withheld or not self._headroom.rise(reply):
             return self._finished(reply)
-        log.info("Thinking used up the cap of %s, so it is raised.", self._model.name)
+        log.info("A reply used up the cap of %s, so it is raised.", self._model.name)
         self._discard(reply.tokens)
         self._cut_short = reply.model_copy(update={"input_tokens": 0, "output_tokens": 0})
         return None
@@ -91,7 +100,7 @@ class Exchange:
     def _finished(self, reply: Reply) -> Reply:
         name = self._model.name
         notes = [_loss(name, option) for option in self._negotiation.losses]
-        if reply.raised_cap:
+        if reply.raised_cap and not self._request.whole:
             notes.append(f"{name} thinks before it replies, so its max_tokens was raised.")
         whole = {
             "input_tokens": reply.input_tokens + self._discarded.input_tokens,

@@ -1,5 +1,6 @@
-"""Giving a model that thinks the tokens to reach its reply, and taking the thinking out."""
+"""Giving a model the tokens to finish its reply, and taking any thinking out."""
 
+import math
 from dataclasses import dataclass
 
 from moot.models.replies import Reply
@@ -7,6 +8,8 @@ from moot.records import Tokens
 from moot.thinking import closes_unopened, has_marks, thinking_in, without_thinking
 
 THINKING_CAPS = (8192, 32_768)
+NO_CAP = 2**31
+"""Stands for a cap that is not sent."""
 
 
 @dataclass
@@ -33,16 +36,18 @@ class Thinking:
 class Headroom:
     """One call's cap, which may go from the request's own up to `room`."""
 
-    def __init__(self, known: Thinking, asked: int | None, room: float) -> None:
+    def __init__(self, known: Thinking, asked: int | None, room: float, whole: bool) -> None:
+        """With `whole`, any reply may pass the request's cap. Otherwise only thinking may."""
         self._known, self._asked, self._room = known, asked or 0, room if asked else 0
-        self._too_low = 0
-        self.raised = self._above_asked(known.cap)
+        self._too_low, self._whole = 0, whole
+        self.raised = NO_CAP if whole and room == math.inf else self._above_asked(known.cap)
         """The cap of the next try, if it is not the request's."""
 
     def could_improve(self, reply: Reply) -> bool:
-        """Whether thinking cut this reply short, under a cap that can be raised."""
+        """Whether this reply was cut short by a cap that can be raised."""
         had = reply.raised_cap or self._asked
-        return reply.cut_off and reply.thought and min(self._room, THINKING_CAPS[-1]) > had
+        may_rise = reply.thought or self._whole
+        return reply.cut_off and may_rise and min(self._room, THINKING_CAPS[-1]) > had
 
     def spend(self, discarded: Tokens) -> None:
         self._room -= discarded.total_tokens
@@ -60,14 +65,15 @@ class Headroom:
 
     def fall(self) -> bool:
         """Halve a raised cap that was refused, unless half is known to be too little."""
-        if not self.raised or self.raised // 2 <= self._too_low:
+        if not self.raised or self.raised == NO_CAP or self.raised // 2 <= self._too_low:
             return False
         self._room = self.raised // 2
         self.raised = self._above_asked(self.raised)
         return True
 
     def succeeded(self) -> None:
-        self._known.cap = max(self._known.cap, self.raised or 0)
+        if self.raised != NO_CAP:
+            self._known.cap = max(self._known.cap, self.raised or 0)
 
     def _above_asked(self, wanted: int) -> int | None:
         cap = int(min(wanted, self._room))

@@ -47,6 +47,10 @@ class Request:
     without: Options = frozenset()
     """What the service refuses. Like `room`, it is no part of the call's key."""
     offer: Offer = field(default_factory=Offer)
+    whole: bool = False
+    """Whether the reply should run to its end, past `max_tokens`. It is not in the key."""
+    one_of: Sequence[str] = ()
+    """The only replies allowed, for a model that can be held to them. The prompt lists them too."""
 
 
 @dataclass
@@ -103,6 +107,7 @@ class Model:
             "temperature": request.temperature,
             "top_p": self.settings.top_p,
             **dict.fromkeys(CAP_FIELDS, request.max_tokens),
+            "one_of": request.one_of or None,
         }
         fields = getattr(type(innermost(self.chat)), "model_fields", ())
         given = {name: value for name, value in wanted.items() if value is not None}

@@ -22,6 +22,7 @@ def request_for(
     settings: MethodSettings,
     allowance: Allowance,
     offer: Offer,
+    cap_hosted: bool,
 ) -> Request:
     """Raises `CallError` if it fits neither the model's context nor the allowance."""
 
@@ -42,8 +43,10 @@ def request_for(
         raise ContextOverflowError(f"The prompt and reply exceed {model.name}'s {window} tokens.")
     room = allowance.room(size, wanted, model.settings.price)
     cap = wanted if room >= (wanted or math.inf) else int(room)
-    to_think = 0 if is_set("max_tokens") else min(room, window - size if window else math.inf)
-    return Request(messages, seed, sampling("temperature"), cap, tools, room=to_think, offer=offer)
+    most = 0 if is_set("max_tokens") else min(room, window - size if window else math.inf)
+    whole = bool(most and model.remote and not model.borrowed and not cap_hosted)
+    temperature = sampling("temperature")
+    return Request(messages, seed, temperature, cap, tools, room=most, offer=offer, whole=whole)
 
 
 def require_price(model: Model) -> Price:

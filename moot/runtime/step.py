@@ -1,6 +1,7 @@
 """What a node works with: the transcript, the settings in force, and the counted model call."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -158,6 +159,7 @@ class Step:
         allowance: Allowance | None = None,
         offer: Offer | None = None,
         on_token: TokenSink | None = None,
+        one_of: Sequence[str] = (),
     ) -> Reply:
         """Make one model call: limited, retried, stored, budgeted and counted.
 
@@ -172,9 +174,11 @@ class Step:
         place = [self.task["question"], self.attempt, labels.get("round", self.round), *sample]
         seed = int(digest([self.settings.seed, *place])[:8], 16) >> 1
         try:
+            cap_hosted = self.resources.settings.cap_hosted
             request = request_for(
-                model, messages, tools, seed, self.settings, left, offer or Offer()
+                model, messages, tools, seed, self.settings, left, offer or Offer(), cap_hosted
             )
+            request = replace(request, one_of=one_of)
             reply = await self._send(model, request, labels, left, on_token)
         except OverBudgetError as error:
             self.stopped = error.reason

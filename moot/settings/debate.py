@@ -51,7 +51,7 @@ class MethodSettings(BaseSettings):
     temperature: float = Field(0.7, ge=0, le=2)
     """Sampling temperature."""
     max_tokens: int = Field(512, ge=1)
-    """Most tokens in one reply."""
+    """Most tokens in one reply. Unless you set it, only a local: model is held to it."""
     seed: int = 0
     """Seed from which each call's seed is derived."""
     seeding: Literal["member", "seat"] = "member"
@@ -170,6 +170,8 @@ class ResourceSettings(BaseSettings):
     """Settings that a method of your own has declared, such as patience=3."""
     pinned_prompts: dict[str, str] = Field({}, repr=False)
     """The built-in templates as they were when a run began. Resuming sets this."""
+    cap_hosted: bool = False
+    """Whether the default `max_tokens` holds for hosted models too. Resuming sets this."""
 
 
 class ExecutionSettings(BaseSettings):

@@ -34,7 +34,7 @@ def test_bedrock_in_a_mixed_team(server):
     result = moot.ask("?", **team)
     assert {turn.answer for turn in result.turns} == {"4"}
     assert result.usage.by_model["nova"].input_tokens == 5 * 20
-    assert server.requests[0]["inferenceConfig"] == {"maxTokens": 512, "temperature": 0.7}
+    assert server.requests[0]["inferenceConfig"] == {"temperature": 0.7}
 
 
 def test_bedrock_is_not_held_to_the_default_threads_or_connections(server):
@@ -114,13 +114,34 @@ def test_a_slow_call_times_out(server, hosted):
 @pytest.mark.parametrize("name", ["temperature", "max_tokens", "max_completion_tokens", "seed"])
 def test_a_refused_parameter_is_dropped(server, hosted, name):
     server.fault = lambda body: name in body and (400, f"Unsupported parameter: '{name}'", {})
-    assert moot.ask("?", method="debate", retries=0, **hosted).agreement == 1
+    assert moot.ask("?", method="debate", retries=0, max_tokens=99, **hosted).agreement == 1
     assert {"max_tokens", "max_completion_tokens"} & set(server.requests[-1])
 
 
 def test_a_cut_off_reply_is_marked(server, hosted):
     server.reply = lambda _: {"content": "First we", "finish_reason": "length"}
     assert moot.ask("?", method="cot", **hosted).turns[0].cut_off
+
+
+def writes_a_long_guide(server):
+    def reply(body):
+        cap = body.get("max_completion_tokens") or 2000
+        ending = "length" if cap < 2000 else "stop"
+        usage = {"prompt_tokens": 9, "completion_tokens": min(cap, 2000), "total_tokens": 0}
+        return {"content": "word " * min(cap, 2000), "finish_reason": ending, "usage": usage}
+
+    server.reply = reply
+
+
+@pytest.mark.parametrize("budget", [{}, {"budget_tokens": 50_000}])
+def test_a_hosted_reply_is_whole_unless_a_cap_is_set(server, hosted, budget, tmp_path):
+    writes_a_long_guide(server)
+    guide = {"method": "cot", "answer_type": "open", "cache": tmp_path, **budget, **hosted}
+    assert len(moot.ask("A guide?", max_tokens=512, **guide).reply.split()) == 512
+    assert len(moot.ask("A guide?", **guide).reply.split()) == 2000
+    paid = len(server.requests)
+    assert len(moot.ask("A guide?", **guide).reply.split()) == 2000
+    assert len(server.requests) == paid
 
 
 def refuse_past(server, characters):

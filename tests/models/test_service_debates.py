@@ -15,8 +15,7 @@ def test_a_reasoning_model_works_on_the_defaults(server, hosted):
     thinks(server)
     result = moot.ask("?", method="debate", **hosted)
     assert (result.answer, result.agreement) == ("4", 1)
-    assert any("max_tokens" in note for note in result.notes)
-    assert [cap_of(body) for body in server.requests[-3:]] == [8192] * 3
+    assert [cap_of(body) for body in server.requests] == [None] * 6
 
 
 def test_a_cap_that_the_user_set_is_named_in_a_runs_warnings(server, hosted, tmp_path):

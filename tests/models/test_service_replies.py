@@ -76,7 +76,7 @@ def thinks(server, style="hidden", needs=2000):
     cut, whole = THINKERS[style]
 
     def reply(body):
-        if (cap := cap_of(body)) < needs:
+        if (cap := cap_of(body) or needs) < needs:
             return {**cut, "finish_reason": "length", "usage": usage(10, cap)}
         return {**whole, "usage": usage(10, needs)}
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class EmbeddedChat(BaseChatModel):
     temperature: float = 0.7
     top_p: float = 1.0
     max_tokens: int = 512
+    one_of: Sequence[str] = ()
 
     @property
     def _llm_type(self) -> str:
@@ -44,6 +45,7 @@ class EmbeddedChat(BaseChatModel):
             self.max_tokens,
             self.adapter,
             on_text,
+            self.one_of,
         )
         with _workers_lock:
             if self.weights not in _workers:

@@ -1,6 +1,6 @@
 """What the embedded model is asked for, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -42,6 +42,8 @@ class Job:
     max_tokens: int
     adapter: Adapter | None = None
     on_text: Callable[[str], None] | None = None
+    one_of: Sequence[str] = ()
+    """If given, the reply is one of these."""
     future: Future[Completion] = field(default_factory=Future)
     """Never marked as running, so that the caller can cancel it in mid-reply."""
 

@@ -31,6 +31,7 @@ class Row:
         self._stops = stops
         self._random = torch.Generator().manual_seed(job.seed)
         self._streamed = 0
+        self._allowed = [tokenizer.encode(text, add_special_tokens=False) for text in job.one_of]
 
     @property
     def done(self) -> bool:
@@ -40,7 +41,7 @@ class Row:
         """Draw the next token from this row's own generator, whatever else is in the batch."""
         if self.fail_on_overflow(scores):
             return 0
-        token = self._draw(scores.float().cpu())
+        token = self._draw(self._constrained(scores.float().cpu()))
         self.written.append(token)
         ended = token in self._stops or len(self.written) >= self.room
         if ended or self.job.on_text:
@@ -66,6 +67,17 @@ class Row:
             )
         )
         return True
+
+    def _constrained(self, scores: torch.Tensor) -> torch.Tensor:
+        """Rule out every token that leads away from the allowed replies."""
+        if not self._allowed:
+            return scores
+        count, tokens = len(self.written), set()
+        for reply in self._allowed:
+            if reply[:count] == self.written:
+                tokens.update(reply[count : count + 1] or self._stops - {None})
+        kept = torch.tensor(sorted(tokens))
+        return torch.full_like(scores, -torch.inf).index_copy_(0, kept, scores[kept])
 
     def _draw(self, scores: torch.Tensor) -> int:
         if self.job.temperature == 0:
