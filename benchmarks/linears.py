@@ -41,7 +41,7 @@ def main() -> None:
         print(f"{name}: {', '.join(figures)}", flush=True)
 
     show("plain", linears)
-    for packing in [*float_packings(linears, dtype), *int8_packings(dtype)]:
+    for packing in [*float_packings(dtype), *int8_packings(dtype)]:
         show(packing.__name__.strip("_"), [packing(linear) for linear in linears])
 
 

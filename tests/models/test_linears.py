@@ -1,8 +1,8 @@
 """The CPU's faster linear layers, against torch's plain one."""
 
-import warnings
-from types import SimpleNamespace
+import sys
 
+import psutil
 import pytest
 import torch
 
@@ -17,6 +17,10 @@ each_packing = pytest.mark.parametrize("packing", INT8_PACKINGS)
 
 def error(found, expected):
     return float(((found - expected).norm(dim=-1) / expected.norm(dim=-1)).max())
+
+
+def packed(linear, dtype):
+    return linears.packed_layer(linear, linears.float_packings(dtype), dtype)
 
 
 @each_packing
@@ -112,8 +116,7 @@ def test_float32_keeps_its_precision_whatever_the_weights_were_saved_in(saved_in
     torch.manual_seed(0)
     linear, tokens = torch.nn.Linear(256, 40).to(saved_in).float(), torch.randn(2, 3, 256)
     linear.weight *= scale
-    for packing in linears.float_packings([linear], torch.float32):
-        assert error(packing(linear)(tokens), linear(tokens)) < 1e-5
+    assert error(packed(linear, torch.float32)(tokens), linear(tokens)) < 1e-5
 
 
 @pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
@@ -123,7 +126,7 @@ def test_16_bits_without_instructions_round_only_the_result(dtype, monkeypatch):
     monkeypatch.setattr(linears, "fastest_dtype", lambda _: torch.float32)
     torch.manual_seed(0)
     linear, tokens = torch.nn.Linear(256, 40).to(dtype), torch.randn(2, 3, 256).to(dtype)
-    packing = linears.float_packings([linear], dtype)[0]
+    packing = linears.float_packings(dtype)[0]
     found = packing(linear)(tokens)
     assert packing is linears._packed_in_float16
     torch.testing.assert_close(found, linear.double()(tokens.double()).to(dtype))
@@ -136,23 +139,24 @@ def test_one_weight_too_large_for_float16_is_not_clamped(dtype, weight, monkeypa
     monkeypatch.setattr(linears, "fastest_dtype", lambda _: torch.float32)
     linear = torch.nn.Linear(64, 8, bias=False).bfloat16().to(dtype)
     linear.weight[3, 0] = weight
-    for packing in linears.float_packings([linear], dtype):
-        assert packing(linear)(torch.eye(64, dtype=dtype))[0, 3] == weight
+    assert packed(linear, dtype)(torch.eye(64, dtype=dtype))[0, 3] == weight
 
 
-@pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs AVX2")
-@pytest.mark.parametrize(("saved_in", "copy_bytes"), [(torch.bfloat16, 2), (torch.float32, 4)])
-@pytest.mark.parametrize("has_room", [True, False])
-def test_weights_are_packed_or_a_warning_names_memory(
-    saved_in, copy_bytes, has_room, tmp_path, monkeypatch
-):
-    model = small_model(tmp_path).cpu().to(saved_in).float()
-    layers = [layer for layer in model.modules() if isinstance(layer, torch.nn.Linear)]
-    copy = copy_bytes * sum(layer.weight.numel() for layer in layers)
-    memory = SimpleNamespace(available=copy * (2.1 if has_room else 1.9))
-    monkeypatch.setattr(linears.psutil, "virtual_memory", lambda: memory)
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
-        linears.speed_up(model, int8=False)
-    assert all(("forward" in vars(layer)) == has_room for layer in layers)
-    assert any("GB of memory to be free" in str(each.message) for each in said) != has_room
+@torch.no_grad()
+def test_a_large_layer_is_packed_in_parts(monkeypatch):
+    monkeypatch.setattr(linears, "MOST_PACKED_AT_ONCE", 256 * 16)
+    linear, tokens = torch.nn.Linear(256, 40), torch.randn(2, 3, 256)
+    assert error(packed(linear, torch.float32)(tokens), linear(tokens)) < 1e-5
+
+
+@pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="a Linux CPU's")
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
+def test_packed_weights_leave_memory_and_can_still_be_read(dtype, tmp_path):
+    plain = small_model(tmp_path, hidden_size=256, intermediate_size=4096).bfloat16()
+    plain.save_pretrained(tmp_path)
+    served, _ = serving(tmp_path, dtype)
+    file = tmp_path / "model.safetensors"
+    resident = sum(one.rss for one in psutil.Process().memory_maps() if one.path == str(file))
+    layer, original = (model.model.layers[0].mlp.up_proj for model in (served.model, plain))
+    assert 0 < resident < file.stat().st_size / 2
+    assert layer.weight.dtype == torch.bfloat16 and torch.equal(layer.weight, original.weight)

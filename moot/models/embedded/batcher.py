@@ -24,8 +24,8 @@ class Batcher:
     def __init__(
         self, weights: Weights, jobs: SimpleQueue[Job | None], stopping: threading.Event
     ) -> None:
-        self.model, self.tokenizer = load(weights)
-        self.precision = speed_up(self.model, int8=weights.dtype == "int8")
+        self.model, self.tokenizer = load(weights, to_pack=True)
+        self.precision = speed_up(self.model, weights)
         stops = self.model.generation_config.eos_token_id
         self._stops = {
             self.tokenizer.eos_token_id,

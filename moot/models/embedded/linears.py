@@ -3,52 +3,51 @@
 torch keeps their operators private, so each is tried before a model relies on it.
 """
 
+import ctypes
+import mmap
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import psutil
 import torch
-from torch.nn import Linear, Parameter
+from torch.nn import Embedding, Linear, Module, Parameter
 
 from moot.models.embedded.int8 import MIXED_FEATURES, USUAL_ROWS, Forward, with_avx2, with_vnni
-from moot.models.embedded.loading import fastest_dtype
+from moot.models.embedded.jobs import Weights
+from moot.models.embedded.loading import dtype_of, fastest_dtype
 
 Packing = Callable[[Linear], Forward]
 
 SAMPLED_LINE = 64
 FLOAT16_STEP = 2**-24
 """The gap between float16's smallest numbers."""
+MOST_PACKED_AT_ONCE = 2**24
+"""A layer with more weights is packed in parts, since packing makes copies in float32."""
 
 
-def speed_up(model: Any, int8: bool) -> torch.dtype:
-    """Give a model the fastest linear layers that work here, and say what they compute in."""
-    linears = [module for module in model.modules() if type(module) is Linear]
-    dtype: torch.dtype = model.dtype
+def speed_up(model: Any, weights: Weights) -> torch.dtype:
+    """Give a model the fastest linear layers that work here, and say what they compute in.
+
+    On a CPU its weights are still mapped from their files, as they were saved. Each layer's leave
+    memory as soon as they are packed, so the model is never held twice.
+    """
+    dtype, int8 = dtype_of(weights), weights.dtype == "int8"
     on_cpu = model.device.type == "cpu"
-    if int8 and on_cpu and (packings := int8_packings(dtype)):
-        _replace(linears, packings[0])
-        return torch.int8
-    if int8:
+    in_int8 = int8_packings(dtype) if int8 and on_cpu else []
+    if int8 and not in_int8:
         warnings.warn(
             f'dtype = "int8" needs an x86 CPU with AVX2, and a torch with oneDNN or FBGEMM. '
             f"{model.name_or_path} runs in {str(dtype).removeprefix('torch.')} instead.",
             stacklevel=2,
         )
-    if not on_cpu or not (packings := float_packings(linears, dtype)):
-        return dtype
-    room = psutil.virtual_memory().available / 2
-    if affordable := [each for each in packings if _extra_bytes(each, linears) < room]:
-        _replace(linears, affordable[0])
-    else:
-        needed = 2 * _extra_bytes(packings[0], linears)
-        warnings.warn(
-            f"{model.name_or_path} runs up to several times more slowly than it could: packing its "
-            f"weights needs {needed / 1e9:.1f} GB of memory to be free once it has loaded.",
-            stacklevel=2,
-        )
-    return dtype
+    if on_cpu:
+        packed = _pack(model, in_int8 or float_packings(dtype), dtype)
+        if model.dtype != dtype:
+            _convert(model, dtype, packed)
+    return torch.int8 if in_int8 else dtype
 
 
 def int8_packings(dtype: torch.dtype) -> list[Packing]:
@@ -60,23 +59,98 @@ def int8_packings(dtype: torch.dtype) -> list[Packing]:
     return [each for each in native if _works(each, torch.float32) and _works(each, dtype)]
 
 
-def float_packings(linears: list[Linear], dtype: torch.dtype) -> list[Packing]:
+def float_packings(dtype: torch.dtype) -> list[Packing]:
     """Those that work here, the fastest first."""
-    native_bfloat16 = dtype == fastest_dtype("cpu") == torch.bfloat16
     wanted: list[Packing] = []
-    if not native_bfloat16 and all(map(_fits_float16, linears)):
+    if not dtype == fastest_dtype("cpu") == torch.bfloat16:
         wanted.append(_packed_in_float16)
     if dtype in (torch.bfloat16, torch.float32):
         wanted.append(_packed)
     return [packing for packing in wanted if _works(packing, dtype)]
 
 
-def _extra_bytes(packing: Packing, linears: list[Linear]) -> int:
-    weights = [linear.weight for linear in linears]
-    if packing is _packed_in_float16:
-        return sum(2 * weight.numel() for weight in weights)
-    # In bfloat16 the originals are mapped from their file, so a copy adds nothing to their memory.
-    return sum(weight.nbytes for weight in weights if weight.dtype != torch.bfloat16)
+def packed_layer(linear: Linear, packings: Sequence[Packing], dtype: torch.dtype) -> Forward | None:
+    """The layer in the first of the packings that can hold its weights, if any can."""
+    usable = (one for one in packings if one is not _packed_in_float16 or _fits_float16(linear))
+    if (packing := next(usable, None)) is None:
+        return None
+    lines = max(1, MOST_PACKED_AT_ONCE // linear.in_features)
+    parts = [
+        packing(_lines_of(linear, slice(start, start + lines), dtype))
+        for start in range(0, linear.out_features, lines)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    return lambda input: torch.cat([part(input) for part in parts], dim=-1)
+
+
+def _lines_of(linear: Linear, lines: slice, dtype: torch.dtype) -> Linear:
+    weight = linear.weight.detach()[lines].to(dtype)
+    part = Linear(linear.in_features, len(weight), bias=False, device="meta")
+    part.weight = Parameter(weight, requires_grad=False)
+    if linear.bias is not None:
+        part.bias = Parameter(linear.bias.detach()[lines].to(dtype), requires_grad=False)
+    return part
+
+
+def _pack(model: Any, packings: Sequence[Packing], dtype: torch.dtype) -> list[Module]:
+    """Replace the `forward` of each linear layer that can be packed, and give those layers."""
+    linears = [module for module in model.modules() if type(module) is Linear]
+    mapped = _mapped_addresses()
+
+    def pack(linear: Linear) -> None:
+        if forward := packed_layer(linear, packings, dtype):
+            linear.forward = forward  # type: ignore[method-assign, assignment]
+            _evict(linear.weight, mapped)
+
+    with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as threads:  # Each takes one core.
+        list(threads.map(pack, linears))
+    return [linear for linear in linears if "forward" in vars(linear)]
+
+
+@torch.inference_mode()
+def _runs(model: Any) -> bool:
+    try:
+        model(input_ids=torch.zeros((1, 2), dtype=torch.long), use_cache=False)
+    except RuntimeError:
+        return False
+    return True
+
+
+def _convert(model: Any, dtype: torch.dtype, packed: Sequence[Module]) -> None:
+    """Make a model compute in `dtype`. Packed weights and embeddings stay as they were saved."""
+    tables = [module for module in model.modules() if type(module) is Embedding]
+    for table in tables:
+        table.register_forward_hook(lambda _, __, rows: rows.to(dtype))
+    left = {id(module.weight) for module in (*packed, *tables)}
+    unpacked = [m.weight for m in model.modules() if isinstance(m, Linear) and m not in packed]
+    left -= set(map(id, unpacked))  # An embedding may share one of these.
+    for weight in model.parameters():
+        if id(weight) not in left and weight.is_floating_point():
+            weight.data = weight.data.to(dtype)
+    if not _runs(model):  # Some architectures read a layer's weight without calling the layer.
+        model.to(dtype)
+
+
+def _mapped_addresses() -> list[range]:
+    """Where this process has mapped files that it has not written to. Only Linux tells."""
+    if sys.platform != "linux":
+        return []
+    return [
+        range(*(int(end, 16) for end in mapping.addr.split("-")))
+        for mapping in psutil.Process().memory_maps(grouped=False)
+        if mapping.path.startswith("/") and not mapping.anonymous and not mapping.swap
+    ]
+
+
+def _evict(weight: torch.Tensor, mapped: Sequence[range]) -> None:
+    """Drop a mapped weight's pages from this process. If it is read, they come from its file."""
+    start, end = weight.data_ptr(), weight.data_ptr() + weight.nbytes
+    if any(start in addresses and end - 1 in addresses for addresses in mapped):
+        start -= start % mmap.PAGESIZE
+        ctypes.CDLL(None).madvise(
+            ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED
+        )
 
 
 def _fits_float16(linear: Linear) -> bool:
@@ -86,12 +160,6 @@ def _fits_float16(linear: Linear) -> bool:
         return False
     lines = linear.weight[::SAMPLED_LINE].float()
     return torch.allclose(lines.half().float(), lines, rtol=0, atol=FLOAT16_STEP)
-
-
-def _replace(linears: list[Linear], packing: Packing) -> None:
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:  # Packing takes one core.
-        for linear, forward in zip(linears, threads.map(packing, linears), strict=True):
-            linear.forward = forward  # type: ignore[method-assign, assignment]
 
 
 @torch.inference_mode()

@@ -28,13 +28,20 @@ def fastest_dtype(device: str) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def load(weights: Weights) -> tuple[Any, Any]:
-    """A model and its tokenizer, read from safetensors only."""
-    device = best_device()
-    # int8 is for the linear layers alone, which are replaced after loading.
-    dtype = fastest_dtype(device)
-    if weights.dtype and weights.dtype != "int8":
-        dtype = getattr(torch, weights.dtype)
+def dtype_of(weights: Weights) -> torch.dtype:
+    """What a model computes in. int8 is for the linear layers alone, which are replaced later."""
+    if weights.dtype in (None, "int8"):
+        return fastest_dtype(best_device())
+    dtype: torch.dtype = getattr(torch, str(weights.dtype))
+    return dtype
+
+
+def load(weights: Weights, to_pack: bool = False) -> tuple[Any, Any]:
+    """A model and its tokenizer, read from safetensors only.
+
+    With `to_pack`, a CPU's weights keep the dtype that they were saved in, until `speed_up`.
+    """
+    device, dtype = best_device(), dtype_of(weights)
     # When several processes train, each has a GPU of its own.
     place = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device == "cuda" else device
     options: dict[str, Any] = {"dtype": dtype, "device_map": place, "use_safetensors": True}
@@ -43,6 +50,8 @@ def load(weights: Weights) -> tuple[Any, Any]:
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
+    elif to_pack and device == "cpu":
+        options["dtype"] = "auto"
     if not os.environ.get("TRANSFORMERS_VERBOSITY"):
         # Only the bar that counts tensors, which would tear a live display. Downloads keep theirs.
         transformers.utils.logging.set_tqdm_hook(
@@ -67,4 +76,5 @@ def load(weights: Weights) -> tuple[Any, Any]:
             "this one a chat_template in a [models.NAME] table."
         )
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    tokenizer.clean_up_tokenization_spaces = False  # It would change a reply's spacing.
     return model, tokenizer
