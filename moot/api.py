@@ -17,6 +17,7 @@ from moot.errors import InputError, require
 from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.reading import warn_of_ignored
 from moot.graphs.running import refuse_review, result_of, with_images
+from moot.integrations import conversing
 from moot.integrations.tool import debate_tool
 from moot.records import Result
 from moot.runtime.following import resources_of
@@ -118,7 +119,9 @@ def as_model(method: Function | None = None, **settings: Unpack[BuildKeywords]) 
     parsed = Settings.parse(_with(settings, method=method))
     find_method(parsed.method)
     warn_of_unused([parsed])
-    return DebateChatModel(chat=Chat(parsed))
+    chat = Chat(parsed)
+    chat.resources.refuse_other_models()
+    return DebateChatModel(chat=chat)
 
 
 def evaluate(data: Any, **settings: Unpack[EvalKeywords]) -> "Evaluation":
@@ -211,7 +214,10 @@ def graph_for(settings: Settings) -> Graph:
 
 def resources_for(settings: Settings, in_reserve: Set[str] = frozenset()) -> Resources:
     find_method(settings.method)  # A mistyped method is reported before a missing key.
-    resources = resources_of(settings)
+    # The user's own prompts say for themselves what kind of reply they want.
+    may_chat = settings.is_default_vote and not settings.prompts
+    resources = resources_of(conversing.adapted(settings) if may_chat else settings)
+    resources.refuse_other_models()
     warn_of_ignored(settings, settings.given().keys() - in_reserve)
     return resources
 

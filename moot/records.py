@@ -119,6 +119,10 @@ class Turn(BaseModel):
     agent: int
     text: str = ""
     answer: str | None = None
+    wording: str | None = None
+    """The phrase that gave the answer, if `answer` drops words of it: `8 pears` for `8`."""
+    restatement: str | None = None
+    """Its reply when asked for its final answer alone, since `text` did not give it plainly."""
     sample: int = 1
     """Which of the agent's candidate replies in this round it is."""
     attempt: int = 1
@@ -195,6 +199,8 @@ class Result(BaseModel):
     """Agents who reached the answer before hearing anyone, over agents meant to be asked."""
     votes: dict[str, float] = {}
     """Each answer with its weight, highest first."""
+    spread: float | None = None
+    """With a median or a mean, the highest answer less the lowest."""
     confidence: float | None = None
     """The calibrated chance that the answer is right. Only a tuned policy gives one."""
     deferred: bool = False

@@ -18,7 +18,7 @@ TAGS = {
 """Each mark that opens thinking, and the one that closes it."""
 
 _TAG = re.compile("|".join(map(re.escape, [*TAGS, *TAGS.values()])))
-_CHANNEL = re.compile(r"(?:<\|start\|>assistant[^<]*)?<\|channel\|>(\w+)")
+_CHANNEL = re.compile(r"(?:<\|start\|>assistant[^<]*|^\s*|(?<=\|>))<\|channel\|>(\w+)")
 _CHANNEL_TEXT = re.compile(r"<\|message\|>(.*?)(?:<\|(?:end|return|call)\|>|$)", re.DOTALL)
 # A server that skips special tokens leaves the channels' names run into the text.
 _BARE_ANALYSIS = re.compile(r"\s*(?:assistant)?analysis[A-Z]")
@@ -27,7 +27,7 @@ _BARE_FINAL = "assistantfinal"
 
 def without_thinking(text: str) -> str:
     """Drop thinking, also where it is never closed or the chat template opened it."""
-    return "".join(_said_and_thought(_final_channel(text))[0]).strip()
+    return _said_and_thought(_final_channel(text))[0].strip()
 
 
 def thinking_in(text: str) -> str:
@@ -38,7 +38,7 @@ def thinking_in(text: str) -> str:
 
 def closes_unopened(text: str) -> bool:
     """Whether the text began inside thinking, which its chat template must have opened."""
-    return _parts(text)[1:2] in ([closing] for closing in TAGS.values())
+    return _unopened_end(text) is not None
 
 
 def has_marks(text: str) -> bool:
@@ -46,30 +46,24 @@ def has_marks(text: str) -> bool:
     return without_thinking(text) != text.strip()
 
 
-def _said_and_thought(text: str) -> tuple[list[str], list[str]]:
-    said: list[str] = []
-    thought: list[str] = []
-    thinking = False
-    for part in _parts(text):
-        if part in TAGS:
-            thinking = True
-        elif part not in TAGS.values():
-            (thought if thinking else said).append(part)
-        elif thinking:
-            thinking = False
-        else:
-            said, thought = [], thought + said
-    return said, thought
+def _said_and_thought(text: str) -> tuple[str, list[str]]:
+    """Thinking opens a reply. A tag that comes after the reply has begun is part of it."""
+    thought = []
+    if closing := _unopened_end(text):
+        thought, text = [text[: closing.start()]], text[closing.end() :]
+    while (opening := _TAG.match(text := text.lstrip())) and opening[0] in TAGS:
+        thinking, _, text = text[opening.end() :].partition(TAGS[opening[0]])
+        thought.append(thinking)
+    return text, thought
 
 
-def _parts(text: str) -> list[str]:
-    """Text and tags in turn. A tag in backticks is only being talked about."""
-    parts, start = [], 0
-    for tag in _TAG.finditer(text):
-        if text[tag.start() - 1 : tag.start()] + text[tag.end() : tag.end() + 1] != "``":
-            parts += [text[start : tag.start()], tag[0]]
-            start = tag.end()
-    return [*parts, text[start:]]
+def _unopened_end(text: str) -> re.Match[str] | None:
+    """A first tag that closes, unless it is quoted or stands as a word in a sentence."""
+    if not (tag := _TAG.search(text)) or tag[0] in TAGS or text.count("```", 0, tag.start()) % 2:
+        return None
+    before, after = text[: tag.start()][-1:], text[tag.end() :][:1]
+    is_mentioned = before in (" ", "`", '"', "'", "(") and after in tuple(" `\"').,")
+    return None if is_mentioned else tag
 
 
 def _final_channel(text: str) -> str:
@@ -79,7 +73,7 @@ def _final_channel(text: str) -> str:
         named = dict(zip(channels[::2], channels[1::2], strict=True))
         final = _CHANNEL_TEXT.search(named.get("final", ""))
         return final[1] if final else ""
-    if _BARE_FINAL in text:
+    if re.search(rf"(?<![ `\"']){_BARE_FINAL}", text):
         return text.rpartition(_BARE_FINAL)[2]
     return "" if _BARE_ANALYSIS.match(text) else text
 

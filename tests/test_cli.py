@@ -17,13 +17,15 @@ def flags(server):
 
 
 def test_ask_shows_the_debate_and_writes_nothing(cli, flags, tmp_path):
-    outcome = cli("ask", "2 + 2?", *flags)
+    outcome = cli("ask", "2 + 2?", *flags, "--method", "cmad")
     assert outcome.status == 0 and not list(tmp_path.iterdir())
     assert all(part in outcome.out for part in ("Strategies", "Round 2 · Agent 3", "Answer: 4"))
 
 
 def test_json_is_alone_on_standard_output(cli, flags):
-    outcome = cli("ask", "2 + 2?", *flags, "--json", "--agents", 2, "--rounds", 3)
+    outcome = cli(
+        "ask", "2 + 2?", *flags, "--method", "cmad", "--json", "--agents", 2, "--rounds", 3
+    )
     result = json.loads(outcome.out)
     assert (result["answer"], result["agreement"], len(result["strategies"])) == ("4", 1, 2)
     assert [(turn["round"], turn["agent"]) for turn in result["turns"]][-1] == (3, 2)
@@ -64,7 +66,7 @@ def test_a_dash_reads_standard_input(flags, server):
 
 def test_every_setting_has_a_described_flag(cli):
     offered = set(re.findall(r"--([a-z0-9-]+)", cli("ask", "--help").out))
-    assert {name.replace("_", "-") for name in set(Settings.model_fields) - NOT_FLAGS} <= offered
+    assert {name.replace("_", "-") for name in set(Settings.names()) - NOT_FLAGS} <= offered
     assert all(field.description for field in Settings.model_fields.values())
 
 
@@ -94,7 +96,10 @@ def test_eval_compare_and_report(cli, flags, tmp_path):
     found = json.loads(cli("eval", "q.json", *flags, "--json").out)
     assert [found[key] for key in ("n", "n_correct", "n_errors", "accuracy")] == [4, 1, 0, 0.25]
     assert "Too few questions" in cli("compare", "q.json", "--methods", "cot,debate", *flags).out
-    assert cli("report", "runs/q-compare", "runs/q-cmad", "--csv", "all.csv").status == 0
+    assert (
+        cli("report", "runs/q-compare", "runs/q-self-consistency-lead", "--csv", "all.csv").status
+        == 0
+    )
     assert "self-consistency@6" in (tmp_path / "runs/q-compare/report.html").read_text("utf-8")
     assert len((tmp_path / "all.csv").read_text("utf-8").splitlines()) == 1 + 4 * 4
 

@@ -1,23 +1,22 @@
 """Whether two answers are one: for votes, and for grading against a gold answer."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import combinations
 from string import ascii_uppercase
 
-from moot.answers.choices import letters_of
-from moot.answers.extraction import extract
 from moot.answers.forms import as_json, same_form
+from moot.answers.grouping import Same, as_code, cluster
 from moot.answers.numbers import Number, is_title, parse_number, parse_numbers
+from moot.answers.options import letters_of
+from moot.answers.reading import read
 from moot.answers.symbolic import same_maths
-from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, tidy
+from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, is_code, tidy
 from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 from moot.records import AnswerType
 
 Comparison = bool | tuple[str, str]
 """A verdict, or the two expressions that a LaTeX worker has to compare for one."""
-Same = Callable[[str, str], bool]
 
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
 _PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 is no subtraction.
@@ -44,31 +43,9 @@ def group(
     *,
     same: Same | None = None,
 ) -> list[int | None]:
-    """A number for each answer, shared by equivalent ones and counted from 0 as they appear.
-
-    An answer that fits two different ones, as `5` fits `5 km` and `5 m`, sides with neither.
-    `same` stands in for `equivalent`.
-    """
+    """A number for each answer, shared by equivalent ones. `same` stands in for `equivalent`."""
     same = same or (lambda a, b: equivalent(a, b, answer_type, choices))
-    distinct = [answer for answer in dict.fromkeys(answers) if answer is not None]
-
-    def is_vague(answer: str) -> bool:
-        fits = [other for other in distinct if compare(answer, other, answer_type, choices) is True]
-        return any(compare(*pair, answer_type, choices) is False for pair in combinations(fits, 2))
-
-    vague = {answer: is_vague(answer) for answer in distinct}
-    groups: list[list[str]] = []
-    numbers: dict[str | None, int] = {}
-    for answer in distinct:
-        fitting = (
-            number
-            for number, members in enumerate(groups)
-            if all(vague[other] == vague[answer] and same(other, answer) for other in members)
-        )
-        numbers[answer] = next(fitting, len(groups))
-        groups += [[]] * (numbers[answer] == len(groups))
-        groups[numbers[answer]].append(answer)
-    return [numbers.get(answer) for answer in answers]
+    return cluster(answers, same, lambda a, b: compare(a, b, answer_type, choices))
 
 
 def is_correct(
@@ -82,17 +59,21 @@ def is_correct(
 
 
 def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:
-    """Whether an answer is the gold as a reply would be read, rounded, or in a sentence."""
+    """Whether an answer is the gold as a reply would be read, reordered, rounded, or asserted."""
     if choices:
-        return False
+        picked = [set(_picked(one, choices)) for one in (answer, gold)]
+        return all(picked) and picked[0] == picked[1]
     if answer == gold or answer in _readings(gold, answer_type):
         return True
     if answer_type == "choice" or max(len(answer), len(gold)) > MAX_ANSWER_CHARS:
         return False
     answer, gold = tidy(answer), tidy(gold)
-    given, wanted = parse_number(answer), parse_number(gold)
-    if given and wanted:
-        return answer_type != "text" and _rounds(wanted, to=given)
+    given, wanted = (parse_numbers(one, several=True) for one in (answer, gold))
+    # A gold seldom means the order of its numbers, unless it names them.
+    if answer_type != "text" and given[1:] and wanted[1:] and "=" not in gold:
+        return _same_values(*(sorted(one, key=lambda n: n.value) for one in (given, wanted)))
+    if (number := parse_number(answer)) and (exact := parse_number(gold)):
+        return answer_type != "text" and _rounds(exact, to=number)
     return _asserts(fold(answer), fold(gold))
 
 
@@ -105,7 +86,7 @@ def compare(a: str, b: str, answer_type: AnswerType, choices: Sequence[str]) -> 
 def _readings(gold: str, answer_type: AnswerType) -> set[str | None]:
     """A reply that repeats the gold is shortened by the reader, so the gold is shortened alike."""
     replies = [f"The answer is {gold}.", f"The answer is {gold}", rf"\boxed{{{gold}}}"]
-    return {extract(reply, answer_type) for reply in replies}
+    return {read(reply, answer_type).answer for reply in replies}
 
 
 @lru_cache(maxsize=16_384)
@@ -116,17 +97,17 @@ def _compare(a: str, b: str, answer_type: AnswerType, choices: tuple[str, ...]) 
             return picked[0] == picked[1]
     if (x := as_json(a)) and (y := as_json(b)):
         return x == y
-    if max(len(a), len(b)) > MAX_ANSWER_CHARS:
-        return fold(a) == fold(b)
+    if is_code(a) or is_code(b) or max(len(a), len(b)) > MAX_ANSWER_CHARS:
+        return as_code(a) == as_code(b)
     a, b = tidy(a) or a, tidy(b) or b
     return _same_words(a, b) if answer_type in ("text", "open") else _same_meaning(a, b)
 
 
-def _picked(answer: str, choices: Sequence[str]) -> set[str]:
+def _picked(answer: str, choices: Sequence[str]) -> list[str]:
     """The choices' texts, since some published questions offer one choice twice."""
     texts = dict(zip(ascii_uppercase, choices, strict=False))
-    letters = letters_of(answer[:MAX_ANSWER_CHARS], choices)
-    return {texts.get(letter, letter) for letter in letters.split(", ")} if letters else set()
+    letters = letters_of(answer, choices, ranked=True)
+    return [texts.get(letter, letter) for letter in letters.split(", ")] if letters else []
 
 
 def _same_words(a: str, b: str) -> bool:
@@ -139,7 +120,7 @@ def _same_words(a: str, b: str) -> bool:
 
 def _same_meaning(a: str, b: str) -> Comparison:
     if _LETTERS.fullmatch(a) and _LETTERS.fullmatch(b):
-        return letters_of(a, ()) == letters_of(b, ())
+        return letters_of(a, (), ranked=True) == letters_of(b, (), ranked=True)
     a, b = _CALCULATION.sub("", a), _CALCULATION.sub("", b)
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
@@ -160,9 +141,7 @@ def _same_meaning(a: str, b: str) -> Comparison:
 
 
 def _same_values(first: list[Number], second: list[Number]) -> bool:
-    """In any order, since a question that asks for two ages seldom fixes one."""
-    xs, ys = (sorted(numbers, key=lambda number: number.value) for numbers in (first, second))
-    return len(xs) == len(ys) and all(x.matches(y) for x, y in zip(xs, ys, strict=True))
+    return len(first) == len(second) and all(map(Number.matches, first, second))
 
 
 def _as_maths(text: str, numbers: list[Number]) -> tuple[str, Unit]:

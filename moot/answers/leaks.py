@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
-from moot.answers.choices import letter_of
 from moot.answers.equivalence import equivalent
-from moot.answers.extraction import extract
+from moot.answers.markers import marks
 from moot.answers.numbers import NUMERAL, SPELLED, Number, parse_number, parse_numbers
+from moot.answers.options import letter_of
+from moot.answers.phrases import read_phrase
 from moot.answers.text import MAX_ANSWER_CHARS, fold, tidy
 
 _RESULT_CUE = re.compile(
@@ -23,8 +24,8 @@ _LIST_NUMBER = re.compile(r"^\W{0,4}\d+[.)] ", re.MULTILINE)
 
 def states_answer(text: str, answer: str, question: str, choices: Sequence[str] = ()) -> bool:
     """Whether a text states the answer. What the question itself says counts only as a result."""
-    marked = extract(text, choices=choices, cut_off=True)
-    if marked and equivalent(marked, answer, choices=choices):
+    marked = (read_phrase(mark.phrase, "auto").answer for mark in marks(text))
+    if any(one and equivalent(one, answer, choices=choices) for one in marked):
         return True
     text, question = tidy(_LIST_NUMBER.sub("", text)), tidy(question)
     if letter := letter_of(answer, choices) if choices else None:

@@ -1,210 +1,128 @@
-"""The places where a reply's author marks an answer, and what is written there."""
+"""The places where a reply marks an answer, and what is written there."""
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from moot.answers.boxes import BOX, box_contents, with_earlier_boxes
 from moot.answers.forms import json_at
-from moot.answers.phrases import short_text
-from moot.answers.text import MAX_ANSWER_CHARS, before_prose, sentences, tidy
+from moot.answers.text import MAX_ANSWER_CHARS, sentences
 
-MAX_TRIED = 20  # A reply stuck in a loop repeats its marker thousands of times.
+MOST_MARKERS = 20  # A reply stuck in a loop repeats its marker thousands of times.
+FENCE = re.compile(r"```(?:[\w+#-]*[ \t]*\n)?(.+?)\s*```", re.DOTALL)
 
 _KEY = r"(?:(?:final|correct|short)[ _]?)?answer"
-_REMAINS = r"""\ (?:remains|stays) (?:\ (?:the\ same|unchanged))? (?:\ at)?
-      (?=:?\ [-$\\(*]{0,4}(?!100%\ [a-z])\d)
-    | \ (?-i:remains|stays) (?=\ [(*]{0,3}(?!the\ same|unchanged|correct|valid)(?-i:[A-Z]))"""
-"""A description follows this more often than an answer does, and headings capitalise it."""
+_BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])")
 _MARKER = re.compile(
-    rf"""(?P<box>{BOX.pattern}) | (?P<key>["']{_KEY}["']\ ?:\s*) | <{_KEY}>
+    rf"""(?P<box>{_BOX.pattern}) | (?P<object>(?:^|(?<=:\ ))(?=\{{\s*")) | <{_KEY}>
     | \#\#\#\#[ ]?(?=[-\\$(.]{{0,3}}\d(?![.)]\ \S)|(?<=\n.{{5}})[^\n]+\Z)
-    | 答案(?:[是为為]|\**:) | 答え[は:] | 정답(?:은|\ ?:) | उत्तर\ ?:
-    | (?:\b|(?<=\b__)) (?: (?:answer|ans|option):?\ (?=(?-i:[A-J])\.?$)
-      | (?:answer|ans(?=:)|(?:correct|best)\ (?:option|choice))[*_]{{0,2}}
-        (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
-          | {_REMAINS}
-          | (?P<label>\ ?[:=]|\ [-\N{{EN DASH}}](?=\ \W{{0,2}}(?-i:[A-Z\d]))
-            |(?<=final\ answer)$|(?<=final\ answer\*\*)$) )
-      | (?:antwort|antwoord|svar|réponse|respuesta|resposta|risposta|odpowiedź|ответ|cevap|jawaban
-          |الإجابة|الجواب) (?:\ (?:final|corre[ct])\w*)?\**
-        (?:\ ?:|\ (?:ist|lautet|is|est|es|é|è)\b) )""",
+    | (?:\b|(?<=__)) (?:answer|ans(?=:)|(?:correct|best)\ (?:option|choice))[*_]{{0,2}}
+      (?: (?:\ (?:to|for)\ [^.:\n]{{1,80}}?)?\ (?:is|(?:would|should|must|will)\ be)\b
+        | \ ?: | (?<=final\ answer)$ | (?<=final\ answer\*\*)$ )
+    | (?P<foreign> 答案(?:[是为為]|\**:) | 答え[は:] | 정답(?:은|\ ?:) | उत्तर\ ?:
+      | (?:\b\w+\ )?\b(?:antwort|antwoord|svar|réponse|respuesta|resposta|risposta|odpowiedź|ответ
+          |cevap|jawaban|الإجابة|الجواب) (?:\ (?:final|corre[ct])\w*)?\**
+        (?:\ ?[:—]|\ (?:ist|lautet|is|est|es|é|è)\b) )""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_PEER_SAYS = (
-    r"\b(?:agent|attempt|reply|solution)(?: #?[A-J\d])? (?:\w+ )?(?:says|said|wr[io]tes?|claim\w+"
-    r"|state[sd]|thinks|argue[sd]|conclude[sd]|suggest\w+|believes|found)"
-)
-SOMEONE_ELSES = re.compile(
-    r"(?:\b(?:their|your|his|her|whose|other|previous|earlier|initial|original|wrong|incorrect)|'s"
-    rf"|\b(?:if|whether|suppose|check|verify) (?:the|this|our|my)|{_PEER_SAYS} (?:that )?the)"
-    rf' (?:final )?$|{_PEER_SAYS}[:,*\s]+["“][^"”]*$',
-    re.IGNORECASE,
-)
-_OPENING = re.compile(
-    r"(?:[\s:*_}]|```(?:json|text)?(?!\w)|\.{3}(?= ?\S)|…(?= ?\S))*"
-    r"(?:- (?=\D)|(?:correct|right): )?"
-)
-_SYMBOL = re.compile(
-    r"""(?::\**(?=\ ))? (?:\ *|:?\s+(?=[^\w\s$`\\*-]{1,2}\Z)) (?!:?\*\*\.?$|[.…]|:$)
-    (?P<wrap>\*\*|[`"](?!`))? (?P<symbol>[^\w\s]{1,4}?) (?(wrap)(?P=wrap))
-    (?: \.?\s*\Z | \.\s | ,?\ because | (?(wrap)|(?<![$\[({`*:"-]))\n )""",
-    re.VERBOSE,
-)
-_UNOPENED = re.compile(r"""^([^(\[]+?)["'.]{0,2}\)\W*$|^([^{]+?)"?\}.*""")  # "(The answer is 4)"
-_STEPS_OR_CODE = re.compile(r"[:*\s]*\n(?:1[.)] \S|[ -]*(?:```(?!json|text)[a-z]|`?print\())")
-_LIST = re.compile(r"[:*\s]*((?:\n\s*(?:[-*•] .+|\d\d?[.)] [^=\n]*[^\n.:]$)){2,})", re.MULTILINE)
-_OPENS_JSON = re.compile(rf"""{_OPENING.pattern}`?[\[{{]+\s*["'{{]""")
-_STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"?|[][{}]')
-_COMMENTARY = re.compile(
-    r"reason|rationale|expla|justif|confidence|th(?:ought|ink)|step|why|note", re.I
-)
-_ASIDE = re.compile(rf"(?:{_COMMENTARY.pattern})\w*(?::| that)", re.IGNORECASE)
-_UNIT_FIELD = re.compile(r"""["']units?["']\s*:\s*["']([^"']+)""", re.IGNORECASE)
-_SINGLE_QUOTED = re.compile(r"'(.{1,600}?)'\s*[,}]")
-_WORKING = re.compile(r"\d|:$|\b(?:first|let|step|we|I|to (?:find|solve|calculate|work))\b", re.I)
+_OPENING = re.compile(r"(?:[\s:]|\*\*|__|(?<=:)\*|\}(?= ?[\w\\(])|\.{3}(?= ?\w))*")
+_SYMBOLS = re.compile(r"(`?)((?![.…])[^\w\s][^\w\n]*?)\1(?:\*\*)?(?:\.?$|\. |,? because)", re.M)
 _DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
+_BULLET = re.compile(r"(?:[-*•]|\d\d?[.)]) ")
+_ITEM = re.compile(rf"^{_BULLET.pattern}([^:=\n]*[^:=.\n])$", re.MULTILINE)
+_COMMENTARY = re.compile(r"reason|rationale|expla|justif|confid|th(?:ought|ink)|step|why|note")
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     phrase: str
     """The box's contents, the JSON value, or the rest of the sentence."""
     lead: str = ""
-    """The text up to the phrase, marker included."""
-    line: str = ""
-    """The phrase with the rest of its line, for a known answer that holds a full stop."""
+    """Its sentence, up to the marker."""
+    rest: str = ""
+    """What follows it, up to the next marker."""
     is_literal: bool = False
-    """JSON, a list or a bare symbol, in which no punctuation is decoration."""
-    is_heading: bool = False
-    """`Answer:` may only stand over the working."""
-    is_prose: bool = False
-    """`The answer is` can also go on to describe or deny an answer, as `Answer:` cannot."""
+    """JSON, code or symbols, in which no punctuation is decoration."""
+    marker: str | None = None
+    """`box`, `object` or `foreign`, if it is one of those."""
 
 
-def marks(text: str) -> Iterator[Mark]:
-    """The author's own marked answers, last first."""
-    for marker in reversed(_outer_markers(text)):
-        before = text[max(0, marker.start() - MAX_ANSWER_CHARS) : marker.start()]
-        lead = before + marker[0]
-        if marker["box"]:
-            if contents := box_contents(text, marker.end()):
-                yield _enclosed(with_earlier_boxes(contents, before), lead)
-        elif marker["key"]:
-            quoted = _SINGLE_QUOTED.match(text, marker.end())
-            if (value := quoted[1] if quoted else json_at(text, marker.end())[0]) is not None:
-                fields = before.rpartition("{")[2] + text[marker.end() :].partition("}")[0]
-                yield _of_value(_with_unit(value, fields), lead)
-        elif not SOMEONE_ELSES.search(before) and (mark := _after(marker, lead)):
-            yield mark
+def marks(text: str) -> list[Mark]:
+    """The marked answers, in order. A marker within one, as in JSON, is part of it."""
+    found: list[Mark] = []
+    end = 0
+    for marker in list(_MARKER.finditer(text))[-MOST_MARKERS:]:
+        if marker.start() < end or not (value := _value_after(marker)):
+            continue
+        before = text[max(end, marker.start() - MAX_ANSWER_CHARS) : marker.start()]
+        phrase, is_literal, stop = value
+        if found and marker["box"] and re.fullmatch(r"[$ ]*(?:,|,? and) [$ ]*", before):
+            first = found.pop()
+            phrase, before = ", ".join(dict.fromkeys([first.phrase, phrase])), first.lead
+        elif found:
+            found[-1] = found[-1]._replace(rest=text[end : marker.start()])
+        lead = sentences(f"{before}|")[-1].removesuffix("|")
+        found.append(Mark(phrase, lead, text[stop:], is_literal, marker.lastgroup))
+        end = stop
+    return found
 
 
-def closing_json(text: str) -> Mark | None:
-    """The answer in the unmarked JSON object that a reply ends with, or else that whole object."""
-    text = text.rstrip("`\n ")
-    starts = re.finditer(r"(?:^|(?<=: ))\{", text, re.MULTILINE) if text.endswith("}") else ()
-    for _, start in zip(range(MAX_TRIED), starts, strict=False):
-        value, end = json_at(text, start.start())
-        if end == len(text) and value:
-            if any(_json_end(marker) == end for marker in _outer_markers(text)[-1:]):
-                return None
-            answers = [value[key] for key in value if re.fullmatch(_KEY, key, re.IGNORECASE)]
-            answer = _with_unit(answers[-1], start.string[start.start() :]) if answers else value
-            return _of_value(answer, text[: start.start()])
-    return None
+def last_boxed(text: str) -> str | None:
+    r"""The contents of a text's last `\boxed{...}`, as written."""
+    boxes = list(_BOX.finditer(text))
+    return _box_at(text, boxes[-1].end())[0] or None if boxes else None
 
 
-def _outer_markers(text: str) -> list[re.Match[str]]:
-    """The last markers, without those in marked JSON, where an `"answer"` is only a field."""
-    outer: list[re.Match[str]] = []
-    end: int | None = 0
-    for marker in list(_MARKER.finditer(text))[-MAX_TRIED:]:
-        is_inside = marker["key"] if end is None else marker.start() < end
-        if not is_inside:
-            outer.append(marker)
-            end = _json_end(marker)
-    return outer
-
-
-def _json_end(marker: re.Match[str]) -> int | None:
-    """Where the JSON after a marker ends, if there is any; `None` if it is never closed."""
-    if not _OPENS_JSON.match(marker.string, marker.end()):
-        return marker.end()
-    depth = 0
-    for token in _STRING_OR_BRACKET.finditer(marker.string, marker.end()):
-        depth += (token[0] in "[{") - (token[0] in "]}")
-        if depth <= 0:
-            return token.end()
-    return None
-
-
-def _after(marker: re.Match[str], lead: str) -> Mark | None:
+def _value_after(marker: re.Match[str]) -> tuple[str, bool, int] | None:
+    """What a marker marks, whether that is literal, and where it ends."""
     text, start = marker.string, marker.end()
+    if marker["box"]:
+        contents, end = _box_at(text, start)
+        is_marked = contents and not _MARKER.search(contents)
+        return (contents, not re.search(r"\w|\\", contents), end) if is_marked else None
+    start += len(opening[0]) if (opening := _OPENING.match(text, start)) else 0
+    fence = FENCE.match(text, start)
+    value, end = json_at(text, fence.start(1) if fence else start)
+    if isinstance(value, dict) or (isinstance(value, list) and '"' in text[start:end]):
+        return *_unwrapped(value, marker["object"] is not None), fence.end() if fence else end
+    if fence:
+        return fence[1], True, fence.end()
     after = re.split(f"(?i)</{_KEY}>", text[start : start + MAX_ANSWER_CHARS])[0]
-    emphasis = re.findall(r"\*\*|__|(?<!\S)[*_](?=\w)", lead.rpartition("\n")[2])
-    unclosed = emphasis[-1] if len(emphasis) % 2 else ""
-    if symbol := _SYMBOL.match(after.replace(unclosed, "", 1)) or _SYMBOL.match(after):
-        return Mark(symbol["symbol"], lead, is_literal=True)
-    skipped = opening.end() if (opening := _OPENING.match(after)) else 0
-    if items := _items(after):
-        return Mark(", ".join(items), lead, is_literal=len(items) > 1)
-    rest = after[skipped:]
-    if not rest or _STEPS_OR_CODE.match(after):
+    if marker["object"] is not None or not after.strip():
         return None
-    if re.match(r'`?(?:\{\s*"|\[\s*(?:["{\[]|.*,))', rest, re.DOTALL):
-        value, end = json_at(text, start + skipped + rest.startswith("`"))
-        if value and not re.match(r" ?(?:[\\\N{UNION}]|U |,? (?:and|or) \[)", text[end : end + 8]):
-            return _of_value(value, lead)
-    phrase = display[0] if (display := _DISPLAY.match(rest)) else sentences(rest)[0]
-    if BOX.search(phrase):
-        return None
-    is_heading = bool(
-        marker["label"] is not None
-        and re.search(r"\d", rest[len(phrase) :])
-        and _WORKING.search(phrase)
-        and (len(re.findall(r"\b[a-z]{2,}", phrase)) > 3 or _LIST.match(after))
-        and not before_prose(tidy(phrase))
+    display = _DISPLAY.match(after)
+    if not display and (symbols := _SYMBOLS.match(after)):
+        return symbols[2], True, start + symbols.end()
+    if _BULLET.match(after) and "\n" in text[marker.end() : start]:
+        items = after.partition("\n\n")[0]
+        is_list = len(_ITEM.findall(items)) == len(items.splitlines())
+        return ", ".join(_ITEM.findall(items)) if is_list else "", False, start + len(items)
+    is_enclosed = text.startswith("</", start + len(after))
+    phrase = (
+        after.strip() if is_enclosed else display[0] if display else sentences(after)[0].rstrip("!")
     )
-    if lead.count('"') % 2:  # The marker is inside a string.
-        phrase = re.split(r'"\s?}|",\s*"', phrase)[0]
-    phrase = _UNOPENED.sub(r"\1\2", phrase).rstrip("!")
-    is_prose = marker[0].endswith((" is", " be")) and not after.startswith(":")
-    return Mark(phrase, lead, rest.partition("\n")[0], is_heading=is_heading, is_prose=is_prose)
+    return None if _MARKER.search(phrase) else (phrase, False, start + len(phrase))
 
 
-def _items(after: str) -> list[str]:
-    """The items of a list under a marker, unless they are steps on the way to a result."""
-    if not (listed := _LIST.match(after)) or BOX.search(listed[1]):
-        return []
-    lines = (line.split(maxsplit=1)[-1] for line in listed[1].splitlines() if line.strip())
-    items = [short_text(line) for line in map(tidy, lines) if not _ASIDE.match(line)]
-    are_sentences = any(len(item.split()) > 2 for item in items)
-    return [] if are_sentences and re.search(r"\d", after[listed.end() :]) else items
+def _unwrapped(value: Any, is_unmarked: bool) -> tuple[str, bool]:
+    """An object that holds only an answer, its unit and the reasons for it gives that answer."""
+    keys = [key for key in value if re.fullmatch(_KEY, key, re.I)] if type(value) is dict else []
+    if keys:
+        others = [key for key in value if key != keys[0] and not _COMMENTARY.match(key.lower())]
+        if others == ["unit"] and not isinstance(value[keys[0]], str):
+            return f"{value[keys[0]]} {value['unit']}", False
+        if is_unmarked or not others:
+            value = "" if value[keys[0]] is None else value[keys[0]]
+    if isinstance(value, str):
+        return value[:MAX_ANSWER_CHARS], False
+    return json.dumps(value, ensure_ascii=False), isinstance(value, dict | list)
 
 
-def _with_unit(value: object, fields: str) -> object:
-    unit = _UNIT_FIELD.search(fields)
-    return f"{value} {unit[1]}" if unit and str(value)[-1:].isdecimal() else value
-
-
-def _of_value(value: object, lead: str) -> Mark:
-    if isinstance(
-        value, dict
-    ):  # One that holds only an answer and the reasons for it is a wrapper.
-        keys = [key for key in value if not _COMMENTARY.match(key)]
-        if len(keys) == 1 and re.fullmatch(_KEY, keys[0], re.IGNORECASE):
-            value = value[keys[0]]
-    if value is None or isinstance(value, str):
-        return _enclosed(value or "", lead)
-    written = json.dumps(value, ensure_ascii=False)
-    return Mark(written, lead, is_literal=isinstance(value, dict | list))
-
-
-def _enclosed(contents: str, lead: str) -> Mark:
-    contents = contents.strip()
-    value, end = json_at(contents) if contents.startswith(('{"', '["')) else (None, 0)
-    if value and end == len(contents):
-        return _of_value(value, lead)
-    is_symbol = bool(_SYMBOL.fullmatch(contents))
-    return Mark(contents[:MAX_ANSWER_CHARS], lead, is_literal=is_symbol)
+def _box_at(text: str, start: int) -> tuple[str, int]:
+    window, depth = text[start : start + MAX_ANSWER_CHARS], 0
+    if unbraced := re.match(r"\s*([^\s${][^\s$]*)", window):
+        return unbraced[1], start + unbraced.end()
+    for brace in re.finditer(r"\\.|[{}]", window):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if depth == 0:
+            contents = window[: brace.start()].strip()[1:].strip()
+            return contents if contents.strip(".…?_ ") else "", start + brace.end()
+    return "", start

@@ -49,17 +49,14 @@ _QUANTITY = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-OPERATION = (
-    r"(?:or|and (?:over|up|above)|squared|cubed|factorial|plus|minus|thirds?|bce?"
-    r"|(?:divided|multiplied) by|raised to|to the (?:\w+ )?power|to the \w+th$"
-    r"|times (?:the )?(?:\w+ )?root)\b"
-)
-"""Words after a number that make it stand for another."""
 _NOT_A_UNIT = re.compile(
-    rf" (?:{OPERATION}|[ap]\.m"
-    r"|(?:halves|half|quarters? of|fourths?|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am)\b)",
+    r" (?:(?:or|and (?:over|up|above)|squared|cubed|factorial|plus|minus|thirds?|bce?|mil|mille"
+    r"|(?:divided|multiplied) by|raised to|to the (?:\w+ )?power|to the \w+th$|times .*root"
+    r"|halves|half|quarters? of|fourths?|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am)\b"
+    r"|[ap]\.m|[mb]il+(?:[ij]?o[en]|[ij]ard|hõ)|миллион|миллиард|тысяч|tausend)",
     re.IGNORECASE,
 )
+"""Words after a number that make it stand for another."""
 _LATEX_FRACTION = re.compile(r"\\frac ?(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
 _WORDY_FRACTION = re.compile(
     rf"""(?:(?P<whole>\d+|{"|".join(_WORDS)})\ and\ )?

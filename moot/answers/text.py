@@ -7,8 +7,14 @@ from functools import lru_cache
 MAX_ANSWER_CHARS = 600
 """Patterns run on no more text than this, so their cost does not grow with a reply's length."""
 
-EXCLUSION = r"(?:not|never|(?:any\w*|every\w*|all) but|except(?: for)?|other than|apart from)"
-NEGATION = re.compile(rf"\b(?:{EXCLUSION}|neither|incorrect|wrong)\b|n't\b")
+DENIAL = re.compile(
+    r"""\b(?:not|never|cannot|neither|nor|nothing|hardly|incorrect|wrong|mistaken?|except|doubt\w*
+      |un(?:likely|like|related|able)|irrelevant|contrary|reject\w*|disagree\w*|rul\w+\ out
+      |(?:any\w*|every\w*|all)\ but|(?:rather|other)\ than|(?:far|apart)\ from|instead\ of
+      |no\ (?:\w+\ )?(?:to|of|that|way))\b | n't\b | :\ (?:no|false)\W*$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""Words that put what is near them in doubt. They never choose an answer."""
 
 _CONTROL_TOKEN = re.compile(r"<\|[^|<>\n]{1,30}\|>|</s>|<(?:end_of_turn|eos)>")
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
@@ -68,6 +74,12 @@ _PROSE_WORD = re.compile(
     (?:[^\W\d_]{3,}|(?i:is|so|or|in|of|to|as|at|if|we|it|he|no|[ckm]m|ft|kg|sq)\b)""",
     re.VERBOSE,
 )
+_CODE = re.compile(
+    r"""\n | ^(?i:select|delete|insert|update|with)\ .*\b(?i:from|into|set)\b.*[=<>*(;] | ^SELECT\b
+    | ^(?:def|lambda|return|function)\b.*[(:] | \w\ ?(?:==|!=|=>|&&|\|\|) | ^\w+\ (?:\w+\ )?--?[a-z]
+    | (?<![\\\w])(?!sqrt|(?:arc)?(?:sin|cos|tan)|log|exp)[a-z_][\w.]{2,}[(\[](?!s\))""",
+    re.VERBOSE,
+)
 _LINKING_WORD = re.compile(r"an?|the|of|and|in|on|at|to|for|d[aeiu]|v[ao]n|vs?")
 
 
@@ -111,6 +123,11 @@ def before_prose(text: str) -> str:
     r"""The mathematics that a text opens with: `2\sqrt{3}` of `2\sqrt{3} metres long`."""
     word = _PROSE_WORD.search(text)
     return text[: word.start()].rstrip(" ,;(") if word else text
+
+
+def is_code(text: str) -> bool:
+    """Whether every character of a text may matter, as in a query, a program or a command."""
+    return "\\" not in text[:1] and bool(_CODE.search(text[:MAX_ANSWER_CHARS]))
 
 
 def is_name(text: str) -> bool:

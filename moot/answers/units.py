@@ -66,6 +66,8 @@ _JOINT = re.compile(
     r"(?P<per> ?/| per | (?:an?|each|every) (?=hour|day|week|month|year))"
     r"|[·⋅]|-| (?=[a-zA-Z]{1,3}\b)"
 )
+_RATE_OF_THINGS = re.compile(r" ?(?:[a-z]+ )?[a-z]*(?: ?/|\b(?:per|an?|each|every) )")
+"""`2 tablets a day` keeps its noun, since the rate follows that."""
 _NO_MODIFIER = (
     r"an?|the|per|each|every|last|next|and|or|of|in|on|at|to|for|by|from|with|than|that|are"
     r"|\w*[^\Ws]s"  # A plural is the thing counted.
@@ -103,6 +105,9 @@ def unit_at(text: str) -> Unit:
     """The unit that a text opens with: `km per hour` of ` km per hour at most`, not ` apples`."""
     meanings, end = _first_term(text)
     per: set[str] = set()
+    if not meanings and (rate := _RATE_OF_THINGS.match(text)):
+        per, end = _term(text, rate.end())
+        end = end if per else 0
     while meanings and (joint := _JOINT.match(text, end)):
         further, further_end = _term(text, joint.end())
         is_optional = further & _PERIODS or meanings & _RATED

@@ -1,6 +1,7 @@
 """A tuned policy: whom to ask, when to stop, and how sure to be. It holds no address or code."""
 
 import itertools
+import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,12 +11,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from moot.artifacts.trust import check_source
 from moot.errors import InputError
 from moot.files import digest, inside, read_manifest, read_text, write_manifest, write_text
+from moot.forms import OutputSchema
 from moot.models import Model
 from moot.policies.calibration import Calibration
 from moot.prompts import Prompts
 from moot.settings import MOST_AGENTS, MethodSettings, Settings
 
 MANIFEST = "policy.json"
+BEGINNING = "begun.json"
 QUESTIONS = "tuned-on.txt"
 PLANNING = (
     *("agents", "rounds", "samples", "strategy", "weights", "lead", "adaptive", "quorum"),
@@ -23,7 +26,7 @@ PLANNING = (
 )
 """The settings that a policy decides."""
 SHAPING = ("temperature", "max_tokens", "answer_type", "labels", "instructions")
-CODE = ("check", "tools", "plan", "stop")
+CODE = ("check", "reader", "tools", "plan", "stop")
 
 
 def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -130,7 +133,22 @@ class TunedPolicy:
         for name in self.design.models():
             if name.startswith("local:"):
                 check_source(self.folder, "model", name.removeprefix("local:"), settings)
-        return settings.replace(**(self.defaults | settings.given()))
+        # Its members keep the cap on hosted replies, unless they were tuned without it.
+        was = self.manifest.fingerprints.get("settings", {}).get("cap_hosted")
+        cap = {"cap_hosted": was != digest(False)[:12]}
+        pinned = {"pinned_prompts": self._prompts_tuned_with() | settings.pinned_prompts}
+        return settings.replace(**(self.defaults | settings.given() | cap | pinned))
+
+    def _prompts_tuned_with(self) -> dict[str, str]:
+        """Moot's own templates as they were then, if the folder still has the tuning's record."""
+        if not (self.folder / BEGINNING).is_file():
+            return {}
+        then = self.manifest.fingerprints.get("prompts", {})
+        try:
+            prompts = json.loads(read_text(inside(self.folder, BEGINNING)))["prompts"].items()
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError(f"{self.folder / BEGINNING} is damaged.") from None
+        return {name: text for name, text in prompts if digest(text)[:16] == then.get(name)}
 
     def differences(
         self, settings: Settings, models: Mapping[str, Model], prompts: Prompts
@@ -142,14 +160,15 @@ class TunedPolicy:
         ]
         now = {name: model.identity[:12] for name, model in models.items()}
         now |= code_of(settings) | shaping_of(settings)
-        was = then.get("models", {}) | then.get("code", {}) | then.get("settings", {})
+        was = {"reader": "none"} | then.get("code", {}) if "code" in then else {}
+        was |= then.get("models", {}) | then.get("settings", {})
         changed = [name for name in was if now.get(name, was[name]) != was[name]]
         return [f"prompts ({', '.join(edited)})"] * bool(edited) + changed
 
     def caution(self, differences: Sequence[str]) -> str:
         return (
             f"The policy in {self.folder} was tuned with other {', '.join(differences)}, so its "
-            "accuracy and confidence may not hold. Tune it again."
+            "accuracy may not hold, and it gives no confidence. Tune it again."
         )
 
 
@@ -160,4 +179,7 @@ def code_of(settings: Settings) -> dict[str, str]:
 
 def shaping_of(settings: Settings) -> dict[str, str]:
     """Defaults are fingerprinted too, since a later Moot may have others."""
-    return {name: digest(getattr(settings, name))[:12] for name in SHAPING}
+    shaping = {name: getattr(settings, name) for name in (*SHAPING, "cap_hosted")}
+    if settings.vote == "fields" and settings.output_schema:
+        shaping["output_schema"] = OutputSchema.of(settings.output_schema).json
+    return {name: digest(value)[:12] for name, value in shaping.items()}

@@ -1,9 +1,11 @@
 """A trained MLC team: its controller, its role prompts, and an adapter for each agent."""
 
+import os
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 MANIFEST = "team.json"
 CONTROLLER = "controller.safetensors"
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class Member(BaseModel):
@@ -66,12 +69,15 @@ class Team:
         self.fingerprint = digest(
             [manifest.model_dump(exclude={"files"}), *map(weights_digest, parts)]
         )
-        self.defaults = {
+        self.defaults: dict[str, Any] = {
             "agents": len(manifest.members),
             "rounds": manifest.rounds,
             "candidates": manifest.candidates,
         }
         """Unless told otherwise, a team debates as it was trained to."""
+        names = [member.model for member in manifest.members]
+        if all(map(HUB_ID.fullmatch, names)) and not any(map(os.path.exists, names)):
+            self.defaults["model"] = [f"local:{name}" for name in names]
 
     def check(self, seated: Sequence[Model], vote: str) -> None:
         """Refuse agents other than the team's own, or a vote that it has not learned."""

@@ -57,7 +57,11 @@ def show_result(console: Console, result: Result) -> None:
     for note in result.notes:
         console.print(plain(f"Note: {note}", "yellow"))
     for path, field in result.fields.items():
-        if field["agreement"] < 1 and not isinstance(field["value"], dict):
+        if (
+            field["agreement"] < 1
+            and field.get("voted", True)
+            and not isinstance(field["value"], dict)
+        ):
             console.print(
                 plain(f"Disputed: {path}, with {field['agreement']:.0%} behind it", "dim")
             )
@@ -74,6 +78,10 @@ def show_result(console: Console, result: Result) -> None:
     ]
     if result.confidence is not None:
         facts.insert(0, f"Confidence {result.confidence:.0%}" + ", deferred" * result.deferred)
+    if result.spread is not None:
+        facts.insert(0, f"Spread {result.spread:g}")
+    if result.deferred and result.confidence is None:
+        facts.insert(0, "Deferred")
     facts += [] if result.cost is None else [f"cost: {result.cost:.3g}"]
     console.print(plain(" · ".join(facts), "dim"), soft_wrap=True)
 
@@ -87,6 +95,7 @@ def _turn_panel(turn: Turn) -> Panel:
     panel = _panel(plain(turn.text), title, _colour(turn.agent))
     marks = [turn.answer, turn.cut_off and "cut off", turn.shortened and "history shortened"]
     marks.append(None if turn.stated_confidence is None else f"{turn.stated_confidence:.0%} sure")
+    marks.append(None if turn.restatement is None else "asked again")
     marks.append(turn.rejected and "casts no vote")
     panel.subtitle = plain(" · ".join(mark for mark in marks if mark), "bold") or None
     panel.subtitle_align = "right"

@@ -28,7 +28,7 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
     import moot
 
     settings = EvalSettings.parse(flags)
-    folder = settings.out or default_folder(data, str(settings.method))
+    folder = settings.out or _eval_folder(data, settings)
     with prints_to_stderr():
         found = moot.evaluate(data, **{**settings.given(), "out": folder})
     _show(found, [folder], as_json, csv)
@@ -89,6 +89,17 @@ def report(
     if csv:
         open_runs(*folders).to_csv(csv)
     out.print(plain(str(page)), soft_wrap=True)
+
+
+def _eval_folder(data: str, settings: EvalSettings) -> Path:
+    """The method's own folder, or that of a run which began under another default method."""
+    from moot.runs.beginning import as_begun
+    from moot.runs.evaluation import label_of
+
+    earlier = default_folder(data, "cmad")
+    if settings.implied() and as_begun(settings, earlier).method == "cmad":
+        return earlier
+    return default_folder(data, label_of(settings))
 
 
 def default_folder(data: str, purpose: str) -> Path:

@@ -7,18 +7,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from moot.errors import InputError
-from moot.forms.form import Form, UnfitError
+from moot.forms.form import Form
 from moot.forms.labels import Labels
 from moot.forms.objects import Objects
+from moot.forms.own_reader import OwnReader, Reader
 from moot.forms.schema import OutputSchema
 from moot.forms.short import ShortAnswers
 from moot.settings import MethodSettings
 
-__all__ = ["Form", "OutputSchema", "UnfitError", "form_for"]
+__all__ = ["Form", "OutputSchema", "Reader", "form_for"]
 
 
-def form_for(settings: MethodSettings, choices: Sequence[str] = (), schema: Any = None) -> Form:
-    """`schema` is the request's or the graph's, which a method's part of the settings lacks."""
+def form_for(
+    settings: MethodSettings,
+    choices: Sequence[str] = (),
+    schema: Any = None,
+    reader: Reader | None = None,
+) -> Form:
+    """`schema` and `reader` are given apart, since a method's part of the settings lacks them."""
+    form = _asked_for(settings, choices, schema)
+    if reader and form.is_open:
+        raise InputError("An open answer is the whole reply, so leave out `reader` or answer_type.")
+    return OwnReader(form, reader) if reader else form
+
+
+def _asked_for(settings: MethodSettings, choices: Sequence[str], schema: Any) -> Form:
     if settings.vote == "fields":
         if not (schema := schema or getattr(settings, "output_schema", None)):
             raise InputError("A vote on each field needs the fields. Give an `output_schema`.")

@@ -6,12 +6,15 @@ from typing import Any
 
 from moot.answers.forms import json_at
 from moot.errors import InputError, unknown
-from moot.forms.form import UnfitError
 from moot.forms.schema import OutputSchema
 
 Call = dict[str, Any]
 """A tool's `name`, and its `args`."""
 MOST_ACTIONS = 128
+
+
+class UnfitError(ValueError):
+    """A reply's calls cannot be run. The message tells its author why."""
 
 
 class Actions:
@@ -25,7 +28,7 @@ class Actions:
         return name in self._functions
 
     def read(self, calls: Sequence[Call], cut_off: bool) -> str | None:
-        """One spelling for the same calls in any order; None for a reply in text.
+        """One spelling for the same calls in the same order; None for a reply in text.
 
         Raises `UnfitError` if they could not be run, or if text will not do.
         """
@@ -35,7 +38,7 @@ class Actions:
             raise UnfitError("Its call was cut off.")
         for call in calls:
             self._check(call)
-        return "; ".join(sorted(written(self._essentials(call)) for call in calls)) or None
+        return "; ".join(written(self._essentials(call)) for call in calls) or None
 
     def _essentials(self, call: Call) -> Call:
         shape = _parameters(self._functions[call["name"]]).shape

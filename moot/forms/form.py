@@ -1,18 +1,17 @@
 """What every form of answer does."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
+from moot.answers import Reading
+from moot.answers.grouping import split_by_wording
 from moot.forms.schema import OutputSchema
+from moot.records import Turn
 
 Answers = Sequence[str | None]
 Groups = tuple[list[int | None], list[str]]
 """A number for each answer, and the answers that could not be compared in time."""
-
-
-class UnfitError(ValueError):
-    """A reply is not in the form that was asked for. The message tells its author why."""
 
 
 class Form(Protocol):
@@ -25,11 +24,31 @@ class Form(Protocol):
         """For the prompts. `answer_form` names the template that takes the place of `ending`."""
         return {}
 
-    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> str | None:
-        """A reply's answer. Raises `UnfitError` if it breaks the form."""
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        """A reply's answer, and whether it is plain. `heard` are the peers' replies."""
+
+    def read_turn(self, turn: Turn, heard: Sequence[str]) -> Reading:
+        """The answer of a turn's reply or, if that was not plain, of its author's restatement."""
+        first = self.read(turn.text, turn.cut_off, heard)
+        if first.is_plain or turn.restatement is None:
+            return first
+        second = self.read(turn.restatement)
+        if second.is_plain or first.answer in (None, second.answer):
+            return second
+        return first if second.answer is None else Reading()
 
     async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
         """Answers that are one share a number, counted from 0 as they appear."""
+
+    async def group_turns(self, turns: Sequence[Turn], seconds: float = math.inf) -> list[str]:
+        """Set each turn's `group`. Gives the answers that could not be compared in time."""
+        answers = [None if turn.rejected else turn.answer for turn in turns]
+        numbers, given_up = await self.group(answers, seconds)
+        wordings = [turn.wording for turn in turns]
+        numbers = split_by_wording(numbers, wordings) if any(wordings) else numbers
+        for turn, number in zip(turns, numbers, strict=True):
+            turn.group = number
+        return given_up
 
     def disputed(self, answers: Sequence[str]) -> list[str]:
         """The parts on which these answers differ, if an answer has parts."""
@@ -45,8 +64,3 @@ class Form(Protocol):
     def marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, Any]:
         """What a graded row records besides `correct`."""
         return {}
-
-
-def numbered(identities: Iterable[Hashable | None]) -> list[int | None]:
-    numbers: dict[Hashable, int] = {}
-    return [None if one is None else numbers.setdefault(one, len(numbers)) for one in identities]

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moot.answers import extract
-from moot.answers.labels import label_in
+from moot.answers import Reading, read
+from moot.answers.grouping import numbered
+from moot.answers.options import label_of
 from moot.errors import InputError, unknown
-from moot.forms.form import Answers, Form, Groups, UnfitError, numbered
+from moot.forms.form import Answers, Form, Groups
 
 
 @dataclass
@@ -18,13 +19,13 @@ class Labels(Form):
     def variables(self) -> dict[str, Any]:
         return {"answer_form": "labels", "labels": self.descriptions}
 
-    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> str:
-        label = extract(text, cut_off=cut_off, heard=heard, labels=tuple(self.descriptions))
-        if label is not None:
-            return label
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        reading = read(text, cut_off=cut_off, heard=heard, labels=tuple(self.descriptions))
+        if reading.answer is not None:
+            return reading
         if cut_off:
-            raise UnfitError("It was cut off before it gave a label.")
-        raise UnfitError("It did not end with exactly one of the labels.")
+            return reading._replace(fault="It was cut off before it gave a label.")
+        return reading._replace(fault="It did not end with exactly one of the labels.")
 
     async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
         return numbered(answers), []
@@ -43,4 +44,4 @@ class Labels(Form):
 
     def _label(self, gold: str) -> str | None:
         """A gold may be spelt as a model might spell it."""
-        return label_in(gold, tuple(self.descriptions), alone=True)
+        return label_of(gold, tuple(self.descriptions))

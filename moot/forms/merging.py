@@ -1,12 +1,12 @@
 """A vote on each field of several objects."""
 
 import json
-from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from moot.forms.values import ABSENT, align, identity
+from moot.forms.values import ABSENT, Figure, Slot, Unordered, align, folded_keys, identity
 
 Given = Mapping[int, Any]
 """By voter, its value at one place."""
@@ -20,17 +20,22 @@ class Field:
     """Such as `items[0].price`."""
     value: Any
     backers: set[int]
-    """For a list, those who gave one and added no item to it."""
+    """For a list, those who gave one in this order, and added no item to it."""
     margin: float
     parts: list["Field"] = field(default_factory=list)
+    is_prose: bool = False
+    """Whether it follows the vote on the other fields, and has no part in the agreement."""
 
     def walk(self) -> list["Field"]:
         """Itself, and every field within it."""
         return [self, *(inner for part in self.parts for inner in part.walk())]
 
+    def voted(self) -> list["Field"]:
+        return [one for one in self.walk() if not one.is_prose]
+
 
 def merge(objects: Sequence[Any], weights: Sequence[float]) -> Field:
-    """The object that wins field by field. A tie goes to the earlier voter."""
+    """The object that wins field by field."""
     return _vote("", dict(enumerate(objects)), weights)
 
 
@@ -43,17 +48,14 @@ def backing_of(chosen: Any, objects: Sequence[Any]) -> Field:
 
 
 def _vote(path: str, given: Given, weights: Sequence[float]) -> Field:
-    camps: dict[Hashable, list[int]] = {}
-    for voter, value in given.items():
-        camps.setdefault(_kind(value), []).append(voter)
-    ranked = sorted(camps.values(), key=lambda camp: -_weight(camp, weights))
-    margin = _weight(ranked[0], weights) - _weight(ranked[1] if ranked[1:] else [], weights)
+    ranked = _camps({voter: _kind(value) for voter, value in given.items()}, weights)
+    margin = _margin(ranked, weights)
     winners = {voter: given[voter] for voter in ranked[0]}
     won = Field(path, winners[ranked[0][0]], set(winners), margin)
     if isinstance(won.value, dict):
         _vote_on_keys(won, winners, weights)
     elif isinstance(won.value, list):
-        _vote_on_items(won, winners, weights)
+        _vote_on_list(won, winners, weights)
     elif isinstance(won.value, tuple):
         _vote_on_positions(won, winners, weights)
     else:
@@ -65,7 +67,9 @@ def _kind(value: Any) -> Hashable:
     """Values of one kind are equal, or can be voted on part by part."""
     if isinstance(value, tuple):
         return tuple, len(value)
-    return type(value) if isinstance(value, dict | list) else identity(value)
+    if isinstance(value, dict):
+        return dict, getattr(value, "variant", None)
+    return list if isinstance(value, list) else identity(value)
 
 
 def _vote_on_positions(won: Field, rows: Given, weights: Sequence[float]) -> None:
@@ -76,12 +80,48 @@ def _vote_on_positions(won: Field, rows: Given, weights: Sequence[float]) -> Non
 
 
 def _vote_on_keys(won: Field, objects: Given, weights: Sequence[float]) -> None:
-    won.value = {}
-    for key in dict.fromkeys(key for one in objects.values() for key in one):
-        given = {voter: one.get(key, ABSENT) for voter, one in objects.items()}
-        won.parts.append(part := _vote(f"{won.path}.{key}" if won.path else key, given, weights))
-        if part.value is not ABSENT:
-            won.value[key] = part.value
+    """Ties and prose go to the voter who is most with the rest on the other fields."""
+    folded = folded_keys(objects.values())
+    spellings: dict[str, dict[int, str]] = {}
+    for voter, one in objects.items():
+        for key in one:
+            spellings.setdefault(folded[key], {})[voter] = key
+    keys = {_commonest_spelling(spelt, weights): spelt for spelt in spellings.values()}
+    prose = keys.keys() & {key for one in objects.values() for key in getattr(one, "prose", ())}
+
+    def vote(key: str, voters: Sequence[int]) -> Field:
+        given = {voter: objects[voter].get(keys[key].get(voter), ABSENT) for voter in voters}
+        return _vote(f"{won.path}.{key}" if won.path else key, given, weights)
+
+    def support(voter: int) -> int:
+        return sum(voter in one.backers for part in parts.values() for one in part.voted())
+
+    parts = {key: vote(key, list(objects)) for key in keys if key not in prose}
+    tied = [key for key, part in parts.items() if not part.margin and not part.parts]
+    parts = {key: part for key, part in parts.items() if key not in tied}
+    ranked = sorted(objects, key=lambda voter: -support(voter))
+    parts |= {key: vote(key, ranked) for key in tied}
+    best = [voter for voter in ranked if support(voter) == max(map(support, ranked))]
+    parts |= {key: replace(vote(key, best), is_prose=True) for key in prose}
+    won.parts = [parts[key] for key in keys]
+    values = {key: parts[key].value for key in keys if parts[key].value is not ABSENT}
+    won.value = copy(won.value)  # It keeps what the schema says of it.
+    won.value.clear()
+    won.value.update(values)
+
+
+def _vote_on_list(won: Field, lists: Given, weights: Sequence[float]) -> None:
+    kind, half = type(won.value), _weight(list(lists), weights) / 2
+    alike = _camps({voter: len(items) for voter, items in lists.items()}, weights)
+    items = [item for one in lists.values() for item in one]
+    is_series = kind is not Unordered and all(type(item) in (int, float, Figure) for item in items)
+    if is_series and _weight(alike[0], weights) > half:  # A number has only its place to go by.
+        won.backers, won.margin = set(alike[0]), min(won.margin, _margin(alike, weights))
+        won.value = lists[alike[0][0]]
+        _vote_on_positions(won, {voter: lists[voter] for voter in alike[0]}, weights)
+    else:
+        _vote_on_items(won, lists, weights)
+    won.value = kind(won.value)
 
 
 def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
@@ -97,25 +137,61 @@ def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
         lead = round(2 * weight - _weight(voters, weights), 9)
         won.margin = min(won.margin, abs(lead))
         if lead > 0 or (lead == 0 and heaviest in positions):
-            place = sum(weights[voter] * at for voter, at in positions.items()) / weight
-            kept.append((place, {voter: lists[voter][at] for voter, at in positions.items()}))
+            kept.append(positions)
         else:
             won.backers -= positions.keys()
     if not kept and all(lists.values()):
         best = max(voters, key=lambda voter: round(support[voter], 9))
-        kept = [(at, {best: item}) for at, item in enumerate(lists[best])]
+        kept = [{best: at} for at in range(len(lists[best]))]
         won.backers, won.margin = {best}, 0.0
-    kept.sort(key=lambda item: item[0])
-    won.parts = [_vote(f"{won.path}[{n}]", given, weights) for n, (_, given) in enumerate(kept)]
+    for n, positions in enumerate(_in_order(won, kept, lists, weights)):
+        given = {voter: lists[voter][at] for voter, at in positions.items()}
+        won.parts.append(_vote(f"{won.path}[{n}]", given, weights))
     won.value = [part.value for part in won.parts]
+
+
+def _in_order(won: Field, kept: list[Slot], lists: Given, weights: Sequence[float]) -> list[Slot]:
+    """The items in the order that most voters gave, and never in an average of several."""
+    orders = {}
+    for voter in lists:
+        held = {slot[voter]: n for n, slot in enumerate(kept) if voter in slot}
+        orders[voter] = tuple(held[at] for at in sorted(held))
+
+    def followers(order: Sequence[int]) -> list[int]:
+        places = {n: place for place, n in enumerate(order)}
+        shared = {v: [places[n] for n in own if n in places] for v, own in orders.items()}
+        return [voter for voter in lists if shared[voter] == sorted(shared[voter])]
+
+    longest = max(map(len, orders.values()))
+    fullest = {voter: order for voter, order in orders.items() if len(order) == longest}
+    order = list(orders[_camps(fullest, weights)[0][0]])
+    for n in sorted(set(range(len(kept))) - set(order)):  # Each goes after its predecessor.
+        own = orders[next(iter(kept[n]))]
+        before = [other for other in own[: own.index(n)] if other in order]
+        order.insert(order.index(before[-1]) + 1 if before else 0, n)
+    if not isinstance(won.value, Unordered):
+        agreeing = followers(order)
+        others = _camps({v: own for v, own in orders.items() if v not in agreeing}, weights)
+        won.backers &= set(agreeing)
+        won.margin = min(won.margin, max(0.0, _margin([agreeing, *others], weights)))
+    return [kept[n] for n in order]
+
+
+def _camps(kinds: Mapping[int, Hashable], weights: Sequence[float]) -> list[list[int]]:
+    """The voters for each kind, the heaviest first."""
+    camps: dict[Hashable, list[int]] = {}
+    for voter, kind in kinds.items():
+        camps.setdefault(kind, []).append(voter)
+    return sorted(camps.values(), key=lambda camp: -_weight(camp, weights))
+
+
+def _margin(camps: Sequence[list[int]], weights: Sequence[float]) -> float:
+    return _weight(camps[0], weights) - _weight(camps[1] if camps[1:] else [], weights)
 
 
 def _commonest_spelling(given: Given, weights: Sequence[float]) -> Any:
     spelt = {voter: json.dumps(value, default=repr) for voter, value in given.items()}
-    totals: dict[str, float] = defaultdict(float)
-    for voter, spelling in spelt.items():
-        totals[spelling] += weights[voter]
-    return given[max(given, key=lambda voter: totals[spelt[voter]])]
+    return given[_camps(spelt, weights)[0][0]]
 
 
 def _weight(voters: Sequence[int], weights: Sequence[float]) -> float:

@@ -5,18 +5,32 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from moot.answers import Reading
 from moot.answers.forms import json_at
+from moot.answers.grouping import numbered
+from moot.answers.reading import ANOTHERS
+from moot.answers.text import DENIAL
 from moot.errors import InputError
-from moot.forms.form import Answers, Form, Groups, UnfitError, numbered
+from moot.forms.form import Answers, Form, Groups
 from moot.forms.merging import backing_of, merge
 from moot.forms.schema import OutputSchema
 from moot.forms.shape import DECIMAL
-from moot.forms.values import ABSENT, Figure, depth, identity, leaves
+from moot.forms.values import ABSENT, Figure, Unordered, depth, identity, leaves, number_of
 
 DEEPEST = 32
 OPENING = re.compile(r'\{\s*["}]')
+TOKEN = re.compile(r'"(?:\\.|[^"\\\n])*"?|[{}]|\n(?=\{|```)|(?<=[^"]:) (?=\{)')
+"""Strings, braces, and the places in prose where another object may begin."""
+DECODER = json.JSONDecoder(parse_float=number_of)
+
+
+class Found(NamedTuple):
+    value: dict[str, Any]
+    end: int
+    is_quoted: bool
+    """Whether the words beside it deny it, or give it to someone else."""
 
 
 @dataclass
@@ -28,22 +42,33 @@ class Objects(Form):
         keys = list(self.schema.json.get("properties", ()))
         return {"answer_form": "fields", "schema": schema, "keys": keys, "disputed": []}
 
-    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> str:
-        """The last object in the reply that fits. One with none of the schema's keys does not."""
-        found, faults = list(_objects_in(text))[::-1], []
-        plain = [one for one in found if self._is_attempt(one)]
-        for value in plain or [inner for one in found for inner in self._wrapped_in(one)]:
-            try:
-                return as_answer(self._tidied(value))
-            except InputError:
-                raise
-            except ValueError as error:
-                faults.append(f"Its object does not fit the schema: {error}")
-        if cut_off:
-            raise UnfitError("It was cut off before the end of its object.")
-        if found and not faults:
-            raise UnfitError("Its object does not fit the schema: it has none of the keys.")
-        raise UnfitError(faults[0] if faults else "It held no valid JSON object.")
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        """The reply's object. It is plain if it is the only one, or the reply's own last word."""
+        found = list(_objects_in(text))
+        attempts = [one for one in found if self._is_attempt(one.value)] or [
+            one._replace(value=inner) for one in found for inner in self._wrapped_in(one.value)
+        ]
+        peers = [one.value for peer in heard if attempts[1:] for one in _objects_in(peer)]
+        own = [one for one in attempts if not (one.is_quoted and one.value in peers)]
+        if not own:
+            fault = "It held no valid JSON object."
+            if cut_off:
+                fault = "It was cut off before the end of its object."
+            elif found:
+                fault = "Its object does not fit the schema: it has none of the keys."
+            return Reading(is_plain=cut_off, fault=fault)
+        last = own[-1]
+        is_only = all(one.value == last.value for one in own)
+        closes = not (last.is_quoted or re.search(r"[\w\]]", text[last.end :]))
+        if not (is_only or closes) or OPENING.search(text, found[-1].end):
+            return Reading(fault="It did not end with exactly one object of its own.")
+        try:
+            answer = as_answer(self._tidied(last.value))
+        except InputError:
+            raise
+        except ValueError as error:
+            return Reading(fault=f"Its object does not fit the schema: {error}")
+        return Reading(answer, is_plain=not last.is_quoted)
 
     def value_of(self, answer: str | None) -> Any:
         """An answer's object, ready to be compared."""
@@ -58,7 +83,8 @@ class Objects(Form):
         fields = merge(list(map(self.value_of, answers)), [1.0] * len(answers)).walk()
         paths = []
         for field in fields:  # One that only lacks the whole is not listed again for each part.
-            paths += [part.path for part in field.parts if not part.backers >= field.backers]
+            voted = [part for part in field.parts if not part.is_prose]
+            paths += [part.path for part in voted if not part.backers >= field.backers]
         return paths
 
     def check_gold(self, gold: str) -> None:
@@ -97,7 +123,7 @@ class Objects(Form):
     def _tidied(self, value: dict[str, Any]) -> dict[str, Any]:
         if depth(value) > DEEPEST:
             raise ValueError(f"it is nested more than {DEEPEST} deep")
-        return self.schema.as_written(value)
+        return self.schema.as_written(self.schema.shape.with_digits_kept(value))
 
 
 def as_answer(value: Any) -> str:
@@ -110,18 +136,31 @@ def as_object(answer: str | None) -> dict[str, Any] | None:
     return value if isinstance(value, dict) and end == len(text) else None
 
 
-def _objects_in(text: str) -> Iterator[dict[str, Any]]:
-    """It stops at a broken one, whose inner objects must not be taken for whole ones."""
+def _objects_in(text: str) -> Iterator[Found]:
+    """A broken one is passed over whole, so that its inner objects are not taken for others."""
     end = 0
     while opening := OPENING.search(text, end):
-        value, end = json_at(text, opening.start())
-        if value is None:
-            return
-        yield value
+        before = re.split(r"[.!?]\s", text[end : opening.start()][-200:])[-1]
+        try:
+            value, end = DECODER.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            end = _end_of_broken(text, opening.start())
+            continue
+        words = before + re.split(r"[.!?{\n]", text[end : end + 200])[0]
+        yield Found(value, end, bool(DENIAL.search(words) or ANOTHERS.search(words)))
+
+
+def _end_of_broken(text: str, start: int) -> int:
+    depth = 0
+    for token in TOKEN.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0 or token[0].isspace():
+            return token.end()
+    return len(text)
 
 
 def _marks(given: dict[str, Any] | None, gold: dict[str, Any]) -> dict[str, bool]:
-    """Only the gold's fields are marked. A list's own mark is for having no extra item."""
+    """Only the gold's fields are marked, prose too. A list's mark is for having no extra item."""
     pair = (gold, given)
     numeric = {path for one in pair for path, leaf in leaves(one) if type(leaf) in (int, float)}
     gold, given = (_with_numbers(one, numeric) for one in pair)
@@ -137,7 +176,7 @@ def _with_numbers(value: Any, numeric: set[tuple[str, ...]], path: tuple[str, ..
     if isinstance(value, dict):
         return {key: _with_numbers(part, numeric, (*path, key)) for key, part in value.items()}
     if isinstance(value, list):
-        return [_with_numbers(item, numeric, path) for item in value]
+        return Unordered(_with_numbers(item, numeric, path) for item in value)
     if isinstance(value, tuple):
         return tuple(_with_numbers(item, numeric, (*path, str(n))) for n, item in enumerate(value))
     is_number = path in numeric and isinstance(value, str) and DECIMAL.fullmatch(value)

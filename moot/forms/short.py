@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from moot.answers import agroup, are_correct, extract
+from moot.answers import Reading, agroup, are_correct, read
 from moot.forms.form import Answers, Form, Groups
 from moot.records import AnswerType
 
@@ -17,8 +17,8 @@ class ShortAnswers(Form):
     def __post_init__(self) -> None:
         self.is_open = self.kind == "open"
 
-    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> str | None:
-        return extract(text, self.kind, self.choices, cut_off=cut_off, heard=heard)
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        return read(text, self.kind, self.choices, cut_off=cut_off, heard=heard)
 
     async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
         return await agroup(answers, self.kind, self.choices, seconds=seconds)

@@ -1,13 +1,16 @@
 """Comparing JSON values, and pairing off the items of lists."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
-from itertools import combinations
 from typing import Any
+
+from moot.answers.text import is_code
 
 ABSENT: Any = type("Absent", (), {})()
 """Stands for a key that an object lacks. It is the same answer as null."""
+
+NEAREST = 16
 
 Slot = dict[int, int]
 """The items that stand for one thing: by list, the item's position in it."""
@@ -18,20 +21,59 @@ class Figure(str):
     """A number that is written as text, as a Decimal is."""
 
 
-def identity(value: Any) -> Hashable:
-    """The same for any case and spacing of text, and any order of keys and a list's items."""
+class LongNumber(float):
+    """A JSON number that has more digits than a float holds."""
+
+    digits: str
+
+
+class Unordered(list[Any]):
+    """A list that the schema says is a set."""
+
+
+class Object(dict[str, Any]):
+    variant: Hashable = None
+    """Which of a union's objects it is."""
+    prose: Set[str] = frozenset()
+    """Its keys that only explain the others, and are not voted on."""
+
+
+def number_of(digits: str) -> float:
+    """A JSON number. `2.0` is 2."""
+    number = float(digits)
+    if Decimal(repr(number)) == Decimal(digits):
+        return int(number) if number.is_integer() else number
+    long = LongNumber(number)
+    long.digits = digits
+    return long
+
+
+def identity(value: Any, ordered: bool = True) -> Hashable:
+    """The same for any case and spacing of text, any order of keys, and any prose."""
     if isinstance(value, dict):
-        given = ((key, identity(part)) for key, part in value.items() if part is not None)
-        return "object", frozenset(given)
-    if isinstance(value, list):
-        return "list", frozenset(Counter(map(identity, value)).items())
-    if isinstance(value, tuple):
-        return "row", tuple(map(identity, value))
+        prose, keys = getattr(value, "prose", ()), folded_keys([value])
+        given = (key for key, part in value.items() if part is not None and key not in prose)
+        return "object", frozenset((keys[key], identity(value[key], ordered)) for key in given)
+    if isinstance(value, list | tuple):
+        items = [identity(item, ordered) for item in value]
+        if isinstance(value, Unordered) or not (ordered or isinstance(value, tuple)):
+            return "set", frozenset(Counter(items).items())
+        return "list", tuple(items)
     if isinstance(value, Figure | float | int) and not isinstance(value, bool):
         return "number", Decimal(str(value))
     if isinstance(value, str):
-        return "text", " ".join(value.casefold().split())
+        return "text", value.strip() if is_code(value.strip()) else _folded(value)
     return None if value is None or value is ABSENT else ("truth", value)
+
+
+def folded_keys(objects: Collection[Mapping[str, Any]]) -> dict[str, str]:
+    """Each key without case or spacing, unless that would join two keys of one object."""
+    is_safe = all(len(set(map(_folded, one))) == len(one) for one in objects)
+    return {key: _folded(key) if is_safe else key for one in objects for key in one}
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -80,20 +122,34 @@ def align(lists: Sequence[list[Any]]) -> list[Slot]:
         distance = abs(_position(slots[a]) - _position(slots[b]))
         return share, len(slots[a]) + len(slots[b]), len(shared - common), -distance
 
-    pairs = [
-        (a, b)
-        for a, b in combinations(unfilled, 2)
-        if _may_be_one(unfilled[a], unfilled[b], common)
-    ]
-    home = list(range(len(slots)))
+    neighbours = _neighbours(unfilled, slots)
+    pairs = [(a, b) for a, b in neighbours if _may_be_one(unfilled[a], unfilled[b], common)]
+    home = {place: [place] for place in unfilled}  # The slots that have been joined share a list.
     for a, b in sorted(pairs, key=lambda pair: promise(*pair), reverse=True):
-        kept, joining = home[a], home[b]
+        kept, joining = home[a][0], home[b][0]
         if slots[kept].keys().isdisjoint(slots[joining]):
             slots[kept], slots[joining] = slots[kept] | slots[joining], {}
-            home = [kept if place == joining else place for place in home]
+            home[a] += home[b]
+            home |= dict.fromkeys(home[b], home[a])
     everywhere = common.intersection(*(item for items in held for item in items))
     parted = (part for slot in slots for part in _without_strangers(slot, lists, everywhere))
     return sorted(filter(None, parted), key=_position)
+
+
+def _neighbours(unfilled: Mapping[int, Leaves], slots: Sequence[Slot]) -> list[tuple[int, int]]:
+    """The pairs of slots that share a value. Of those with a common one, only the nearest."""
+    holders: dict[Hashable, list[int]] = {}
+    for place in sorted(unfilled, key=lambda place: _position(slots[place])):
+        for leaf in unfilled[place]:
+            holders.setdefault(leaf, []).append(place)
+    return sorted(
+        {
+            (min(a, b), max(a, b))
+            for places in holders.values()
+            for n, a in enumerate(places, 1)
+            for b in places[n : n + NEAREST]
+        }
+    )
 
 
 def _without_strangers(slot: Slot, lists: Sequence[list[Any]], everywhere: Leaves) -> list[Slot]:
@@ -120,7 +176,7 @@ def _equal_items(lists: Sequence[list[Any]]) -> list[Slot]:
     slots: dict[Hashable, Slot] = {}
     for n, items in enumerate(lists):
         copies: Counter[Hashable] = Counter()
-        for position, item in enumerate(map(identity, items)):
+        for position, item in enumerate(identity(item, ordered=False) for item in items):
             copies[item] += 1
             slots.setdefault((item, copies[item]), {})[n] = position
     return list(slots.values())

@@ -8,12 +8,16 @@ from langgraph.channels import DeltaChannel
 from langgraph.graph.message import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._read import ChannelRead
+from pydantic import ValidationError
 
 from moot.graphs.node import Node
+from moot.records import Result
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 MOST_STEPS = 10_000
+SOMETIMES_EMPTY = ("cost", "fields", "spread", "strategies")
+"""A debate that has none of these leaves its parent's alone."""
 LENT = "__moot_messages"
 """The key of a parent's messages in the config. LangGraph stores no key that begins so."""
 
@@ -24,6 +28,14 @@ class CompiledDebate(Graph):
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return super().astream(*self._enter(input, config), **options)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return _for_host(input, super().invoke(input, config, **options), config)
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **options: Any
+    ) -> Any:
+        return _for_host(input, await super().ainvoke(input, config, **options), config)
 
     def _enter(self, given: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
         """A parent stores its conversation and passes it again on resuming, so it is only lent."""
@@ -40,6 +52,35 @@ class CompiledDebate(Graph):
     def _is_all_steps(self) -> bool:
         """A plain LangGraph node of the user's would not know where to find what was lent."""
         return all(isinstance(node.runnable, Node) for node in self.builder.nodes.values())
+
+
+def _for_host(given: Any, output: Any, config: RunnableConfig | None) -> Any:
+    """A node's output, less the keys under which its parent holds something of its own."""
+    is_nested = ensure_config(config)["configurable"].get("checkpoint_ns")
+    if not (is_nested and isinstance(output, dict)):
+        return output
+    held = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+    reports = (
+        getattr(one, "response_metadata", {}) for one in reversed(held.get("messages") or [])
+    )
+    earlier = next((report for report in reports if "backing" in report), {})
+
+    def is_hosts(key: str) -> bool:
+        value = held.get(key)
+        if key not in Result.model_fields or not value or value == earlier.get(key):
+            return False
+        would_lose = key == "notes" or (key in SOMETIMES_EMPTY and not output[key])
+        return would_lose or not _fits(key, value)
+
+    return {key: value for key, value in output.items() if not is_hosts(key)}
+
+
+def _fits(key: str, value: Any) -> bool:
+    try:
+        Result.model_validate({key: value}, extra="forbid")
+    except ValidationError:
+        return False
+    return True
 
 
 def whole_state(given: Any, keys: Sequence[str], config: RunnableConfig) -> Any:

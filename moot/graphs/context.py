@@ -57,14 +57,16 @@ def settings_in_force(
     """The settings that were given, at build time or by the request. Others keep their default."""
     values = resources.method_settings(part).given()
     values["model"] = [model.name for model in resources.agents]
+    changed = []
     if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
         fields = type(context).model_fields
         changed = [key for key, value in context.given().items() if value != fields[key].default]
         values |= context.given()
         if changed:
-            resources.on_request(changed)
             warn_of_ignored(resources.settings.model_copy(update=values), changed)
     values = pinned(values, part, pin)
+    if unlike := resources.unlike_tuning(changed):
+        values["unlike_tuning"] = unlike
 
     models = [resources.models[name] for name in values["model"]]
     if values.get("vote") == "weighted" and not values.get("weights"):

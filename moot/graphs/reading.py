@@ -143,6 +143,7 @@ def unsent_templates(settings: Settings) -> set[str]:
         "fixed_strategies": settings.method == "dmad" or settings.fixed_strategies,
         "judge": settings.vote == "judge",
         "rejected": bool(settings.check or settings.labels or settings.vote == "fields"),
+        "restate": not is_open and not settings.reader,
         "structure": settings.output_schema is not None and settings.vote != "fields",
         "synthesis": settings.vote == "synthesis",
         "summarise": _summarises(settings),

@@ -1,7 +1,6 @@
 """Running a graph on one question, and reading its output as a result."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +8,10 @@ from langchain_core.messages import HumanMessage
 from pydantic import ValidationError
 
 from moot.errors import InputError
-from moot.forms import UnfitError, form_for
+from moot.forms import form_for
 from moot.images import image_urls
 from moot.records import IllustratedProblem, Problem, Result
+from moot.runtime.resources import reader_of
 from moot.runtime.state import DebateInput
 from moot.settings import Settings
 
@@ -49,9 +49,8 @@ def result_of(output: Mapping[str, Any], given: Mapping[str, Any], settings: Set
     if "answer" in fields:
         fields["answer"] = str(fields["answer"])
     elif "answer" not in output:
-        with suppress(UnfitError):
-            form = form_for(settings, given.get("choices") or ())
-            fields["answer"] = form.read(fields.get("reply", ""))
+        form = form_for(settings, given.get("choices") or (), reader=reader_of(settings))
+        fields["answer"] = form.read(fields.get("reply", "")).answer
     try:
         return Result.model_validate({**fields, "question": given["question"].strip()})
     except ValidationError as error:

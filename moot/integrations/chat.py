@@ -1,6 +1,7 @@
 """A debate that answers as a chat model does. `moot.as_model` and `moot serve` both ask one."""
 
 import json
+import secrets
 import uuid
 import warnings
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
@@ -25,10 +26,9 @@ from moot.settings import MethodSettings, Settings
 SAMPLING = {"temperature", "max_tokens", "seed"}
 REPORTED = {
     *("answer", "agreement", "backing", "votes", "tie", "confidence", "deferred", "fields"),
-    *("stop_reason", "structured", "notes", "usage", "cost"),
+    *("spread", "stop_reason", "structured", "notes", "usage", "cost"),
 }
 """The keys of the result that go with a reply."""
-SYNTHESIS_CUT_OFF = "The reply to the synthesis prompt was cut off."
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ChatReply:
 
 
 class Chat:
-    """One built graph. With `is_capped`, a request may lower max_tokens but not raise it."""
+    """One built graph. With `is_capped`, a request cannot raise a max_tokens that was set."""
 
     def __init__(
         self, settings: Settings, caller: Caller | None = None, is_capped: bool = False
@@ -81,7 +81,9 @@ class Chat:
                 draft.follow(event)
         result = result_of(output, {"question": ""}, self.resources.settings)
         result.notes = [*notes, *result.notes]
-        reply = _as_asked(conversing.with_the_majority(result), options)
+        last = (output.get("messages") or [None])[-1]
+        is_cut_off = getattr(last, "response_metadata", {}).get("finish_reason") == "length"
+        reply = _as_asked(result, options, is_cut_off)
         if draft:
             draft.finish(reply.text)
         return reply
@@ -91,8 +93,10 @@ class Chat:
         asked, notes = options.model_dump(include=SAMPLING, exclude_none=True), []
         if not issubclass(self._graph.context_schema or object, MethodSettings):
             return None, [f"{name} was ignored, since this graph takes none." for name in asked]
-        most = self.resources.settings.max_tokens
-        if self._is_capped and asked.get("max_tokens", 0) > most:
+        given, most = self.resources.settings.given(), self.resources.settings.max_tokens
+        if "seed" not in given:  # Or asking again would give the same reply.
+            asked.setdefault("seed", secrets.randbits(31))
+        if self._is_capped and "max_tokens" in given and asked.get("max_tokens", 0) > most:
             notes.append(f"max_tokens was lowered to the server's limit of {most:,}.")
             del asked["max_tokens"]
         return asked, [*notes, *self._cautions(asked)]
@@ -102,10 +106,6 @@ class Chat:
             for model in self.resources.models.values():
                 if (own := getattr(model.settings, name)) not in (None, asked[name]):
                     yield f"{model.name} kept the {name} in its table, which is {own}."
-            if self.resources.settings.policy and asked[name] != getattr(
-                self.resources.settings, name
-            ):
-                yield f"The policy was tuned with another {name}, so its confidence may not hold."
 
 
 def warn_of_unused(served: Sequence[Settings]) -> None:
@@ -116,7 +116,7 @@ def warn_of_unused(served: Sequence[Settings]) -> None:
         warnings.warn(warning, stacklevel=1)
 
 
-def _as_asked(result: Result, options: Options) -> ChatReply:
+def _as_asked(result: Result, options: Options, is_cut_off: bool) -> ChatReply:
     if calls := list(result.tool_calls):
         if calls[1:] and not options.parallel_tool_calls:
             result.notes.append(f"The agents chose {len(calls)} calls. Only the first is given.")
@@ -130,14 +130,10 @@ def _as_asked(result: Result, options: Options) -> ChatReply:
             result.notes.append("`stop` was ignored, since it would have broken the JSON.")
         return ChatReply(whole, [], "stop", result)
     text = before_stop(result.reply, options.stop)
-    is_cut_off = text == result.reply and _is_cut_off(result)
+    is_cut_off = text == result.reply and (is_cut_off or _none_finished(result))
     return ChatReply(text, [], "length" if is_cut_off else "stop", result)
 
 
-def _is_cut_off(result: Result) -> bool:
-    """Whether what gave the reply ran into max_tokens, or no agent finished to give one."""
-    if any(aside.text == result.reply for aside in result.asides):
-        return SYNTHESIS_CUT_OFF in result.notes
-    sources = [turn for turn in result.turns if turn.text == result.reply]
-    replies = sources or [turn for turn in result.turns if not turn.error]
-    return bool(replies) and all(turn.cut_off for turn in replies)
+def _none_finished(result: Result) -> bool:
+    replies = [turn for turn in result.turns if not turn.error]
+    return result.answer is None and bool(replies) and all(turn.cut_off for turn in replies)

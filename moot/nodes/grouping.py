@@ -42,7 +42,7 @@ async def group_escalated(step: Step, escalated: list[Turn], agents: Sequence[Tu
 
 
 async def renumber_escalated(
-    escalated: list[Turn], agents: Sequence[Turn], group: Callable[[list[Turn]], Awaitable[None]]
+    escalated: list[Turn], agents: Sequence[Turn], group: Callable[[list[Turn]], Awaitable[object]]
 ) -> None:
     """Group them together with the agents' turns, whose own numbers must not change."""
     voters = [turn for turn in agents if turn.group is not None]
@@ -67,12 +67,8 @@ def _group_proposals(turns: list[Turn]) -> list[Turn]:
 
 
 async def _group_by_equivalence(step: Step, turns: list[Turn]) -> None:
-    answers = [None if turn.rejected else turn.answer for turn in turns]
-    numbers, given_up = await step.form.group(answers, step.remaining.seconds)
-    for answer in given_up:
+    for answer in await step.form.group_turns(turns, step.remaining.seconds):
         step.note(f"There was no time to work out {answer:.80}, so it equals only itself.")
-    for turn, number in zip(turns, numbers, strict=True):
-        turn.group = number
 
 
 def _next_group(turns: Sequence[Turn]) -> int:

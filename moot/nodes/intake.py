@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Overwrite
 
 from moot.errors import InputError
+from moot.files import digest
 from moot.forms import OutputSchema
 from moot.forms.actions import checked_actions
 from moot.forms.schema import CallersSchema
@@ -21,6 +23,8 @@ from moot.runtime.attachments import check_attachments, unshown_parts
 from moot.runtime.state import Data, empty_output
 
 MAX_CHOICES = 26
+QUESTION_ID = "question_id"
+"""The key by which a debate's message says which question it answers."""
 
 
 def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = ()) -> Data:
@@ -28,6 +32,8 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
     task = read_task(given, settings.get("answer_type", "auto"), settings.get("instructions"))
     task |= _read_offer(given, tools)
     del task["conversation"]
+    if unlike_tuning := [*settings.pop("unlike_tuning", ()), *_tuning_lacked(task, settings)]:
+        task["unlike_tuning"] = unlike_tuning
     _, before, shown = _question_and_conversation(given)
     fixed = settings.get("strategy", [])
     seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
@@ -88,6 +94,13 @@ def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None =
     }
 
 
+def _tuning_lacked(task: Data, settings: Data) -> list[str]:
+    """What a request brings that changes what the agents are asked for."""
+    has_actions = task.get("actions") and task["tool_choice"] != "none"
+    has_fields = task.get("output_schema") and settings.get("vote") == "fields"
+    return [name for name, has in (("actions", has_actions), ("output_schema", has_fields)) if has]
+
+
 def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:
     """The request's own actions and schema, if it has any."""
     size = len(repr([given.get("actions"), given.get("output_schema")]))
@@ -113,7 +126,8 @@ def _question_and_conversation(
     """The question, and the conversation without and with the message that asked it."""
     messages = given.get("messages") or []
     said = conversation.spoken(messages)
-    if question := given.get("question"):
+    question = given.get("question")
+    if question and not _is_left_over(question, said):
         # A conversation that ends with a reply is what an earlier question left on the thread.
         said = [] if said and said[-1].type == "ai" else said
     elif messages:
@@ -121,6 +135,23 @@ def _question_and_conversation(
     is_users = said and said[-1].type == "human"
     asked_last = is_users and question in (_last_question(said), words_in(said[-1]))
     return question, said[:-1] if asked_last else said, said
+
+
+def question_id(question: str) -> str:
+    return digest(question.strip())[:12]
+
+
+def _is_left_over(question: Any, said: Sequence[BaseMessage]) -> bool:
+    """Whether a thread's `question` was asked and answered before the user's last message."""
+    if not isinstance(question, str) or not said or said[-1].type == "ai":
+        return False
+    asked = [n for n, message in enumerate(said) if message.type == "human"]
+    earlier, wanted = said[: asked[-1]] if asked else [], question_id(question)
+    return any(
+        reply.type == "ai"
+        and (reply.response_metadata.get(QUESTION_ID) == wanted or words_in(before) == question)
+        for before, reply in pairwise([HumanMessage(""), *earlier])
+    )
 
 
 def _last_question(messages: Sequence[BaseMessage]) -> str:

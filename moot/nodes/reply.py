@@ -2,16 +2,19 @@
 
 import re
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 
 from langchain_core.messages import AIMessage
 from langchain_core.messages.tool import tool_call
 from langgraph.types import Overwrite
 
-from moot.forms import UnfitError
+from moot.answers.text import is_code
+from moot.nodes.intake import QUESTION_ID, question_id
 from moot.nodes.structure import structure
 from moot.policies import Transcript, Verdict
 from moot.policies.outcome import outcome, winning_group
+from moot.policies.synthesis import TEMPLATES
 from moot.prompts import Prompts
 from moot.records import Turn
 from moot.runtime.state import Data, DebateState
@@ -31,8 +34,10 @@ DEBATE_TALK = re.compile(
 )
 SENTENCE = re.compile(r"(?<=[.!?] )|(?<=\n)")
 IN_MESSAGE = ("answer", "agreement", "backing", "stop_reason", "usage", "structured", "notes")
-IF_KNOWN = ("confidence", "cost")
+IF_KNOWN = ("confidence", "cost", "spread")
 """The keys of the result that its message carries. A thread stores them at every later turn."""
+CUT_OFF = "The reply was cut off. Raise max_tokens."
+SYNTHESES_CUT_OFF = [f"The reply to the {name} prompt was cut off." for name in TEMPLATES]
 
 
 async def standalone_reply(
@@ -43,8 +48,8 @@ async def standalone_reply(
         rewritten = await step.consult(source.model, "standalone", {"draft": source.text})
         if rewritten and rewritten.text and not rewritten.cut_off:
             return rewritten.text
-    if source and source.cut_off and step.form.is_open:
-        step.note("The reply was cut off. Raise max_tokens.")
+    if source and source.cut_off:
+        step.note(CUT_OFF)
     return worded(source, verdict, transcript, step.resources.prompts)
 
 
@@ -54,9 +59,16 @@ def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn
     if verdict.reply is not None or (winner is None and verdict.answer is not None):
         return None
     turns = escalated if verdict.stop_reason == "escalated" else transcript.turns
-    fit = [turn for turn in turns if turn.group == winner and turn.text and not turn.rejected]
-    fit.sort(key=lambda turn: (turn.cut_off, _was_swayed(turn)))
-    best = [t for t in fit if (t.cut_off, _was_swayed(t)) == (fit[0].cut_off, _was_swayed(fit[0]))]
+    fit = verdict.sources or [t for t in turns if t.group == winner and t.text and not t.rejected]
+    wordings = Counter(turn.wording for turn in fit)
+
+    def flaws(turn: Turn) -> tuple[int, ...]:
+        is_other_form = turn.answer is not None and turn.answer != verdict.answer
+        was_unclear = turn.restatement is not None
+        return turn.cut_off, _was_swayed(turn), is_other_form, was_unclear, -wordings[turn.wording]
+
+    fewest = min(map(flaws, fit), default=())
+    best = [turn for turn in fit if flaws(turn) == fewest]
     if len({turn.text for turn in best}) == 1:
         return best[0]
     quiet = (turn for turn in best if not _mentions_debate(turn.text, transcript))
@@ -79,26 +91,27 @@ def worded(source: Turn | None, verdict: Verdict, transcript: Transcript, prompt
         return stated(verdict.answer, transcript, prompts)
     if source.proposed:
         return ""
-    if not _was_swayed(source) or not _mentions_debate(source.text, transcript):
-        return source.text
-    sentences = SENTENCE.split(source.text)
-    kept = "".join(part for part in sentences if not _mentions_debate(part, transcript)).strip()
-    if source.answer is None or _answer_in(kept, transcript) == source.answer:
-        return kept or source.text
-    return f"{kept}\n\n{stated(source.answer, transcript, prompts)}".strip()
+    text = source.text
+    if (
+        _was_swayed(source)
+        and _mentions_debate(text, transcript)
+        and not transcript.task.get("reader")
+    ):
+        text = "".join(
+            s for s in SENTENCE.split(text) if not _mentions_debate(s, transcript)
+        ).strip()
+    is_as_read = text == source.text and source.restatement is None
+    if source.answer is None or is_as_read or transcript.form.read(text).answer == source.answer:
+        return text or source.text
+    return f"{text}\n\n{stated(source.answer, transcript, prompts)}".strip()
 
 
 def stated(answer: str, transcript: Transcript, prompts: Prompts) -> str:
     if transcript.form.is_open or transcript.form.schema:
         return answer
+    if is_code(answer):
+        return f"```\n{answer}\n```"
     return prompts.text("answer", **transcript.task, answer=answer)
-
-
-def _answer_in(text: str, transcript: Transcript) -> str | None:
-    try:
-        return transcript.form.read(text)
-    except UnfitError:
-        return None
 
 
 def _was_swayed(turn: Turn) -> bool:
@@ -121,9 +134,13 @@ async def respond(state: DebateState, step: Step) -> Data:
     closing["cost"] = step.resources.cost_of(usage)
     notes = list(dict.fromkeys(state["notes"] + step.update().get("notes", [])))
     result = {**state, **closing, "usage": usage.model_dump(), "notes": notes}
-    known = [key for key in IF_KNOWN if result[key] is not None]
+    known = [key for key in IF_KNOWN if result.get(key) is not None]
     known += ["fields"] * bool(result.get("fields"))
     known += ["deferred"] * ("confidence" in known)
+    is_cut_off = any(note in notes for note in (CUT_OFF, *SYNTHESES_CUT_OFF))
+    metadata = {key: result[key] for key in (*IN_MESSAGE, *known)}
+    metadata["finish_reason"] = "length" if is_cut_off else "stop"
+    metadata[QUESTION_ID] = question_id(state["task"]["question"])
     message = AIMessage(
         state["reply"],
         id=state.get("streamed") or str(uuid.uuid4()),
@@ -133,7 +150,7 @@ async def respond(state: DebateState, step: Step) -> Data:
             "output_tokens": usage.output_tokens,
             "total_tokens": usage.total_tokens,
         },
-        response_metadata={key: result[key] for key in (*IN_MESSAGE, *known)},
+        response_metadata=metadata,
     )
     # A parent graph owns its conversation, and would see it twice if it were handed back.
     nested = "|" in step.config["configurable"].get("checkpoint_ns", "")

@@ -5,6 +5,7 @@ from typing import Any
 
 from langgraph.types import interrupt
 
+from moot.answers.options import Options
 from moot.nodes.reply import stated
 from moot.runtime.state import Data, DebateState, rounds_of, turns_of
 from moot.runtime.step import Step
@@ -19,10 +20,10 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 async def review(state: DebateState, step: Step) -> Data:
     threshold = step.settings.review_below
     confidence = state.get("confidence")
-    if (
-        threshold is None
-        or (support(state, step) if confidence is None else confidence) >= threshold
-    ):
+    if threshold is None:
+        return {}
+    is_sure = (support(state, step) if confidence is None else confidence) >= threshold
+    if is_sure and not (confidence is None and state.get("deferred")):
         return {}
     if not rounds_of(state):
         step.note("The budget was spent, so the hint was not used and the earlier answer stands.")
@@ -37,9 +38,9 @@ async def review(state: DebateState, step: Step) -> Data:
         "turns": [turn.model_dump() for turn in (*rounds_of(state)[-1], *escalated)],
         "instructions": HOW_TO_RESUME,
     }
-    decision = _read(interrupt(request))
-    while decision is None:
-        decision = _read(interrupt({**request, "error": f"That was not a review. {HOW_TO_RESUME}"}))
+    decision = _read(interrupt(request), step)
+    while "error" in decision:
+        decision = _read(interrupt(request | decision), step)
     # The time that a person takes is not the debate's.
     update = {"started": time.time() - state["elapsed"]}
     if decision["action"] == "accept":
@@ -50,7 +51,7 @@ async def review(state: DebateState, step: Step) -> Data:
             decision.get("reply") or stated(answer, step.transcript, step.resources.prompts)
         )
         theirs = {"answer": answer, "reply": reply, "tie": False, "confidence": None}
-        theirs |= {"tool_calls": [], "fields": {}}
+        theirs |= {"tool_calls": [], "fields": {}, "spread": None}
         return {**update, **theirs, "review": "corrected", "deferred": False}
     return {
         **update,
@@ -70,9 +71,17 @@ def support(state: DebateState, step: Step) -> float:
     return float(state["agreement"])
 
 
-def _read(value: Any) -> Data | None:
-    decision = {"action": value} if isinstance(value, str) else value
-    if not isinstance(decision, dict):
-        return None
-    text = decision.get(TEXT_OF.get(str(decision.get("action")), ""))
-    return None if text in (None, "") else decision
+def _read(value: Any, step: Step) -> Data:
+    """The reviewer's decision, or an `error` to ask again with."""
+    given = {"action": value} if isinstance(value, str) else value
+    key = TEXT_OF.get(str(given.get("action")), "") if isinstance(given, dict) else ""
+    if not key or given.get(key) in (None, ""):
+        return {"error": f"That was not a review. {HOW_TO_RESUME}"}
+    decision = {"action": given["action"], key: given[key], "reply": given.get("reply")}
+    choices, labels = step.task["choices"], list(step.task.get("labels", ()))
+    if key != "answer" or not (choices or labels):
+        return decision
+    if option := Options(choices, labels).exactly(str(given["answer"])):
+        return decision | {"answer": option}
+    allowed = f"labels: {', '.join(labels):.600}" if labels else "choices, by letter or text"
+    return {"error": f"{given['answer']!r:.80} is not one of the {allowed}."}

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from string import ascii_uppercase
 
-from moot.answers.labels import DENIAL
+from moot.answers.text import DENIAL
 from moot.errors import InputError
 from moot.forms import OutputSchema
 from moot.forms.objects import Objects, as_object
@@ -43,7 +43,10 @@ async def _restated(text: str, schema: OutputSchema, step: Step) -> Data | None:
         if not reply:
             return None
         try:
-            return schema.conform(as_object(Objects(schema).read(reply.text)))
+            reading = Objects(schema).read(reply.text)
+            if reading.answer is None:
+                raise ValueError(reading.fault)
+            return schema.conform(as_object(reading.answer))
         except InputError:
             raise
         except ValueError as error:

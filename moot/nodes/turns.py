@@ -1,16 +1,19 @@
 """One agent's turn: its prompt, its tool calls, its reply, and the user's check of it."""
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from functools import partial
 
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from moot.answers import Reading
 from moot.errors import (
     CallError,
     ContextOverflowError,
     FilteredError,
     UnreachableError,
 )
-from moot.forms import UnfitError
-from moot.forms.actions import written
+from moot.forms.actions import UnfitError, written
 from moot.models import Reply
+from moot.nodes import restating
 from moot.nodes.layout import prompt_for, summaries_of
 from moot.nodes.tools import run_tools
 from moot.policies import Seat, Transcript
@@ -21,6 +24,8 @@ from moot.records import Turn
 from moot.runtime.budget import Allowance, OverBudgetError
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
+
+RESTATEMENT_TOKENS = 96
 
 
 async def speak(state: DebateState, step: Step) -> Data:
@@ -72,8 +77,9 @@ async def take_turn(
         "labels": turn.model_dump(include={"round", "agent", "sample"}),
         "allowance": allowance,
     }
+    exchange: list[BaseMessage] = []
     try:
-        reply = await _converse(turn, state, step, prompt, options)
+        reply = await _converse(turn, state, step, prompt, exchange, options)
     except OverBudgetError:
         raise
     except CallError as error:
@@ -84,25 +90,29 @@ async def take_turn(
         if prompt.variables.get("asks_confidence"):
             text, turn.stated_confidence = split_confidence(reply.text)
             reply = reply.model_copy(update={"text": text})
-        await _read(turn, reply, [heard.text for heard in transcript.heard_by(seat)], step)
+        heard = [other.text for other in transcript.heard_by(seat) if other.agent != seat.agent]
+        restate = partial(_restate, turn, step, prompt, exchange, reply, options)
+        await _read(turn, reply, heard, step, restate)
     step.emit("turn", **turn.model_dump())
 
 
 async def _converse(
-    turn: Turn, state: DebateState, step: Step, prompt: Prompt, options: Data
+    turn: Turn,
+    state: DebateState,
+    step: Step,
+    prompt: Prompt,
+    exchange: list[BaseMessage],
+    options: Data,
 ) -> Reply:
     """Ask until the agent answers, running the tools that it calls on the way."""
     allowance = options["allowance"]
-    exchange: list[BaseMessage] = []
     for used in range(step.settings.tool_steps + 1):
         must_answer = used == step.settings.tool_steps or step.left_of(allowance).calls < 2
         if must_answer and step.resources.tools:
             step.note(f"Agent {turn.agent} was told to answer after {used} tool steps.")
             exchange.append(HumanMessage(step.resources.prompts.text("tools_spent", **step.task)))
         reply = await step.ask(prompt.template, dict(prompt.variables), then=exchange, **options)
-        turn.calls += reply.tokens.calls
-        turn.input_tokens += reply.input_tokens
-        turn.output_tokens += reply.output_tokens
+        _charge(turn, reply)
         if must_answer or not reply.tool_calls or _proposes(reply, step):
             break
         exchange.append(reply.as_message())
@@ -111,13 +121,50 @@ async def _converse(
     return reply
 
 
+async def _restate(
+    turn: Turn,
+    step: Step,
+    prompt: Prompt,
+    exchange: list[BaseMessage],
+    first: Reply,
+    options: Data,
+    reading: Reading,
+) -> str | None:
+    """Ask the agent, in its own chat, for its final answer alone."""
+    request = step.resources.prompts.text(restating.TEMPLATE, **step.task, fault=reading.fault)
+    then = [*exchange, AIMessage(first.text), HumanMessage(request)]
+    needs_room = first.thought or step.form.schema or "```" in first.text
+    options = options | {
+        "labels": options["labels"] | {"template": restating.TEMPLATE},
+        "most_tokens": None if needs_room else RESTATEMENT_TOKENS,
+        "one_of": list(step.settings.labels) if not needs_room else (),
+        "is_optional": True,
+    }
+    try:
+        reply = await step.ask(prompt.template, dict(prompt.variables), then=then, **options)
+    except CallError as error:
+        step.note(f"Agent {turn.agent} could not be asked again in round {turn.round}: {error}")
+        return None
+    _charge(turn, reply)
+    # The last line of a reply that was cut off may lack a digit.
+    return reply.text.rpartition("\n")[0] if reply.cut_off else reply.text
+
+
+def _charge(turn: Turn, reply: Reply) -> None:
+    turn.calls += reply.tokens.calls
+    turn.input_tokens += reply.input_tokens
+    turn.output_tokens += reply.output_tokens
+
+
 def _proposes(reply: Reply, step: Step) -> bool:
     """Whether a reply calls anything but the agents' own tools, where there are actions."""
     own = {tool.name for tool in step.resources.tools}
     return bool(step.task.get("actions")) and any(c["name"] not in own for c in reply.tool_calls)
 
 
-async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
+async def _read(
+    turn: Turn, reply: Reply, heard: list[str], step: Step, restate: restating.Restate
+) -> None:
     turn.cut_off, turn.shortened = reply.cut_off, reply.shortened
     if reply.withheld:
         turn.rejected = reply.withheld
@@ -131,9 +178,10 @@ async def _read(turn: Turn, reply: Reply, heard: list[str], step: Step) -> None:
         turn.text = f"{turn.text}\n\n{proposal}".strip()
     try:
         turn.answer = step.brief.actions.read(turn.proposed, turn.cut_off)
-        turn.answer = turn.answer or step.form.read(turn.text, turn.cut_off, heard)
     except UnfitError as error:
         turn.rejected, turn.unfit = str(error), True
+    if turn.text and not (turn.answer or turn.unfit):
+        await restating.read_answer(turn, heard, step, restate)
     if turn.text and step.resources.check and not turn.unfit:
         turn.rejected = await checked(step.resources.check, turn)
     if turn.rejected:

@@ -4,7 +4,8 @@ import math
 
 from pydantic import BaseModel
 
-from moot.policies.transcript import Verdict
+from moot.policies.transcript import Transcript, Verdict
+from moot.records import Turn
 
 
 def evidence(verdict: Verdict) -> tuple[float, float, float]:
@@ -26,6 +27,23 @@ def evidence(verdict: Verdict) -> tuple[float, float, float]:
         math.log((won + 0.5) / (rival + 0.5)),
         float(verdict.stop_reason == "escalated"),
     )
+
+
+def why_unlike_tuning(transcript: Transcript, verdict: Verdict) -> str | None:
+    """What makes this debate unlike those that the confidence was fitted to, if anything does."""
+    if transcript.out_of_budget or verdict.is_unsettled:
+        return "The policy could not be followed to its end"
+    if changed := transcript.task.get("unlike_tuning"):
+        return f"The policy was tuned with other {', '.join(changed)}"
+    if any(map(was_lost, (*transcript.turns, *verdict.ballots))):
+        return "A member's reply failed, or was cut off or withheld"
+    return None
+
+
+def was_lost(turn: Turn) -> bool:
+    """Whether a turn has no vote for a reason other than what its author had to say."""
+    is_withheld = turn.rejected and not turn.text
+    return turn.group is None and bool(turn.error or turn.cut_off or is_withheld)
 
 
 class Calibration(BaseModel):

@@ -29,7 +29,7 @@ def count_fields(
         return whole
     objects = [_value(turn.answer, form) for turn, _ in voting]
     merged = merge(objects, [weight for _, weight in voting])
-    margin, won = min(field.margin for field in merged.walk()), identity(merged.value)
+    margin, won = min(field.margin for field in merged.voted()), identity(merged.value)
     alike = [turn for (turn, _), one in zip(voting, objects, strict=True) if identity(one) == won]
     answer = as_answer(merged.value)
     return replace(whole, answer=answer, supporters=alike, margin=margin, tie=margin < ROUNDING)
@@ -50,7 +50,7 @@ class ByFields:
         if not (fault := await self._fault(vote, form.schema)):
             return vote
         voters = _voters(vote)
-        fields = backing_of(merged, [_value(turn.answer, form) for turn in voters]).walk()
+        fields = backing_of(merged, [_value(turn.answer, form) for turn in voters]).voted()
         best = max(range(len(voters)), key=lambda n: sum(n in f.backers for f in fields))
         return replace(in_favour_of(voters[best], vote), notes=[f"{UNMERGEABLE}. {fault}"])
 
@@ -85,9 +85,10 @@ class WithFields:
 
 def _described(field: Field, verdict: Verdict) -> dict[str, Any]:
     """An object or a list has the agreement of its least agreed part."""
-    backers = min(len(part.backers) for part in field.walk())
+    backers = min(len(part.backers) for part in field.voted() or [field])
     value = None if field.value is ABSENT else json.loads(as_answer(field.value))
-    return {"value": value, "agreement": backers / len(verdict.ballots)}
+    described = {"value": value, "agreement": backers / len(verdict.ballots)}
+    return described | {"voted": False} if field.is_prose else described
 
 
 def _value(answer: str | None, form: Form) -> Any:

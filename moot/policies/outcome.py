@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from moot.policies.stops import NO_SHORT_ANSWER
 from moot.policies.transcript import Transcript, Verdict
 from moot.records import Turn
 
@@ -15,6 +16,7 @@ def outcome(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn])
         "agreement": verdict.agreement,
         "backing": backing(transcript, verdict, escalated),
         "tie": verdict.tie,
+        "spread": verdict.spread,
         "fields": dict(verdict.fields),
         "confidence": verdict.confidence,
         "deferred": verdict.deferred,
@@ -52,6 +54,8 @@ def remarks(transcript: Transcript, verdict: Verdict) -> list[str]:
         silent = all(turn.group is None for turn in last) and verdict.stop_reason is None
         if silent and verdict.supporters and not transcript.out_of_budget:
             notes.append("The last round gave nothing to vote on, so earlier answers stand.")
+    elif transcript.stop_reason == NO_SHORT_ANSWER:
+        return notes
     elif any(turn.group is not None and not turn.proposed for turn in transcript.turns):
         notes.append("The rule accepted none of the answers.")
     elif not any(turn.rejected for turn in last):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from moot.errors import InputError
 from moot.plugins import blaming
 from moot.policies import plans, rules, stops
-from moot.policies.calibration import Calibration
+from moot.policies.averages import AVERAGES, ByAverage
+from moot.policies.calibration import Calibration, why_unlike_tuning
 from moot.policies.checking import Check
 from moot.policies.fields import ByFields, WithFields, count_fields
 from moot.policies.lead import Lead
@@ -75,8 +76,8 @@ class Policy:
         verdict = await self.rule(transcript, consult)
         if self.calibration is None:
             return verdict
-        if transcript.out_of_budget or verdict.is_unsettled:
-            note = "The policy could not be followed to its end, so there is no confidence."
+        if reason := why_unlike_tuning(transcript, verdict):
+            note = f"{reason}, so there is no confidence."
             return replace(
                 verdict, deferred=self.calibration.defers(0), notes=[*verdict.notes, note]
             )
@@ -103,10 +104,11 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
     plan = blaming("plan")(own.plan) if own.plan else plan
 
     by_vote: dict[str, Rule] = {"judge": rules.ByJudge(tally), "fields": ByFields(tally, check)}
+    by_vote |= {name: ByAverage(name, tally) for name in AVERAGES}
     rule = by_vote.get(settings.vote, rules.ByTally(tally))
     consults = settings.vote in CONSULTING_RULES
     if own.default_rule and settings.vote == "majority":
-        rule = rules.UnlessChatting(own.default_rule, tally)
+        rule = own.default_rule
         consults = isinstance(own.default_rule, ByRuling | BySynthesis)
     if own.rule and settings.vote in ("majority", "own"):
         rule = rules.OwnRule(own.rule, tally)
@@ -114,6 +116,7 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
         rule = rules.Escalating(rule, tally, is_settled)
     if settings.vote == "synthesis":
         rule = BySynthesis(rule)
+    rule = rules.UnlessChatting(rule, tally)
     if settings.vote == "fields":
         rule = WithFields(rule)
     return Policy(plan, stops.FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)

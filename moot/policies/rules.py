@@ -3,15 +3,15 @@
 import inspect
 import random
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from moot.errors import InputError
-from moot.forms import UnfitError
 from moot.plugins import blaming
-from moot.policies.stops import NO_SHORT_ANSWER
-from moot.policies.tally import Tally, answer_of, count, count_actions, last_ballots
+from moot.policies.stops import NO_SHORT_ANSWER, unanswered
+from moot.policies.tally import Tally, answer_of, commonest_form, count, count_actions, last_ballots
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
 
@@ -55,23 +55,26 @@ def _numbered(ruling: str | None, shown: list[Turn]) -> Turn | None:
 
 
 async def _answered(ruling: str | None, shown: list[Turn], transcript: Transcript) -> Turn | None:
-    try:
-        return await turn_with(transcript.form.read(ruling or ""), shown, transcript)
-    except UnfitError:
-        return None
+    return await turn_with(transcript.form.read(ruling or "").answer, shown, transcript)
 
 
 @dataclass(frozen=True)
 class UnlessChatting:
-    """A message such as a greeting leaves a method's own rule nothing to settle."""
+    """A message such as a greeting leaves a rule nothing to settle. The first reply stands."""
 
     rule: Rule
     tally: Tally
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
-        if transcript.stop_reason == NO_SHORT_ANSWER:
-            return self.tally(transcript)
-        return await self.rule(transcript, consult)
+        if transcript.stop_reason != NO_SHORT_ANSWER:
+            return await self.rule(transcript, consult)
+        vote = self.tally(transcript)
+        if any(turn.proposed for turn in vote.supporters):
+            return vote
+        note = "Most agents gave no short answer, so the reply is the first of theirs."
+        notes = [] if vote.answer is None else [note]
+        first = unanswered(transcript.rounds()[0])[:1]
+        return Verdict(None, vote.scores, ballots=vote.ballots, sources=first, notes=notes)
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Escalating:
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
         vote = self.tally(transcript)
-        if transcript.stop_reason == NO_SHORT_ANSWER or self.is_settled(transcript, vote):
+        if self.is_settled(transcript, vote):
             return await self.rule(transcript, consult)
         turns = [turn for turn in await consult.escalate() if turn.chosen]
         last = [turn for turn in turns if turn.round == turns[-1].round]
@@ -119,7 +122,7 @@ class OwnRule:
             given = self.function(transcript, consult)
             given = await given if inspect.isawaitable(given) else given
         if isinstance(given, Turn):
-            given = Verdict(answer_of(given) if given.group is not None else None)
+            given = Verdict() if given.group is None else Verdict(answer_of(given), sources=[given])
         elif given is None or isinstance(given, str):
             given = Verdict(given)
         if not isinstance(given, Verdict) or not isinstance(given.answer, str | None):
@@ -128,23 +131,30 @@ class OwnRule:
             )
         vote = self.tally(transcript)
         ballots = given.ballots or vote.ballots
-        like = await turn_with(given.answer, transcript.turns, transcript)
-        supporters = [turn for turn in ballots if like and turn.group == like.group]
+        sources = given.sources or given.supporters
+        like = (
+            sources[0] if sources else await turn_with(given.answer, transcript.turns, transcript)
+        )
+        supporters = given.supporters or [t for t in ballots if like and t.group == like.group]
         scores = sorted((given.scores or vote.scores).items(), key=lambda score: -score[1])
-        return replace(given, scores=dict(scores), supporters=supporters, ballots=ballots)
+        return replace(
+            given, scores=dict(scores), supporters=supporters, ballots=ballots, sources=sources
+        )
 
 
 def in_favour_of(winner: Turn, vote: Verdict) -> Verdict:
     """The vote's ballots and scores, with this turn's answer whether or not it had the most."""
     supporters = [turn for turn in vote.ballots if turn.group == winner.group]
-    return Verdict(answer_of(supporters[0]), vote.scores, supporters, vote.ballots)
+    return Verdict(commonest_form(supporters), vote.scores, supporters, vote.ballots)
 
 
 async def turn_with(
     answer: str | None, turns: Sequence[Turn], transcript: Transcript
 ) -> Turn | None:
-    """The last of the turns that voted for this answer, in whatever words."""
+    """A turn that voted for this answer, in whatever words, from the largest such group."""
+    sizes = Counter(turn.group for turn in turns)
     voters = [turn for turn in reversed(turns) if turn.group is not None]
+    voters.sort(key=lambda turn: 0 if transcript.form.is_open else -sizes[turn.group])
     same_words = next((turn for turn in voters if answer_of(turn) == answer), None)
     if same_words or answer is None or transcript.form.is_open:
         return same_words

@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moot.forms import UnfitError
 from moot.policies.rules import ByJudge, turn_with
-from moot.policies.tally import Tally, answer_of, is_text
+from moot.policies.tally import Tally, commonest_form, is_text
 from moot.policies.transcript import Consult, Transcript, Verdict
 
 TEMPLATE = "ruling"
@@ -36,7 +35,9 @@ class ByRuling:
             return replace(vote, answer=answer, reply=answer, tie=False)
         if like := await turn_with(answer, transcript.turns, transcript):
             supporters = [turn for turn in vote.ballots if turn.group == like.group]
-            return Verdict(answer_of([*supporters, like][0]), vote.scores, supporters, vote.ballots)
+            return Verdict(
+                commonest_form(supporters or [like]), vote.scores, supporters, vote.ballots
+            )
         note = "The judge gave an answer that neither side gave."
         return Verdict(answer, vote.scores, ballots=vote.ballots, notes=[note])
 
@@ -50,10 +51,7 @@ def case(transcript: Transcript, must_decide: bool) -> dict[str, Any]:
 def answer_in(ruling: str, transcript: Transcript) -> str | None:
     if not ruling or UNDECIDED.search(ruling):
         return None
-    try:
-        return ruling if transcript.form.is_open else transcript.form.read(ruling)
-    except UnfitError:
-        return None
+    return ruling if transcript.form.is_open else transcript.form.read(ruling).answer
 
 
 def was_ended_by_judge(transcript: Transcript) -> bool:

@@ -1,11 +1,9 @@
 """One reply, written from all of the agents'."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from moot.forms import UnfitError
 from moot.policies.rules import in_favour_of, turn_with
 from moot.policies.tally import is_text
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
@@ -62,9 +60,7 @@ def _gaps(shown: list[Turn], transcript: Transcript) -> Iterator[str]:
 
 async def _concluding(reply: str, vote: Verdict, transcript: Transcript) -> Verdict:
     """The answer is the synthesis's own, since that is what the user reads."""
-    answer = None
-    with suppress(UnfitError):
-        answer = transcript.form.read(reply)
+    answer = transcript.form.read(reply).answer
     if answer is None:
         note = "The synthesis gave no short answer, so `answer` is the agents' vote."
         return replace(vote, notes=[note] if vote.answer else [])

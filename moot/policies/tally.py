@@ -65,7 +65,10 @@ def count(ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[T
         ranked.sort(key=lambda group: group != winner)
     scores: dict[str, float] = {}
     for group in ranked:
-        scores.setdefault(answer_of(voters[group][0]), totals[group])
+        answer = commonest_form(voters[group])
+        # `8 pears` and `8 plums` are both `8`, and need a name each.
+        name = (voters[group][0].wording or answer) if answer in scores else answer
+        scores.setdefault(name, totals[group])
     runner_up = totals[ranked[1]] if ranked[1:] else 0.0
     return Verdict(
         answer=next(iter(scores)),
@@ -127,6 +130,14 @@ def after_each_round(rounds: Sequence[Sequence[Turn]]) -> Iterator[Verdict]:
 def answer_of(turn: Turn) -> str:
     """An open answer is the whole reply."""
     return turn.answer or turn.text
+
+
+def commonest_form(turns: Sequence[Turn]) -> str:
+    """How most of a group wrote its answer. Of equally common forms, the fullest."""
+    if turns[0].answer is None:
+        return turns[0].text
+    counts = Counter(map(answer_of, turns))
+    return min(counts, key=lambda form: (-counts[form], -len(form.split()), len(form), form))
 
 
 def last_ballots(transcript: Transcript) -> list[Turn]:

@@ -61,7 +61,10 @@ class Transcript:
 
     @cached_property
     def form(self) -> Form:
-        return form_for(self.settings, self.task.get("choices", ()), self.task.get("output_schema"))
+        task = self.task
+        return form_for(
+            self.settings, task.get("choices", ()), task.get("output_schema"), task.get("reader")
+        )
 
     @property
     def current(self) -> list[Turn]:
@@ -141,12 +144,15 @@ class Verdict:
     notes: Sequence[str] = ()
     fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For an object, each field's `value` and `agreement`."""
+    spread: float | None = None
+    sources: Sequence[Turn] = ()
+    """The turns that the reply may come from. By default any that gave the answer."""
 
     @property
     def agreement(self) -> float:
         """An object's is that of its least agreed field."""
-        if self.fields:
-            return float(min(one["agreement"] for one in self.fields.values()))
+        if voted := [one["agreement"] for one in self.fields.values() if one.get("voted", True)]:
+            return float(min(voted))
         return len(self.supporters) / max(1, len(self.ballots))
 
 

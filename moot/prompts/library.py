@@ -1,16 +1,23 @@
 """Loading, checking and rendering the templates."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import DictLoader, StrictUndefined, TemplateError, meta, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import SandboxedEnvironment
-from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.messages import (
+    BaseMessage,
+    HumanMessage,
+    convert_to_messages,
+    merge_message_runs,
+)
 
 from moot.errors import InputError, unknown
 from moot.files import digest, read_text
@@ -79,11 +86,16 @@ class Prompts:
         return opening
 
     def chat(
-        self, prompt: Prompt, task: Mapping[str, Any], keep: float = 1.0
+        self,
+        prompt: Prompt,
+        task: Mapping[str, Any],
+        keep: float = 1.0,
+        history: Sequence[BaseMessage] = (),
     ) -> tuple[list[BaseMessage], list[BaseMessage]]:
         """The messages that pose the problem, and those that follow the first reply to them.
 
-        Earlier replies, and text that a template marks with `| fit`, are cut to the share `keep`.
+        A conversation's `history` goes just before the problem. It, earlier replies, and text
+        that a template marks with `| fit`, are cut to the share `keep`.
         """
         asked = [*(exchange.prompt for exchange in prompt.earlier), prompt]
         opening, *later = (self._blocks(one, task, keep) for one in asked)
@@ -95,10 +107,23 @@ class Prompts:
         system += [text for role, text in opening if role == "system"]
         system += dict.fromkeys(t for role, t in sequel if role == "system" and t not in system)
         head = [("system", "\n\n".join(filter(None, system)))] if any(system) else []
-        return (
-            convert_to_messages(head + [pair for pair in opening if pair[0] != "system"]),
-            convert_to_messages([pair for pair in sequel if pair[0] != "system"]),
-        )
+        posed = convert_to_messages(head + [pair for pair in opening if pair[0] != "system"])
+        if history:
+            posed[-1:-1] = self._recent(history, keep)
+            posed = merge_message_runs(posed, chunk_separator="\n\n")
+        return posed, convert_to_messages([pair for pair in sequel if pair[0] != "system"])
+
+    def _recent(self, history: Sequence[BaseMessage], keep: float) -> list[BaseMessage]:
+        """The last share of a conversation. It opens with a user, as some services demand."""
+        marker = self.text("shortened")
+        recent = history[-max(2, math.ceil(len(history) * keep)) :]
+        kept = [
+            message.model_copy(update={"content": _cut(message.text, keep, marker)})
+            for message in dropwhile(lambda message: message.type == "tool", recent)
+        ]
+        if kept and kept[0].type == "human":
+            return kept
+        return [HumanMessage(marker if len(kept) < len(history) else "..."), *kept]
 
     def _blocks(
         self, prompt: Prompt, task: Mapping[str, Any], keep: float

@@ -30,7 +30,7 @@ from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSett
 BASELINE = "self-consistency"
 SHAPING = (
     *("model", "temperature", "max_tokens", "answer_type", "prompts", "check"),
-    *("labels", "instructions"),
+    *("labels", "instructions", "reader"),
 )
 """What an arm's baseline takes over from it."""
 DROPPED = (

@@ -57,6 +57,10 @@ def as_begun(settings: S, folder: Path) -> S:
         for name, value in then.items()
         if today.get(name, value) != value and name not in settings.model_fields_set
     }
+    if type(settings).model_fields["method"].annotation is not Any:  # A trainer has only one.
+        changed.pop("method", None)
+    if settings.team or (settings.policy and not getattr(settings, "methods", None)):
+        changed.pop("model", None)  # These name their own.
     return settings.replace(**changed, pinned_prompts=beginning.prompts)
 
 
@@ -70,5 +74,6 @@ def keep_beginning(folder: Path, settings: Settings) -> None:
 
 def defaults_of(kind: type[Settings]) -> dict[str, Any]:
     fields = kind.model_fields.items()
-    defaults = {n: f.default for n, f in fields if n not in UNFINGERPRINTED and not f.is_required()}
+    unrecorded = UNFINGERPRINTED - {"model"}
+    defaults = {n: f.default for n, f in fields if n not in unrecorded and not f.is_required()}
     return dict(json.loads(json.dumps(defaults)))

@@ -33,13 +33,20 @@ LOADING = {"split", "limit", "data_seed", "data_dir", "columns", "gold_format"}
 
 
 async def evaluate(data: Any, settings: EvalSettings) -> Evaluation:
-    cautions = warnings_for(ignored(settings, settings.given()))
-    problems = await asyncio.to_thread(load_problems, data, settings, cautions.append)
     folder, scratch = folder_for(settings)
+    begun = as_begun(settings, folder)
+    cautions = warnings_for(ignored(begun, settings.given()))
+    problems = await asyncio.to_thread(load_problems, data, settings, cautions.append)
     with writing(folder, settings) as caller:
-        label = method_name(settings.method)
-        evaluation = await Evaluator(problems, folder, settings, caller, label, cautions).run()
+        evaluator = Evaluator(problems, folder, settings, caller, label_of(begun), cautions)
+        evaluator.resources.refuse_other_models()
+        evaluation = await evaluator.run()
     return evaluation.keeping(scratch)
+
+
+def label_of(settings: EvalSettings) -> str:
+    name = method_name(settings.method)
+    return f"{name}+lead" if "lead" in settings.implied() else name
 
 
 def load_problems(
@@ -133,6 +140,7 @@ class Evaluator:
     async def _regrade_if_read_otherwise(self) -> None:
         if self._claim.earlier and self._facts["reader"] != reader_fingerprint():
             own = {"vote": self.settings.vote} if is_own(self.settings.vote) else {}
+            own |= {"reader": self.settings.reader} if self.settings.reader else {}
             as_before = ReplaySettings.parse({"grader": self.settings.grader, **own})
             by_id = {problem.id: problem for problem in self.problems}
             if changed := await regrade(self.folder, as_before, by_id):

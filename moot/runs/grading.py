@@ -14,14 +14,14 @@ from typing import Any
 from moot import answers, forms
 from moot.errors import CallError, InputError
 from moot.files import digest, read_text
-from moot.forms import Form, OutputSchema, form_for
+from moot.forms import Form, OutputSchema, Reader, form_for
 from moot.forms.objects import Objects, as_object
 from moot.models import Request
 from moot.nodes.intake import read_task
 from moot.records import Problem, Result
 from moot.runs.log import Row
-from moot.runtime.resources import Resources
-from moot.settings import EvalSettings, MethodSettings
+from moot.runtime.resources import Resources, reader_of
+from moot.settings import EvalSettings, MethodSettings, Settings
 from moot.thinking import without_thinking
 
 Grader = Callable[[Problem, Result], Any]
@@ -32,7 +32,7 @@ async def grade(
 ) -> Row:
     """A result as a row, with `correct` set on it and on each turn. None means ungraded."""
     row = result.model_dump(exclude={"question"})
-    form = grading_form(problem, resources.settings, resources.schema)
+    form = grading_form(problem, resources.settings, resources.schema, resources.reader)
     if grader:
         row["correct"] = await by_function(grader, problem, result)
     elif problem.gold is not None and form.is_open:
@@ -44,19 +44,24 @@ async def grade(
     return row
 
 
-async def is_right(answer: str | None, problem: Problem, settings: MethodSettings) -> bool | None:
+async def is_right(answer: str | None, problem: Problem, settings: Settings) -> bool | None:
     """Whether a verdict's answer matches the gold. None if there is none, or it takes a judge."""
-    form = form_for(settings, problem.choices)
+    form = form_for(settings, problem.choices, reader=reader_of(settings))
     if problem.gold is None or form.is_open:
         return None
     return (await form.grade([answer], [problem.gold, *problem.also_right]))[answer]
 
 
-def grading_form(problem: Problem, settings: MethodSettings, schema: OutputSchema | None) -> Form:
+def grading_form(
+    problem: Problem,
+    settings: MethodSettings,
+    schema: OutputSchema | None,
+    reader: Reader | None = None,
+) -> Form:
     """With a schema, a gold that is an object is scored by field, whatever the vote."""
     if schema and as_object(problem.gold):
         return Objects(schema)
-    return form_for(settings, problem.choices, schema)
+    return form_for(settings, problem.choices, schema, reader)
 
 
 def check_golds(problems: Sequence[Problem], settings: EvalSettings) -> None:

@@ -7,10 +7,9 @@ from moot.errors import InputError, unknown
 from moot.graphs import TRAINED_PARTS, find_method
 from moot.policies.plans import TOPOLOGIES
 from moot.settings import CompareSettings, EvalSettings, ExecutionSettings, MethodSettings, Settings
-from moot.settings.debate import VOTES
+from moot.settings.debate import DEFAULT_LEAD, VOTES
 
 DEFAULT_METHODS = ("cot", "debate", "cmad")
-DEFAULT_LEAD = 2
 ON_REQUEST = ("lead", "escalate")
 """Once a label asks for one of these, the arms that do not ask go without it."""
 

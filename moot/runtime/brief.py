@@ -19,15 +19,33 @@ class Brief:
         self._state, self._has_tools, task = state, bool(resources.tools), state["task"]
         own_schema = task.get("output_schema")
         self.schema = OutputSchema.of(own_schema) if own_schema else resources.schema
-        self.form = form_for(settings, task["choices"], self.schema)
+        self.form = form_for(settings, task["choices"], self.schema, resources.reader)
+        self._reader = resources.reader
         self.actions = Actions(task.get("actions", ()), task.get("tool_choice"))
 
     @cached_property
     def variables(self) -> Data:
         """Those that every prompt may use."""
-        task, before = self._state["task"], self._said[: self._state.get("recalled", 0)]
-        variables: Data = conversation.variables(before, task) | task | self.form.variables()
-        return variables | {"output_schema": self.schema}
+        before, since = self._split
+        return {
+            "conversation": conversation.as_text(before),
+            "progress": conversation.as_progress(since),
+            **self._state["task"],
+            **self.form.variables(),
+            "output_schema": self.schema,
+            "reader": self._reader,
+        }
+
+    @property
+    def history(self) -> list[BaseMessage]:
+        """The conversation before the question."""
+        return self._split[0]
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether it came as a message, or with actions. Such a reply may be only chat."""
+        is_chat = self.history or (self.messages and not self.attachments)
+        return bool(is_chat or self.actions.offered)
 
     @property
     def messages(self) -> list[BaseMessage]:
@@ -49,6 +67,11 @@ class Brief:
         if self.actions.offered or self._has_tools or not self.form.schema:
             return Offer(self.actions.offered, self.actions.choice)
         return Offer(schema=self.form.schema.json)
+
+    @cached_property
+    def _split(self) -> tuple[list[BaseMessage], list[BaseMessage]]:
+        recalled = self._said[: self._state.get("recalled", 0)]
+        return conversation.split_history(recalled, self._state["task"])
 
     @cached_property
     def _said(self) -> list[BaseMessage]:

@@ -1,15 +1,17 @@
 """The conversation as a model is shown it. It is never stored, since the messages are."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, get_buffer_string
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from moot.forms.actions import written
 from moot.models.attachments import attachments_in, blocks_of, words_in
 
 WORDLESS = "(See what is attached.)"
+SPEAKERS = {"ai": "Assistant", "tool": "Tool"}
 
 
 def spoken(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -46,14 +48,41 @@ def as_question(message: BaseMessage, before: Sequence[BaseMessage]) -> str:
 
 
 def as_text(messages: Sequence[BaseMessage]) -> str:
-    """A line says which of the attachments came with it, since they are all sent together."""
-    lines, first = [], 1
+    """A line for each message. Its words are quoted, so that none can pose as another's line."""
+    return "\n".join(
+        f"{SPEAKERS.get(message.type, 'User')}: {_quoted(_with_calls(message, words))}"
+        for message, words in _worded(messages)
+    )
+
+
+def as_messages(messages: Sequence[BaseMessage], text_only: bool) -> list[BaseMessage]:
+    """Each in its own role. Tool calls become text if they lack results, or the model needs so."""
+    history: list[BaseMessage] = []
+    awaited: set[str | None] = set()
+    for n, (message, words) in enumerate(_worded(messages), 1):
+        if isinstance(message, ToolMessage) and message.tool_call_id in awaited:
+            history.append(ToolMessage(words or '""', tool_call_id=message.tool_call_id))
+        elif isinstance(message, ToolMessage):
+            history.append(HumanMessage(f"Tool: {_quoted(words)}"))
+        elif not isinstance(message, AIMessage):
+            history.append(HumanMessage(words))
+        else:
+            awaited = {call["id"] for call in message.tool_calls}
+            results = {getattr(one, "tool_call_id", "") for one in messages[n : n + len(awaited)]}
+            if text_only or results != awaited:
+                awaited, words = set(), _with_calls(message, words)
+            history.append(AIMessage(words, tool_calls=message.tool_calls if awaited else []))
+    return [message for message in history if message.text or getattr(message, "tool_calls", None)]
+
+
+def _worded(messages: Sequence[BaseMessage]) -> Iterator[tuple[BaseMessage, str]]:
+    """A message's words say which attachments came with it, since they are all sent together."""
+    first = 1
     for message in messages:
         numbers = range(first, first + len(attachments_in([message])))
         marks = "".join(f" [attachment {n}]" for n in numbers)
-        lines.append(_line(message, _placed(message, first) or words_in(message) + marks))
+        yield message, _placed(message, first) or (words_in(message) + marks).strip()
         first = numbers.stop
-    return "\n".join(lines)
 
 
 def _placed(message: BaseMessage, first: int) -> str | None:
@@ -63,18 +92,23 @@ def _placed(message: BaseMessage, first: int) -> str | None:
     return words_in(message, first) if is_interleaved else None
 
 
-def variables(said: Sequence[BaseMessage], task: Mapping[str, Any]) -> dict[str, str]:
-    """With actions, tool results follow the question. Before it, they would be asked for again."""
+def split_history(
+    said: Sequence[BaseMessage], task: Mapping[str, Any]
+) -> tuple[list[BaseMessage], list[BaseMessage]]:
+    """The messages before the question, and with actions the tool results that must follow it.
+
+    Shown before it, they would be asked for again.
+    """
     before, since = split_at_question(said) if task.get("actions") else (list(said), [])
     if since and as_question(asked := said[len(before)], before).strip() != task["question"]:
         before.append(asked)
-    return {"conversation": as_text(before), "progress": as_progress(since)}
+    return before, since
 
 
-def _line(message: BaseMessage, words: str) -> str:
-    if isinstance(message, AIMessage) and message.tool_calls:
-        calls = " ".join(f"{call['name']}({call['args']})" for call in message.tool_calls)
-        message = AIMessage(f"{words} {calls}".strip())
-    else:
-        message = message.model_copy(update={"content": words})
-    return get_buffer_string([message], human_prefix="User", ai_prefix="Assistant")
+def _with_calls(message: BaseMessage, words: str) -> str:
+    calls = (written(call) for call in getattr(message, "tool_calls", ()))
+    return " ".join([words, *calls]).strip()
+
+
+def _quoted(words: str) -> str:
+    return json.dumps(words, ensure_ascii=False)

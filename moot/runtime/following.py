@@ -1,6 +1,5 @@
 """The resources of a graph that follows a tuned policy."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -39,12 +38,22 @@ class Following(Resources):
         self.own = replace(self.own, calibration=self.policy.manifest.calibration)
         self.learned["policy"] = self.policy.fingerprint
         self.trained_on |= self.policy.tuned_on
-        if differences := self.policy.differences(settings, self.models, self.prompts):
-            self.cautions.append(self.policy.caution(differences))
+        self._differences = self.policy.differences(settings, self.models, self.prompts)
+        if self._differences:
+            self.cautions.append(self.policy.caution(self._differences))
 
-    def on_request(self, changed: Sequence[str]) -> None:
-        if differences := [name for name in changed if name in SHAPING]:
-            warnings.warn(self.policy.caution(differences), stacklevel=1)
+    def unlike_tuning(self, changed: Sequence[str]) -> list[str]:
+        """A request's `model` counts too: it is not followed, and its sender must not think so."""
+        return [*self._differences, *(name for name in changed if name in (*SHAPING, "model"))]
+
+    def refuse_other_models(self) -> None:
+        given = {self.bind(spec).name for spec in self.settings.given().get("model", ())}
+        own = self.policy.design.models()
+        if (others := sorted(given - set(own))) and not given >= set(own):
+            raise InputError(
+                f"The policy in {self.policy.folder} asks {', '.join(own)}, and would not ask "
+                f"{', '.join(others)}. Leave that out of `model`, or tune a policy for it."
+            )
 
     def method_settings(self, part: type[MethodSettings]) -> MethodSettings:
         values: dict[str, Any] = self.settings.given(part) | self.policy.manifest.plan()
@@ -66,9 +75,8 @@ class Following(Resources):
         inner = Resources(Settings.parse(values), self.caller)
         self.models = inner.models | self.models
         if inner.learned != debate.trained:
-            self.cautions.append(
-                f"The policy's {debate.method} was tuned with other trained parts."
-            )
+            self._differences.append("trained parts")
+            self.cautions.append(self.policy.caution(["trained parts"]))
         return inner
 
     def _bind_agents(self) -> list[Model]:

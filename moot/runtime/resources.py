@@ -1,5 +1,6 @@
 """What a graph is bound to when it is built."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from moot.artifacts.generator import Generator
 from moot.artifacts.team import Team
 from moot.errors import InputError, unknown
 from moot.files import digest
-from moot.forms import OutputSchema
+from moot.forms import OutputSchema, Reader
 from moot.models import Caller, Model, resolve
 from moot.plugins import load_part
 from moot.policies import OwnParts
@@ -32,6 +33,7 @@ class Resources:
         self.settings = settings
         self.own = own_parts(settings)
         self.check = load_part("check", settings.check, "a turn")
+        self.reader = reader_of(settings)
         extensible = is_own(settings.method) or self.own != OwnParts()
         self.prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible)
         self.tools = [_tool(tool) for tool in settings.tools]
@@ -84,8 +86,12 @@ class Resources:
         dearer = self.helpers.get("escalate")
         return self.settings.for_method(part, dearer.name if dearer else None)
 
-    def on_request(self, changed: Sequence[str]) -> None:
-        """Told which settings a request has changed."""
+    def unlike_tuning(self, changed: Sequence[str]) -> list[str]:
+        """What a tuned policy has otherwise than it was tuned with, given a request's changes."""
+        return []
+
+    def refuse_other_models(self) -> None:
+        """Raise if `model` names models that a tuned policy would not ask."""
 
     def weights_of(self, models: Sequence[Model]) -> list[float]:
         """Each model's weight in a vote, from its table. A trained team weighs by itself."""
@@ -141,6 +147,13 @@ def own_parts(settings: Settings) -> OwnParts:
         load_part("stop", settings.stop, "the transcript", "the tally"),
         load_part("rule", rule, "the transcript", "a Consult"),
     )
+
+
+def reader_of(settings: Settings) -> Reader | None:
+    reader = load_part("reader", settings.reader, "a reply's text")
+    if inspect.iscoroutinefunction(reader):
+        raise InputError("Your reader must be a plain function, not async. It runs in a thread.")
+    return reader
 
 
 def table_weights(weights: Sequence[float | None]) -> list[float]:

@@ -22,6 +22,7 @@ from moot.models.offer import Offer
 from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
 from moot.prompts import Exchange, Prompt
 from moot.records import Aside, StopReason, Usage
+from moot.runtime import conversation
 from moot.runtime.brief import Brief
 from moot.runtime.budget import Allowance, OverBudgetError
 from moot.runtime.requests import request_for
@@ -160,11 +161,14 @@ class Step:
         offer: Offer | None = None,
         on_token: TokenSink | None = None,
         one_of: Sequence[str] = (),
+        most_tokens: int | None = None,
+        is_optional: bool = False,
     ) -> Reply:
         """Make one model call: limited, retried, stored, budgeted and counted.
 
         Calls with the same prompt give different replies only if `sample` differs.
-        Raises `CallError` if the call fails or the budget cannot afford it.
+        Raises `CallError` if the call fails or the budget cannot afford it. A call that
+        `is_optional` is not streamed, and the debate does not stop for want of a budget for it.
         """
         model, labels = model or self.model("agent"), labels or {}
         messages = prompt
@@ -179,9 +183,12 @@ class Step:
                 model, messages, tools, seed, self.settings, left, offer or Offer(), cap_hosted
             )
             request = replace(request, one_of=one_of)
-            reply = await self._send(model, request, labels, left, on_token)
+            if most_tokens and (request.max_tokens or 0) > most_tokens:
+                request = replace(request, max_tokens=most_tokens, whole=False)
+            streamed = "agent" in labels and self.settings.stream_tokens and not is_optional
+            reply = await self._send(model, request, labels, left, on_token, streamed)
         except OverBudgetError as error:
-            self.stopped = error.reason
+            self.stopped = self.stopped if is_optional else error.reason
             raise
         except CallError as error:
             self._failed += not isinstance(error, ContextOverflowError | FilteredError)
@@ -207,7 +214,7 @@ class Step:
         refused: Sequence[BaseMessage] = ()
         prompt = Prompt(template, variables, postscript, earlier)
         for keep in SHORTER:
-            messages = self.messages(prompt, keep, attachments)
+            messages = self.messages(prompt, keep, attachments, options.get("model"))
             if messages == refused:
                 continue
             try:
@@ -221,10 +228,22 @@ class Step:
         )
 
     def messages(
-        self, prompt: Prompt, keep: float = 1.0, attachments: Sequence[Block] | None = None
+        self,
+        prompt: Prompt,
+        keep: float = 1.0,
+        attachments: Sequence[Block] | None = None,
+        model: Model | None = None,
     ) -> list[BaseMessage]:
         """A prompt as it is sent. The attachments go with the message that poses the problem."""
-        opening, sequel = self.resources.prompts.chat(prompt, self.task, keep)
+        task, history = self.task, self.brief.history
+        if (
+            history and "agent" in prompt.variables
+        ):  # A helper is no party to it, and has it quoted.
+            history = conversation.as_messages(history, bool(model and model.reads_only_text))
+            task = task | {"conversation": ""}
+        else:
+            history = []
+        opening, sequel = self.resources.prompts.chat(prompt, task, keep, history)
         attachments = self.brief.attachments if attachments is None else attachments
         return [*attached_to(opening, attachments), *sequel]
 
@@ -292,13 +311,13 @@ class Step:
         labels: Data,
         allowance: Allowance,
         sink: TokenSink | None,
+        streamed: bool,
     ) -> Reply:
         def on_token(text: str) -> None:
             if text:
                 write({"event": "token", **labels, "text": text})
 
         write = get_stream_writer()
-        streamed = "agent" in labels and self.settings.stream_tokens
         config = merge_configs(
             self.config, {"tags": [] if streamed else [TAG_NOSTREAM], "metadata": labels}
         )

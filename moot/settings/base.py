@@ -11,7 +11,7 @@ from moot.errors import InputError, unknown
 from moot.files import read_text
 
 T = TypeVar("T")
-SET_BY_RESUMING = ("pinned_prompts", "cap_hosted")
+SET_BY_MOOT = ("pinned_prompts", "cap_hosted", "conversing")
 
 
 def _listed(value: Any) -> Any:
@@ -48,7 +48,7 @@ class BaseSettings(BaseModel):
     @classmethod
     def names(cls) -> Sequence[str]:
         """The settings that a user may give."""
-        return [name for name in cls.model_fields if name not in SET_BY_RESUMING]
+        return [name for name in cls.model_fields if name not in SET_BY_MOOT]
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:

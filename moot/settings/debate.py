@@ -3,7 +3,7 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
@@ -14,8 +14,9 @@ from moot.settings.base import BaseSettings, OneOrMore
 from moot.settings.labels import described, from_file_or_text
 from moot.settings.models import ModelSettings
 
-DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "local:ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_LEAD = 2
 MOST_AGENTS = 512
 MOST_ROUNDS = 32
 
@@ -24,8 +25,12 @@ PAPER = {"history": "chat"}
 
 History = Literal["fresh", "chat", "summary", "whole"]
 Topology = Literal["full", "ring", "star", "relay"]
-Vote = Literal["majority", "weighted", "all-rounds", "judge", "fields", "synthesis"]
+Vote = Literal[
+    "majority", "weighted", "all-rounds", "judge", "fields", "synthesis", "median", "mean"
+]
 VOTES: tuple[str, ...] = get_args(Vote)
+COUNTING = ("majority", "weighted", "all-rounds", "judge", "fields")
+"""The votes that a lead can settle early. The others use every agent's reply."""
 
 
 class MethodSettings(BaseSettings):
@@ -89,7 +94,7 @@ class MethodSettings(BaseSettings):
     """Replies that each MLC agent samples in a round (K); its network picks one."""
     vote: Vote | Literal["own"] = "majority"
     """How to decide: by the last round's majority, by weight, by all rounds, by a judge, on each
-    field of output_schema, or by a judge's synthesis of the replies."""
+    field of output_schema, by a judge's synthesis of the replies, or by a median or a mean."""
     weights: OneOrMore[NonNegativeFloat] = []
     """In a weighted vote, the weight of each model in turn. By default those in their tables."""
     tool_steps: int = Field(4, ge=1, le=32)
@@ -161,6 +166,8 @@ class ResourceSettings(BaseSettings):
     check: Any = None
     """Your own check, as file.py:function. It takes a turn, and returns None or why the reply is
     rejected."""
+    reader: Any = None
+    """Your own reader, as file.py:function. It takes a reply's text, and returns its answer."""
     plan: Any = None
     """Your own plan, as file.py:function. It takes the transcript, and returns the next seats."""
     stop: Any = None
@@ -172,6 +179,8 @@ class ResourceSettings(BaseSettings):
     """The built-in templates as they were when a run began. Resuming sets this."""
     cap_hosted: bool = False
     """Whether the default `max_tokens` holds for hosted models too. Resuming sets this."""
+    conversing: bool = False
+    """Whether the agents may chat, and give no short answer. The chat prompts set this."""
 
 
 class ExecutionSettings(BaseSettings):
@@ -190,14 +199,15 @@ class ExecutionSettings(BaseSettings):
 class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     """Everything that `moot.ask` and `moot.build` take."""
 
-    method: Any = "cmad"
-    """cmad, mlc, debate, dmad, agora, judged-debate, reconcile, mixture, cot, self-consistency,
+    method: Any = "self-consistency"
+    """By default a vote that stops at a lead of 2; with a generator cmad, and with a team mlc.
+    Or cmad, mlc, debate, dmad, agora, judged-debate, reconcile, mixture, cot, self-consistency,
     step-back, self-reflection, self-contrast, or your own as file.py:build."""
 
     escalate: Any = None
     """A model whose answer stands when the agents end without the lead, or without unanimity."""
     vote: Any = "majority"
-    """majority, weighted, all-rounds, judge, fields, synthesis, or your own rule as
+    """majority, weighted, all-rounds, judge, fields, synthesis, median, mean, or your own rule as
     file.py:function."""
     labels: dict[str, str] = {}
     """The closed set of answers: a file with one on each line, or several with commas. Or repeat
@@ -219,6 +229,12 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
             warnings.warn("The setting `method` is ignored, since `policy` is set.", stacklevel=1)
         return values | {"method": "policy"}
 
+    @model_validator(mode="after")
+    def _imply_the_method(self) -> Self:
+        """What is implied does not count as given, so a copy with other settings implies anew."""
+        vars(self).update(self.implied())
+        return self
+
     @field_validator("output_schema")
     @classmethod
     def _read_schema(cls, schema: Any) -> Any:
@@ -236,6 +252,23 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
             raise unknown("vote", str(vote), VOTES)
         return vote
 
+    @property
+    def is_default_vote(self) -> bool:
+        return self.implied().get("method") == "self-consistency"
+
+    def implied(self) -> dict[str, Any]:
+        """The method and the lead, where no method is named."""
+        given = self.model_fields_set
+        if "method" in given or type(self).model_fields["method"].annotation is not Any:
+            return {}
+        if self.generator is not None or self.team:
+            return {"method": "mlc" if self.generator is None else "cmad"}
+        needs_everyone = self.vote not in COUNTING or self.adaptive or self.plan
+        is_alone = (self.samples or self.agents * self.rounds) == 1
+        if "lead" in given or needs_everyone or is_alone:
+            return {"method": "self-consistency"}
+        return {"method": "self-consistency", "lead": DEFAULT_LEAD}
+
     def by_preset(self) -> dict[str, Any]:
         """Every setting that the preset decides."""
         summary = self.summary_by_preset() if self.method == "cmad" else {}
@@ -246,6 +279,8 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     ) -> MethodSettings:
         """The method's part, as plain data. `escalate` is the name that its model is bound by."""
         values = self.given(part)
+        if "lead" in self.implied():
+            values["lead"] = self.lead
         own = {key.replace("-", "_"): value for key, value in self.options.items()}
         for key in own.keys() & MethodSettings.model_fields:
             raise InputError(f"{key} is one of Moot's own settings. Give it outside `options`.")

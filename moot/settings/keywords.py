@@ -39,6 +39,7 @@ class PolicyKeywords(TypedDict, total=False):
     vote: Function
     weights: float | Sequence[float]
     check: Function | None
+    reader: Function | None
     plan: Function | None
     stop: Function | None
 
@@ -131,7 +132,6 @@ class TuneKeywords(EvalKeywords, total=False):
 class ReplayKeywords(PolicyKeywords, total=False):
     out: PathArg | None
     grader: Function | None
-    reader: Function | None
 
 
 class TrainingKeywords(RunKeywords, total=False):

@@ -98,8 +98,6 @@ class ReplaySettings(EvalSettings):
 
     out: Path | None = None
     """Folder for the replayed run. By default the run's own name, with -replay."""
-    reader: Any = None
-    """Your own reader, as file.py:function. It takes a reply's text, and returns its answer."""
     model: OneOrMore[Any] = []
     """The run's models to keep, by name. By default all."""
 
@@ -123,7 +121,7 @@ UNFINGERPRINTED = frozenset(
         *("ray", "ray_workers", "ray_gpus", "processes", "keep_prompts"),
         # These say where things are. What is found there is fingerprinted by content.
         *("base_url", "api_key_env", "data_dir", "columns", "gold_format"),
-        *("models", "prompts", "pinned_prompts", "team", "policy", "escalate"),
+        *("models", "prompts", "pinned_prompts", "conversing", "team", "policy", "escalate"),
         *("model", "generator", "summariser", "judge", "aligner", "tools", "output_schema"),
     }
 )

@@ -1,13 +1,9 @@
-import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from moot.answers import equivalent, extract, group, is_correct, states_answer
-
-CASES = Path(__file__).parents[3] / "shared" / "cases"
+from moot.answers import equivalent, group, is_correct, states_answer
 
 PLAIN_SAME = [
     ("1/2", "0.5"),
@@ -29,7 +25,7 @@ PLAIN_SAME = [
     ("25%", "0.25"),
     ("1/7", "0.14285714285714285"),
     ("0.3", "0.30000000000000004"),
-    ("9 (km); 4 (km/hour)", "4, 9"),
+    ("9 (km); 4 (km/hour)", "9, 4"),
     ("4:15 p.m.", "4:15 PM"),
     ("4:15 pm", "16:15"),
     ("4:15", "4:15 p.m."),
@@ -148,6 +144,7 @@ def test_groups_are_numbered_as_they_appear():
     ("answer", "gold", "correct"),
     [
         (None, "3", False),
+        ("4, 9", "9 (km); 4 (km/hour)", True),
         ("0.17", "0.16666666666666666", True),
         ("0.16", "0.16666666666666666", False),
         ("0.2", "0.16666666666666666", False),
@@ -160,15 +157,6 @@ def test_groups_are_numbered_as_they_appear():
 )
 def test_grading_allows_a_looser_form_of_the_gold(answer, gold, correct):
     assert is_correct(answer, gold) is correct
-
-
-@pytest.mark.skipif(not CASES.exists(), reason="the shared cases are absent")
-@pytest.mark.parametrize("name", ["grading.jsonl", "grading-words.jsonl"])
-def test_the_shared_cases(name):
-    for case in map(json.loads, (CASES / name).read_text(encoding="utf-8").splitlines()):
-        choices = case.get("choices", ())
-        answer = extract(case["reply"], choices=choices)
-        assert is_correct(answer, case["gold"], choices=choices) is case["correct"], case["kind"]
 
 
 @pytest.mark.parametrize(

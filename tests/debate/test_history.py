@@ -84,9 +84,9 @@ def test_an_image_and_a_conversation_stay_with_the_first_message():
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
     asked = [("user", "I am Ada."), ("ai", "Hello."), ("user", [image, "How many?"])]
     moot.build("debate", model=model, history="chat").invoke({"messages": asked})
-    first, _, last = model.calls[-1].messages
-    assert first == model.calls[0].messages[0] and "AAAA" in str(first.content)
-    assert "I am Ada." in first.text and isinstance(last.content, str)
+    said, _, first, _, last = model.calls[-1].messages
+    assert first == model.calls[0].messages[-1] and "AAAA" in str(first.content)
+    assert said.text == "I am Ada." and isinstance(last.content, str)
 
 
 def test_a_tool_is_called_within_a_chat():

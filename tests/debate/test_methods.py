@@ -13,7 +13,7 @@ def signed(call):
     if call.template == "strategies":
         return "\n".join(f"{n}. Solve it by way-{letter}." for n, letter in enumerate("abcd", 1))
     if call.agent is None:
-        return f"text-of-{call.template}"
+        return f"Here is the text-of-{call.template}."
     return f"reply-{call.round}-{call.agent}. The answer is 4."
 
 
@@ -69,7 +69,7 @@ def test_every_model_sees_the_whole_input(method):
 
 def test_cmad_gives_each_agent_only_its_own_strategy_and_only_at_first():
     model = ScriptedModel(signed)
-    moot.ask("2 + 2?", model=model)
+    moot.ask("2 + 2?", method="cmad", model=model)
     seen = [
         [way for way in "abc" if f"way-{way}" in text] for text in prompts(model, template="solve")
     ]
@@ -82,7 +82,7 @@ def test_cmad_gives_each_agent_only_its_own_strategy_and_only_at_first():
 )
 def test_a_summary_replaces_the_replies(settings):
     model = ScriptedModel(signed)
-    result = moot.ask("2 + 2?", model=model, **settings)
+    result = moot.ask("2 + 2?", method="cmad", model=model, **settings)
     assert len(prompts(model, template="revise")) == 3
     for text in prompts(model, template="revise"):
         assert "text-of-summarise" in text and "reply-1" not in text

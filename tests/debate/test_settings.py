@@ -19,7 +19,7 @@ from moot.testing import ScriptedModel
         ({"model": "openai:x", "base_url": "localhost:1"}, "must be an http"),
         ({"model": "openai:x", "base_url": "http://127.0.0.1:PORT/v1"}, "must be an http"),
         ({"model": "bedrock:x", "base_url": "http://127.0.0.1:1"}, r"\[models.NAME\] table"),
-        ({"model": "anthropic:x"}, "langchain-anthropic"),
+        ({"model": "groq:x"}, "langchain-groq"),
         ({"models": {"a": {"model": "vllm:x", "prise": 1}}}, "Did you mean 'price'"),
         ({"generator": "nowhere"}, "holds no trained generator"),
         ({"answer_type": "choice"}, "needs 2 to 26"),

@@ -13,7 +13,7 @@ def debate(*rounds, **settings):
 
 def test_equivalent_answers_vote_together():
     result = debate(says(3, "1/2", 0.5))
-    assert (result.answer, result.agreement, result.tie) == ("1/2", 2 / 3, False)
+    assert (result.answer, result.agreement, result.tie) == ("0.5", 2 / 3, False)
 
 
 def test_only_the_last_round_votes():
@@ -81,7 +81,7 @@ def test_adaptive_debate(first, second, calls, reason):
 
 def test_two_missing_answers_are_no_quorum():
     result = debate(["Unsure.", "Unsure.", *says(4)], adaptive=True)
-    assert (result.answer, result.usage.calls) == ("4", 3)
+    assert (result.answer, len(result.turns)) == ("4", 3)
 
 
 def test_a_failed_quorum_falls_back_on_the_other_agents():
@@ -106,4 +106,4 @@ def test_every_method_that_votes_can_stop_early(method, calls):
 
 def test_if_the_last_round_has_no_answer_the_earlier_ones_stand():
     result = debate(says(4, 4, 5), ["All attempts are correct."] * 3)
-    assert (result.answer, result.agreement) == ("4", 2 / 3) and "earlier" in result.notes[0]
+    assert (result.answer, result.agreement) == ("4", 2 / 3) and "earlier" in result.notes[-1]

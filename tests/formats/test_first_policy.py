@@ -17,7 +17,6 @@ def policy(tmp_path):
     return tmp_path / "policy"
 
 
-@pytest.mark.filterwarnings("ignore:The policy in .* was tuned with other")
 def test_it_follows_its_plan_and_is_as_sure_as_it_was(policy, server):
     server.reply = by_seed
     result = moot.ask("What is 77 plus 2?", policy=policy, base_url=server.url)

@@ -70,10 +70,10 @@ def test_sampling_reaches_every_call(server, hosted):
     model.invoke("2 + 2?", temperature=0.1, max_tokens=2000, seed=1)
     model.invoke("2 + 2?", seed=2)
     sent = [
-        (body["temperature"], body.get("max_completion_tokens") or body["max_tokens"])
+        (body["temperature"], body.get("max_completion_tokens") or body.get("max_tokens"))
         for body in server.requests
     ]
-    assert sent == [(0.1, 2000)] * 6 + [(0.7, 512)] * 6
+    assert sent == [(0.1, 2000)] * 6 + [(0.7, None)] * 6
     assert len({body["seed"] for body in server.requests}) == 12
 
 

@@ -1,5 +1,7 @@
 """A message with no short answer gets a reply, and one that has an answer still gets a vote."""
 
+from collections import Counter
+
 import pytest
 
 import moot
@@ -42,10 +44,14 @@ def test_an_agent_who_forces_an_answer_is_outvoted():
 
 
 def test_a_question_gets_the_whole_debate_and_no_judge():
-    model = ScriptedModel(["Let me think about it.", "15% of 80 is 12.", *says(12)])
+    replies = ["Let me think about it.", "15% of 80 is 12.", *says(12)]
+    model = ScriptedModel(
+        lambda call: "12" if call.template == "restate" else replies[call.agent - 1]
+    )
     said = moot.as_model("debate", model=model).invoke("What is 15% of 80?").response_metadata
     assert (said["answer"], said["agreement"], said["stop_reason"]) == ("12", 2 / 3, "rounds")
-    assert [call.template for call in model.calls] == ["solve"] * 3 + ["revise"] * 3
+    templates = Counter(call.template for call in model.calls)
+    assert templates == {"solve": 3, "revise": 3, "restate": 2}
 
 
 def test_replies_that_were_cut_off_are_not_taken_for_small_talk():
@@ -57,9 +63,9 @@ def test_agents_see_the_instructions_the_conversation_and_any_persona():
     model = ScriptedModel(GREETINGS)
     said = [("system", "Be brief."), ("user", "I am Ann."), ("ai", "Noted."), ("user", "Thanks!")]
     moot.as_model("cot", model=model).invoke(said)
-    system, asked = model.calls[0].messages
+    system, *chat = model.calls[0].messages
     assert system.text.startswith("Be brief.\n\nReply to the person")
-    assert "User: I am Ann.\nAssistant: Noted." in asked.text and asked.text.endswith("Thanks!")
+    assert [message.text for message in chat] == ["I am Ann.", "Noted.", "Thanks!"]
     moot.as_model("cot", model=model, strategy="a pirate").invoke("hello")
     assert "Your approach: a pirate\nReply to the person" in model.calls[1].prompt
 

@@ -22,7 +22,7 @@ def fail_first(server, count, fault):
 @pytest.mark.parametrize("stream_tokens", [False, True])
 def test_sampling_is_sent_and_tokens_are_counted(server, provider, stream_tokens):
     settings = {"temperature": 0.3, "max_tokens": 77, "stream_tokens": stream_tokens}
-    result = moot.ask("?", model=f"{provider}:test", base_url=server.url, **settings)
+    result = moot.ask("?", method="cmad", model=f"{provider}:test", base_url=server.url, **settings)
     assert (result.answer, result.usage.input_tokens, result.usage.output_tokens) == ("4", 70, 35)
     assert {(body["temperature"], body["max_tokens"]) for body in server.requests} == {(0.3, 77)}
     assert len({body["seed"] for body in server.requests}) == 7
@@ -31,7 +31,7 @@ def test_sampling_is_sent_and_tokens_are_counted(server, provider, stream_tokens
 def test_bedrock_in_a_mixed_team(server):
     nova = {"model": "bedrock:us.amazon.nova-micro-v1:0", "base_url": server.root}
     team = {"model": ["nova", "openai:test"], "models": {"nova": nova}, "base_url": server.url}
-    result = moot.ask("?", **team)
+    result = moot.ask("?", method="cmad", **team)
     assert {turn.answer for turn in result.turns} == {"4"}
     assert result.usage.by_model["nova"].input_tokens == 5 * 20
     assert server.requests[0]["inferenceConfig"] == {"temperature": 0.7}
@@ -90,7 +90,7 @@ def test_a_bad_key_or_name_is_not_retried_nor_echoed(server, hosted, monkeypatch
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     server.fault = lambda _: (status, "No good: sk-secret", {})
     with pytest.raises(moot.ModelSetupError, match=fix) as raised:
-        moot.ask("?", **hosted)
+        moot.ask("?", method="cmad", **hosted)
     assert len(server.requests) == 1 and "sk-secret" not in str(raised.value)
 
 
@@ -251,5 +251,5 @@ def test_a_403_for_one_question_is_not(server, hosted):
 def test_a_refused_chat_template_names_vllms_flag(server, hosted):
     server.fault = lambda _: (400, "Refused request with untrusted chat template.", {})
     with pytest.raises(moot.ModelSetupError, match="--trust-request-chat-template"):
-        moot.ask("?", **hosted)
+        moot.ask("?", method="cmad", **hosted)
     assert len(server.requests) == 1

@@ -40,8 +40,8 @@ def made(output):
     return [(call["name"], call["args"]) for call in output["tool_calls"]]
 
 
-def test_the_same_calls_in_any_order_are_one_vote():
-    reordered = calls(CLOSE, ("refund", {"euros": 5.0, "order": "A1"}))
+def test_the_same_calls_with_arguments_in_any_order_are_one_vote():
+    reordered = calls(("refund", {"euros": 5.0, "order": "A1"}), CLOSE)
     output = vote(calls(refund(50)), calls(refund(5), CLOSE), reordered)
     assert made(output) == [refund(5), CLOSE]
     assert output["agreement"] == pytest.approx(2 / 3)

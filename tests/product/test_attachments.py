@@ -94,8 +94,9 @@ def test_an_earlier_message_and_a_wordless_one():
     model = ScriptedModel()
     messages = [*asking(IMAGE)["messages"], AIMessage("Two."), HumanMessage([IMAGE])]
     moot.build("cot", model=model).invoke({"messages": messages})
-    assert [part["type"] for part in model.calls[0].messages[0].content] == ["image"] * 2 + ["text"]
-    assert "How many? [attachment 1]\nAssistant: Two.\n\nQuestion: (See" in model.calls[0].prompt
+    earlier, _, asked = model.calls[0].messages
+    assert [part["type"] for part in asked.content] == ["image"] * 2 + ["text"]
+    assert earlier.text == "How many? [attachment 1]" and asked.text.startswith("Question: (See")
 
 
 def test_it_survives_a_service_that_takes_no_system_message(server, hosted, photo):

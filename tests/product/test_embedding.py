@@ -67,11 +67,11 @@ def test_every_model_reads_the_whole_conversation():
         ToolMessage("It left on Monday.", tool_call_id="call"),
     ]
     model = ScriptedModel()
-    parent_of(moot.build(model=model)).invoke({"messages": messages})
+    parent_of(moot.build("cmad", model=model)).invoke({"messages": messages})
     for call in model.calls:
         assert call.messages[0].text.startswith("Be formal.")
-        parts = ("I am Ada.", "orders({'id': 7})", "on Monday", "Question: Where is my order?")
-        assert all(part in call.prompt for part in parts)
+        parts = ("I am Ada.", "orders", "on Monday", "Question: Where is my order?")
+        assert all(part in repr(call.messages) for part in parts)
 
 
 def test_a_conversation_needs_a_user_message():
@@ -108,7 +108,7 @@ def test_by_default_the_messages_stream_carries_only_the_reply(subgraphs):
 
 
 async def test_on_request_tokens_stream_with_their_agent_and_round():
-    parent = parent_of(moot.build(model=ScriptedModel(), stream_tokens=True))
+    parent = parent_of(moot.build("cmad", model=ScriptedModel(), stream_tokens=True))
     places = {"custom": set(), "messages": set()}
     async for _, mode, chunk in parent.astream(ASKED, stream_mode=list(places), subgraphs=True):
         labels = chunk[1] if mode == "messages" else chunk if chunk["event"] == "token" else {}
@@ -131,7 +131,7 @@ def test_callbacks_see_every_call(hosted):
 
     seen = []
     config = {"callbacks": [Spy()], "metadata": {"tenant": "a"}}
-    parent_of(moot.build(**hosted)).invoke(ASKED, config)
+    parent_of(moot.build("cmad", **hosted)).invoke(ASKED, config)
     assert seen == [("strategies", "a"), *[("solve", "a")] * 3, *[("revise", "a")] * 3]
 
 
@@ -191,7 +191,7 @@ def test_a_rewritten_question_keeps_the_system_message_and_the_conversation():
     model = ScriptedModel()
     moot.build("cot", model=model).invoke({"question": "Red kettle's price?", "messages": messages})
     assert model.calls[0].messages[0].text == "Be formal."
-    assert "User: And the red one?\n\nQuestion: Red kettle's price?" in model.calls[0].prompt
+    assert "And the red one?\n\nQuestion: Red kettle's price?" in model.calls[0].prompt
 
 
 def test_the_message_is_never_empty_and_says_what_happened():

@@ -68,7 +68,8 @@ def test_the_middle_turn_of_a_200_turn_thread_stores_under_twice_a_plain_nodes(n
     else:
         debate = moot.build("debate", model=model, checkpointer=new_saver())
     assert growth(debate, reply) < 2 * growth(plain, AIMessage(reply.text))
-    assert model.calls[-1].prompt.count("User: Here") == 100 and "First?" in model.calls[-1].prompt
+    said = [message.text for message in model.calls[-1].messages if message.type == "human"]
+    assert said[:-1] == [WORDS.strip()] * 100 + ["First?"]
 
 
 def test_a_nested_debate_still_has_the_conversation_after_a_review():
@@ -78,7 +79,7 @@ def test_a_nested_debate_still_has_the_conversation_after_a_review():
     )
     parent.invoke({"messages": [("user", "I am Ada."), ("ai", "Hello."), ("user", "Who?")]}, THREAD)
     parent.invoke(Command(resume={"action": "hint", "hint": "Read."}), THREAD)
-    assert len(model.calls) == 12 and "I am Ada." in model.calls[-1].prompt
+    assert len(model.calls) == 12 and model.calls[-1].messages[0].text == "I am Ada."
     assert len(parent.invoke(Command(resume="accept"), THREAD)["messages"]) == 4
 
 

@@ -24,7 +24,7 @@ def test_texts_stay_apart_and_each_image_keeps_its_place(kind, image):
     before, after = ({"type": kind, "text": text} for text in ("Before:", "After:"))
     message = HumanMessage([before, image, after, image])
     task = read_task({"messages": [message, message]}, "auto")
-    assert task["conversation"] == "User: Before:\n[attachment 1]\nAfter:\n[attachment 2]"
+    assert task["conversation"] == r'User: "Before:\n[attachment 1]\nAfter:\n[attachment 2]"'
     assert task["question"] == "Before:\n[attachment 3]\nAfter:\n[attachment 4]"
     assert attachments_in([message]) == [IMAGE, IMAGE]
     plain = HumanMessage([before, after])

@@ -28,7 +28,7 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
     assert methods["debate"] == {
         "Accuracy": "42.9%",
         "95% interval": "16% to 75%",
-        "Calls": "6.0",
+        "Calls": "6.9",
         "Tokens": f"{found.arms[1].tokens:,.0f}",
         "Errors": "1",
         "No answer": "1",

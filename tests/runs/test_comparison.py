@@ -92,7 +92,12 @@ def test_every_arm_is_checked_before_any_is_paid_for(tmp_path):
 
 def test_separate_evaluations_of_one_method_can_be_compared(tmp_path):
     for name, answer in (("a", 2), ("b", 99)):
-        moot.evaluate(sums(2), model=ScriptedModel(f"The answer is {answer}."), out=tmp_path / name)
+        moot.evaluate(
+            sums(2),
+            method="cmad",
+            model=ScriptedModel(f"The answer is {answer}."),
+            out=tmp_path / name,
+        )
     found = moot.load_run(tmp_path / "a", tmp_path / "b")
     assert {arm.label: arm.accuracy for arm in found.arms} == {"a: cmad": 0.5, "b: cmad": 0}
 

@@ -27,7 +27,9 @@ def test_errors_and_missing_answers_are_counted_apart_and_only_errors_are_retrie
         "2": "Unsure.",
         "3": OSError("down"),
     }
-    model = ScriptedModel(lambda call: replies.get(call.prompt.split()[3], "The answer is 1."))
+    model = ScriptedModel(
+        lambda call: replies.get(call.messages[0].text.split()[3], "The answer is 1.")
+    )
     data = [*sums(4), {"question": "What is 4 without a gold?"}]
     found = moot.evaluate(data, method="cot", model=model, out=tmp_path)
     counts = (found.n, found.n_correct, found.n_graded, found.n_unanswered, found.n_errors)
@@ -39,7 +41,7 @@ def test_errors_and_missing_answers_are_counted_apart_and_only_errors_are_retrie
     assert (found.accuracy, found.n_errors, len(model.calls), len(lines(tmp_path))) == (
         0.5,
         0,
-        6,
+        7,
         5,
     )
 
@@ -137,10 +139,10 @@ def test_a_shared_cache_pays_once_and_charges_each_run(tmp_path):
 
 def test_a_torn_last_line_is_replayed_from_the_store(tmp_path):
     settings = {"model": (model := ScriptedModel()), "out": tmp_path}
-    moot.evaluate(sums(3), **settings)
+    moot.evaluate(sums(3), method="cmad", **settings)
     log = tmp_path / "results.jsonl"
     log.write_bytes(log.read_bytes()[:-50])
-    assert moot.evaluate(sums(3), **settings).n == len(lines(tmp_path)) == 3
+    assert moot.evaluate(sums(3), method="cmad", **settings).n == len(lines(tmp_path)) == 3
     assert len(model.calls) == 21
 
 
@@ -151,7 +153,7 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(server, hosted, tmp_path,
     server.delay = lambda: 0.01 if len(server.requests) <= 45 else 600
     flags = ["--model", "openai:test", "--base-url", server.url, "--concurrency", "4"]
     process = subprocess.Popen(
-        [*MOOT, "eval", "q.json", "--out", "run", *flags],
+        [*MOOT, "eval", "q.json", "--out", "run", "--method", "cmad", *flags],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
@@ -161,7 +163,7 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(server, hosted, tmp_path,
     assert b"Traceback" not in process.communicate()[1] and process.returncode
 
     server.delay = lambda: 0
-    moot.evaluate(tmp_path / "q.json", out=tmp_path / "run", **hosted)
+    moot.evaluate(tmp_path / "q.json", method="cmad", out=tmp_path / "run", **hosted)
     assert sorted(row["index"] for row in lines(tmp_path / "run")) == list(range(12))
     assert len(server.requests) == 12 * 7 + 4 and len(set(map(digest, server.requests))) == 12 * 7
 
@@ -169,7 +171,7 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(server, hosted, tmp_path,
 def test_every_question_completes_when_15_percent_of_calls_fail(server, hosted):
     chance = random.Random(0)
     server.fault = lambda _: chance.random() < 0.15 and chance.choice([429, 500, 503, "drop"])
-    found = moot.evaluate(sums(40), **hosted)
+    found = moot.evaluate(sums(40), method="cmad", **hosted)
     assert (found.n, found.n_errors, found.n_degraded, found.usage.calls) == (40, 0, 0, 280)
     assert len(server.requests) > 300
 
@@ -178,9 +180,9 @@ def test_every_question_completes_when_15_percent_of_calls_fail(server, hosted):
 def test_a_ceiling_stops_a_run_that_then_resumes_with_nothing_lost(tmp_path, ceiling):
     settings = {"model": (model := ScriptedModel(delay=0.01)), "out": tmp_path, "concurrency": 4}
     with pytest.raises(moot.BudgetError, match="resumes"):
-        moot.evaluate(sums(5), **settings, **ceiling)
+        moot.evaluate(sums(5), method="cmad", **settings, **ceiling)
     assert 0 < len(model.calls) <= 10
-    assert moot.evaluate(sums(5), **settings).usage.calls == len(model.calls) == 35
+    assert moot.evaluate(sums(5), method="cmad", **settings).usage.calls == len(model.calls) == 35
 
 
 def test_the_csv_holds_no_formula(tmp_path):

@@ -164,7 +164,7 @@ def test_a_comparison_is_replayed_arm_by_arm():
     regraded = moot.replay(stored.arms[0].runs[0].folder.parents[1], grader=lambda *_: True)
     assert [arm.accuracy for arm in regraded.arms] == [1] * len(stored.arms)
     shorter = moot.replay(stored.arms[0].runs[0].folder.parents[1], rounds=1)
-    assert {arm.label: arm.calls for arm in shorter.arms} == {
+    assert {arm.label: len(arm.runs[0].to_pandas(by="turn")) / 3 for arm in shorter.arms} == {
         "debate+rounds=1": 3,
         "dmad+rounds=1": 3,
     }

@@ -103,8 +103,8 @@ def test_other_prompts_and_settings_are_warned_of(team, tmp_path):
         moot.build(policy=found.folder, model=models, prompts=tmp_path, temperature=0)
     with pytest.warns(UserWarning, match="other check, instructions"):
         graph = moot.build(policy=found.folder, model=models, check=print, instructions="Rhyme.")
-    with pytest.warns(UserWarning, match="other max_tokens"):
-        graph.invoke({"question": "What is 1 plus 2?"}, context={"max_tokens": 99})
+    output = graph.invoke({"question": "What is 1 plus 2?"}, context={"max_tokens": 99})
+    assert "other check, instructions, max_tokens" in output["notes"][0]
     with pytest.warns(UserWarning, match="`lead` is ignored, since the policy decides it"):
         moot.build(policy=found.folder, model=models, lead=5)
     with pytest.raises(moot.InputError, match="Give that model"):

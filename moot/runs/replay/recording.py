@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from moot.nodes.baselines import most_unlike
@@ -106,7 +105,7 @@ class Recording:
         self.taken = sorted([*self.taken, *taken], key=_place)
         self.ledger.charge(turns)
         if transcript.settings.answer_type != "open":
-            await renumber_escalated(taken, transcript.turns, partial(_group, transcript))
+            await renumber_escalated(taken, transcript.turns, transcript.form.group_turns)
         return taken
 
     def _find(self, seat: Seat, transcript: Transcript) -> list[Turn]:
@@ -150,7 +149,7 @@ class Recording:
     async def _with_taken(self, transcript: Transcript) -> Transcript:
         self.taken.sort(key=_place)
         if transcript.settings.answer_type != "open":  # There, the judge's groups stand.
-            await _group(transcript, self.taken)
+            await transcript.form.group_turns(self.taken)
         turns = [turn for turn in self.taken if turn.chosen]
         usage, asides = self.ledger.usage(transcript.round), self.ledger.asides(transcript.round)
         self.transcript = replace(transcript, turns=turns, usage=usage, asides=asides)
@@ -177,10 +176,3 @@ def _place(turn: Turn) -> tuple[int, int, int]:
 
 def _member(seat: Seat) -> tuple[str, str | None]:
     return seat.model, seat.strategy
-
-
-async def _group(transcript: Transcript, turns: list[Turn]) -> None:
-    answers = [None if turn.rejected else turn.answer for turn in turns]
-    numbers, _ = await transcript.form.group(answers)
-    for turn, number in zip(turns, numbers, strict=True):
-        turn.group = number

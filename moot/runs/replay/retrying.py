@@ -1,5 +1,6 @@
 """Rows that reading again cannot mend. They are run again, from the store as far as it goes."""
 
+from moot.nodes.restating import UNCLEAR
 from moot.runs.log import Row
 from moot.runs.replay.stored import StoredRun
 
@@ -15,7 +16,14 @@ def marked_for_retry(row: Row, stored: Row, run: StoredRun) -> Row:
     if lost := sum(map(_was_lost, stored["turns"])):
         row = row | {"failed_calls": max(row["failed_calls"], lost)}
     needs_a_judge = row["correct"] is None and row["gold"] != stored["gold"]
-    if needs_a_judge or (_votes(row) != _votes(stored) and _is_steered(stored, run)):
+    can_be_asked = any(
+        note.startswith(UNCLEAR) for note in set(row["notes"]) - set(stored["notes"])
+    )
+    if (
+        needs_a_judge
+        or can_be_asked
+        or (_votes(row) != _votes(stored) and _is_steered(stored, run))
+    ):
         row = row | {"outdated": True, "notes": list(dict.fromkeys([*row["notes"], OUTDATED]))}
     return row
 

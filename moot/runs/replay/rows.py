@@ -9,6 +9,7 @@ from moot.errors import CallError
 from moot.forms.objects import as_object
 from moot.graphs import rule_of
 from moot.nodes.reply import source_of, worded
+from moot.nodes.restating import UNCLEAR
 from moot.plugins import load_part
 from moot.policies import Transcript, Verdict, policy_for
 from moot.policies.checking import checked
@@ -26,7 +27,7 @@ from moot.runs.replay.recording import Recording
 from moot.runs.replay.rereading import heard_by, reread
 from moot.runs.replay.stored import StoredRun
 from moot.runtime.budget import cost_of
-from moot.runtime.resources import own_parts
+from moot.runtime.resources import own_parts, reader_of
 from moot.settings import MethodSettings, ReplaySettings
 
 PLANNING = {
@@ -74,7 +75,10 @@ class Replayer:
         self._rereads |= run.manifest.get("reader") != reader_fingerprint()
         if self._now.vote == "fields":  # The model that validated the replies is not at hand.
             self._rereads = "reader" in given
-        self._reader = load_part("reader", settings.reader, "a reply's text")
+        self._reader = reader_of(settings)
+        if run.own("reader") and not self._reader:  # What it found stands, and is compared exactly.
+            self._rereads = False
+        self._lacks_grader = run.own("grader") or (run.own("reader") and not self._reader)
         self._check = load_part("check", settings.check, "a turn")
         self._grader = load_part("grader", settings.grader, "the problem", "the result")
         self._policy = policy_for(self._now, own, self._check)
@@ -99,7 +103,8 @@ class Replayer:
         task: dict[str, Any] = {"question": problem.question, "choices": list(problem.choices)}
         task |= {"documents": [], "instructions": "", "conversation": "", "hint": ""}
         task |= {"answer_type": self._now.answer_type, "output_schema": self.run.schema}
-        recording = await self._recording(stored, task)
+        task["reader"] = self._reader or (str if self.run.own("reader") else None)
+        recording, doubts = await self._recording(stored, task)
         opening = Transcript(task, self._now, self._models)
         if self.replans:
             transcript = await rehearse(self._policy, opening, recording.speak)
@@ -133,8 +138,12 @@ class Replayer:
         outdated = (
             *ABOUT_THE_DECISION,
             *(() if recording.is_whole and not self._check else ABOUT_TURNS),
+            *(() if doubts is None else [UNCLEAR]),
         )
         notes = [note for note in stored["notes"] if not note.startswith(outdated)]
+        if doubts:
+            notes += doubts
+            self.cautions["have a reply whose answer is not plain, and a replay cannot ask"] += 1
         afresh = as_object(row["answer"]) if transcript.form.schema else None
         return row | {
             "turns": [turn.model_dump() for turn in recording.taken],
@@ -145,7 +154,9 @@ class Replayer:
             "structured": stored["structured"] if row["answer"] == stored["answer"] else afresh,
         }
 
-    async def _recording(self, stored: Row, task: Mapping[str, Any]) -> Recording:
+    async def _recording(
+        self, stored: Row, task: Mapping[str, Any]
+    ) -> tuple[Recording, list[str] | None]:
         turns, spent = [Turn(**turn) for turn in stored["turns"]], Usage(**stored["usage"])
         asides = [Aside(**aside) for aside in stored["asides"]]
         spoken = [turn for turn in turns if turn.chosen and not turn.escalated]
@@ -158,23 +169,26 @@ class Replayer:
             for turn in turns:
                 turn.heard = [one.agent for one in heard_by(turn, then, None)]
             apportion(spent, turns, task["question"])
-        for turn in turns if self._rereads and self._now.answer_type != "open" else ():
-            reread(turn, replace(then, settings=self._now), self._reader)
+        doubts = None
+        if self._rereads and self._now.answer_type != "open":
+            now = replace(then, settings=self._now)
+            doubts = [note for turn in turns if (note := reread(turn, now))]
         rechecked = set()
         for turn in turns:
             check = self._check if turn.text and not turn.unfit else None
             if check and (reason := await checked(check, turn)) != turn.rejected:
                 turn.rejected, turn.group = reason, None if reason else turn.group
                 rechecked.add((turn.round, turn.agent))
-        return Recording(turns, Ledger(spent, turns, asides), then, self.run.method, rechecked)
+        ledger = Ledger(spent, turns, asides)
+        return Recording(turns, ledger, then, self.run.method, rechecked), doubts
 
     async def _grade(self, row: Row, stored: Row, problem: Problem) -> None:
-        form = grading_form(problem, self._now, self.run.schema)
+        form = grading_form(problem, self._now, self.run.schema, self._reader)
         if self._grader:
             row.pop("correct_fields", None)
             row["turns"] = [{k: v for k, v in t.items() if k != "correct"} for t in row["turns"]]
             row["correct"] = await by_function(self._grader, problem, Result.model_validate(row))
-        elif self.run.own("grader") or form.is_open or is_restated(form, self._now):
+        elif self._lacks_grader or form.is_open or is_restated(form, self._now):
             if row["answer"] != stored["answer"] and stored["correct"] is not None:
                 row["correct"] = None
                 self.cautions["are not graded, since a new answer's grade was not recorded"] += 1

@@ -1,5 +1,6 @@
 """What tuning found. Every figure is held out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -15,6 +16,7 @@ from moot.policies.calibration import Calibration
 from moot.runs import statistics
 from moot.runs.tuning import confidence, sentences
 from moot.runs.tuning.choice import matching
+from moot.runs.tuning.pool import Pool
 from moot.runs.tuning.trials import Array, Record
 from moot.runs.tuning.validation import Validation
 
@@ -125,25 +127,33 @@ def calibrate(found: Validation, max_error: float | None) -> tuple[Calibration, 
 
 def findings(
     found: Validation,
-    has_golds: bool,
+    pool: Pool,
     unit: Literal["tokens", "cost"],
     deferral: Deferral | None,
     folder: Path,
 ) -> Tuning:
-    choice, base = found.choice, found.baseline
+    choice, base, has_golds = found.choice, found.baseline, pool.has_golds
     policy = Figures.of(sentences.plan(choice.chosen.design), found.tuned, base, has_golds)
     baseline = Figures.of(sentences.plan(choice.baseline.design), base, base, has_golds)
     share = policy.cost / baseline.cost if baseline.cost else 1.0
     gains = found.tuned.of("is_right") - base.of("is_right")
+    alarms = []
+    if has_golds and (missed := _never_found(pool, found.tuned)):
+        alarms.append(sentences.on_missed(missed))
+    if deferral and deferral.threshold is None:
+        alarms.append(sentences.on_deferring(**deferral.model_dump()))
     if has_golds:
         verdict = sentences.against_the_baseline(choice, gains, share)
+        if not alarms:
+            verdict = f"{sentences.advice(choice.chosen.design)} {verdict}"
     else:
         verdict = sentences.against_the_full_vote(policy.agreement, share)
     if found.dissent:
         verdict += " " + sentences.on_dissent(found.dissent)
+    verdict = " ".join([*alarms, verdict])
     if has_golds and not (policy.accuracy or baseline.accuracy):
         verdict = "No plan was ever right, so this policy means nothing."
-    if deferral:
+    if deferral and deferral.threshold is not None:
         verdict += " " + sentences.on_deferring(**deferral.model_dump())
     distinct = {one.design.model_dump_json(): name for name, one in reversed(choice.tried.items())}
     tuning = Tuning(
@@ -169,6 +179,19 @@ def findings(
         right = np.array([[trial.is_right for trial in orders] for orders in record.trials], float)
         tuning.reliability, tuning.risks = _reliability(sure, right), _risks(sure, right)
     return tuning
+
+
+def _never_found(pool: Pool, record: Record) -> dict[str, int]:
+    """Where the golds are a few classes, those that the policy never gave, with their counts."""
+    golds = [(question.gold or "").strip().casefold() for question in pool.questions]
+    counts = Counter(golds)
+    is_few = len(counts) * FEWEST_IN_A_BIN <= len(golds)
+    if not (is_few or pool.settings.labels):
+        return {}
+    found = {gold for gold, right in zip(golds, record.of("is_right"), strict=True) if right}
+    spelt = dict(zip(golds, (question.gold or "" for question in pool.questions), strict=True))
+    missed = {gold: count for gold, count in counts.most_common() if gold and gold not in found}
+    return {spelt[gold]: count for gold, count in missed.items() if is_few or count > 1}
 
 
 def _reliability(sure: Array, right: Array) -> list[Point]:

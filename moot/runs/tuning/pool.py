@@ -19,6 +19,9 @@ class Sample(NamedTuple):
     is_right: bool
     cost: float
     round: int = 1
+    wording: str | None = None
+    was_lost: bool = False
+    """Whether it failed, or was cut off or withheld. A debate that meets one has no confidence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,7 @@ class Question:
     debate_calls: Mapping[str, int] = field(default_factory=dict)
     grade: Callable[[str], Awaitable[bool]] | None = None
     """Grades an answer that no sample gave, as a vote on each field may make."""
+    gold: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from moot.artifacts.policy import Debate, Member
-from moot.forms import Form, form_for
+from moot.forms import Form, Reader, form_for
+from moot.policies.calibration import was_lost
 from moot.policies.checking import Check
-from moot.records import Problem, Result, Tokens, Usage
+from moot.records import Problem, Result, Tokens, Turn, Usage
 from moot.runs.grading import Grader, by_function
 from moot.runs.log import Row
 from moot.runs.results import Evaluation
@@ -33,6 +34,7 @@ class Pooler:
     grader: Grader | None
     check: Check | None
     warn: Callable[[str], None]
+    reader: Reader | None = None
     _ungraded: set[str] = field(default_factory=set)
 
     @property
@@ -81,7 +83,8 @@ class Pooler:
         for turn, cost in zip(turns, costs, strict=True):
             answer = None if turn["group"] is None else turn["answer"]
             is_right = answer is not None and await self._is_right(turn, problem)
-            samples.append(Sample(answer, None, is_right, cost, turn["round"]))
+            wording, is_lost = turn.get("wording"), was_lost(Turn(**turn))
+            samples.append(Sample(answer, None, is_right, cost, turn["round"], wording, is_lost))
         return _Recorded(samples, row["usage"]["calls"])
 
     async def _is_right(self, turn: Row, problem: Problem) -> bool:
@@ -103,13 +106,18 @@ class Pooler:
         ]
 
     def _form(self, problem: Problem) -> Form:
-        return form_for(self.settings, problem.choices, self.schema)
+        return form_for(self.settings, problem.choices, self.schema, self.reader)
 
     async def _question(
         self, problem: Problem, sources: Sequence[Member | Debate], recorded: Sequence[_Recorded]
     ) -> Question:
-        answers = [sample.answer for one in recorded for sample in one.samples]
-        groups = iter((await self._form(problem).group(answers))[0])
+        turns = [
+            Turn(round=1, agent=1, answer=sample.answer, wording=sample.wording)
+            for one in recorded
+            for sample in one.samples
+        ]
+        await self._form(problem).group_turns(turns)
+        groups = (turn.group for turn in turns)
         samples: dict[Key, Sequence[Sample]] = {}
         debates: dict[str, Sequence[Sample]] = {}
         calls: dict[str, int] = {}
@@ -119,7 +127,8 @@ class Pooler:
                 samples[key_of(source)] = grouped
             else:
                 debates[source.method], calls[source.method] = grouped, one.calls
-        return Question(problem.whole_key, samples, debates, calls, partial(self._grade, problem))
+        grade = partial(self._grade, problem)
+        return Question(problem.whole_key, samples, debates, calls, grade, problem.gold)
 
     def _cost(self, usage: Usage) -> float:
         return usage.total_tokens if self.prices is None else cost_of(usage, self.prices) or 0.0

@@ -1,6 +1,7 @@
 """What tuning found, in plain words."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -30,24 +31,36 @@ def plan(design: Design) -> str:
     return f"Ask {names}{in_turn} until one answer is {lead}, at most {calls} times.{weighted}"
 
 
+def advice(design: Design) -> str:
+    if len(design.seats()) == 1:
+        return f"Use one model, once: {_name(design.members[0])}."
+    return "Use this policy."
+
+
+def on_missed(counts: Mapping[str, int]) -> str:
+    listed = [f"`{label:.60}` (0 of {count})" for label, count in counts.items()]
+    if listed[5:]:
+        listed[5:] = [f"{len(listed) - 5} more"]
+    return f"This policy finds no {', '.join(listed)}. Do not rely on it where that matters."
+
+
 def against_the_baseline(choice: Choice, gains: Array, share_of_cost: float) -> str:
     design = choice.chosen.design
-    advice = "Use this policy."
-    if len(design.seats()) == 1:
-        advice = f"Use one model, once: {_name(design.members[0])}."
     if design == choice.baseline.design:
-        return f"{advice} It is the baseline: nothing else that was affordable promised more."
+        return "It is the baseline: nothing else that was affordable promised more."
     low, high = statistics.difference_interval(gains.tolist())
     gap = f"{100 * gains.mean():+.1f} points, 95% interval {100 * low:+.1f} to {100 * high:+.1f}"
     cost = f"{share_of_cost:.0%} of the baseline's cost"
     if low > 0:
-        return f"{advice} It is more accurate than the baseline ({gap}), for {cost}."
+        return f"It is more accurate than the baseline ({gap}), for {cost}."
     if high < 0:
-        return f"{advice} It is less accurate than the baseline ({gap}), for {cost}."
+        return f"It is less accurate than the baseline ({gap}), for {cost}."
+    if low >= -MARGIN and high > MARGIN:
+        return f"It is no worse than the baseline, and perhaps better ({gap}), for {cost}."
     if low >= -MARGIN:
-        return f"{advice} It is level with the baseline ({gap}), for {cost}."
+        return f"It is level with the baseline ({gap}), for {cost}."
     return (
-        f"{advice} It takes {cost}, but these are too few questions to tell how its accuracy "
+        f"It takes {cost}, but these are too few questions to tell how its accuracy "
         f"differs ({gap}); about {_questions_needed(gains):,} would."
     )
 
@@ -86,7 +99,7 @@ def on_deferring(
         else "Its surest answers are wrong more often than that, so more labels are unlikely to "
         "help: raise max_error, or add a stronger model."
     )
-    return f"These questions cannot promise {promise}, so every result is deferred. {remedy}"
+    return f"Every result is deferred, since these questions cannot promise {promise}. {remedy}"
 
 
 def _questions_needed(gains: Array) -> int:

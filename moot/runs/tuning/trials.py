@@ -29,7 +29,7 @@ class Trial(NamedTuple):
     """The same for trials of one question that gave the same answer."""
     agreement: float
     evidence: tuple[float, float, float] | None
-    """None if there was no answer."""
+    """None if there was no answer, or a reply was lost."""
 
 
 @dataclass(frozen=True)
@@ -110,13 +110,14 @@ class _Player:
             is_right = bool(
                 verdict.answer and question.grade and await question.grade(verdict.answer)
             )
+        has_confidence = verdict.answer is not None and not any(one.was_lost for one in paid)
         return Trial(
             is_right=is_right,
             cost=sum(sample.cost for sample in paid),
             calls=ending.asked + dearer_calls * ending.was_escalated,
             group=group,
             agreement=verdict.agreement,
-            evidence=None if verdict.answer is None else evidence(verdict),
+            evidence=evidence(verdict) if has_confidence else None,
         )
 
     def _dearer(self, question: Question, shift: int) -> tuple[Sequence[Sample], int]:

@@ -32,7 +32,7 @@ from moot.runs.tuning.recording import (
 )
 from moot.runs.tuning.trials import Trials
 from moot.runs.tuning.validation import validate
-from moot.runtime.resources import Resources
+from moot.runtime.resources import Resources, reader_of
 from moot.settings import MethodSettings, Settings, TuneSettings
 
 KIND = "tune"
@@ -87,7 +87,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
         ).write(folder, tuned_on={problem.whole_key for problem in problems})
-        tuning = findings(found, pool.has_golds, pooler.unit, deferral, folder)
+        tuning = findings(found, pool, pooler.unit, deferral, folder)
         tuning.warnings, tuning._scratch = cautions, scratch
         tuning.save()
     return tuning
@@ -182,9 +182,10 @@ def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
         warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
     grader = load_part("grader", settings.grader, "the problem", "the result")
     check = load_part("check", settings.check, "a turn")
+    reader = reader_of(settings)
     shared = MethodSettings.parse(shaping(settings))
     schema = settings.output_schema and OutputSchema.of(settings.output_schema)
-    return Pooler(shared, schema, known if known == prices else None, grader, check, warn)
+    return Pooler(shared, schema, known if known == prices else None, grader, check, warn, reader)
 
 
 def _fingerprints(

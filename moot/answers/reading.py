@@ -1,0 +1,143 @@
+"""Reading a reply's answer where it is plain. Where it is not, the caller asks its author."""
+
+import re
+from collections.abc import Sequence
+
+from moot.answers.markers import FENCE, Mark, marks
+from moot.answers.numbers import NUMERAL, parse_number, parse_numbers
+from moot.answers.options import Options
+from moot.answers.phrases import Reading, read_phrase, short_text
+from moot.answers.text import DENIAL, MAX_ANSWER_CHARS, fold, is_name, plain, sentences, tidy
+from moot.records import AnswerType
+from moot.thinking import without_thinking
+
+_SO = r"(?:so|therefore|thus|hence|in total)\b"
+_THE = r"(?:(?:the|my|our)\W+)?(?:(?:final|correct|right|best|short)\W+)*$"
+_OPENS_SENTENCE = re.compile(rf"[\s#*_(]*(?:{_SO}\W*)?{_THE}", re.IGNORECASE)
+_CLAUSE = rf"^(?:\w+ly|I think)?|[,:;={{]|\b(?:{_SO}|and|means|(?-i:(?=The)))"
+_OPENS_CLAUSE = re.compile(rf"(?:{_CLAUSE})[\W_]*{_THE}", re.IGNORECASE)
+ANOTHERS = re.compile(
+    r"""\b(?:agents?|attempts?|repl(?:y|ies)|peers?|sa(?:id|ys)|wrote|earlier|according)\b
+    | ^\W*(?:if|unless|suppose)\b | ^\s*> | (?:\btheir|'s|print\(.*|["“][\w\ ]*)\ ?$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|however|instead|answer(?!>))\b", re.IGNORECASE)
+_NEW_QUESTION = re.compile(r"\n[#* ]*(?:\w+ )?(?:question|problem|q|user)(?: \d+)?\**:", re.I)
+_POINTER = re.compile(
+    r"""(?!.*\d|none|all) (?:.*\b(?:the|as|shown|given|this)\b.*\b(?:above|below|follow\w+)\b
+      | (?:this|the)\ (?:code|function|query|program) | [<\[][^<>]*\b(?:answer|number|result)\b)""",
+    re.VERBOSE,
+)
+"""What stands for an answer, and is none."""
+_UNSURE_NUMBER = re.compile(
+    r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d,]|\.\d)|\d ?[\u0400-\u1fff\u3040-\ud7af]"
+)
+"""In another language, a point may mark thousands, and a word may multiply."""
+_NO_ANSWER = re.compile(r"[?!:]$|^\W*$|^I |answer\b|boxed|^(?:sorry|hmm+|no idea|unsure)\.?$", re.I)
+
+
+def read(
+    reply: str,
+    answer_type: AnswerType = "auto",
+    choices: Sequence[str] = (),
+    *,
+    cut_off: bool = False,
+    heard: Sequence[str] = (),
+    labels: Sequence[str] = (),
+) -> Reading:
+    """A reply's final answer in short form, and whether the reply gives it plainly.
+
+    With `choices` it is one or more letters, and with `labels` one of those. A reply that is
+    `cut_off` needs a marker, and may only have been quoting the peers that it `heard`.
+    """
+    if answer_type == "open":
+        return Reading(is_plain=True)
+    text = plain(without_thinking(reply))
+    options = Options(choices, labels) if choices or labels or answer_type == "choice" else None
+    found = marks(text)
+    if cut_off and found and not (found[-1].rest or found[-1].marker or text.endswith(".")):
+        found.pop()  # Its last digits may be missing.
+    if cut_off and (heard or not found):
+        return Reading(is_plain=not found, is_marked=bool(found))
+    if not found:
+        return _unmarked(text, answer_type, options)._replace(is_marked=False)
+    readings = [_marked(mark, text, answer_type, options) for mark in found]
+    last, after = readings[-1], found[-1].rest[:MAX_ANSWER_CHARS]
+    candidates = {one.answer and fold(one.answer) for one in readings}
+    is_revised = DENIAL.search(after) or _SECOND_THOUGHT.search(after)
+    if is_revised or not last.is_plain:
+        candidates |= set(map(fold, options.named_in(after) if options else _figures(after)))
+    if _NEW_QUESTION.search(text[: len(text) - len(found[-1].rest)]):
+        return Reading()
+    is_plain = last.is_plain and not is_revised
+    if len(candidates) == 1:
+        return last._replace(is_plain=is_plain)
+    return last if is_plain and _corrects(found, last, options) else Reading()
+
+
+def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) -> Reading:
+    around = mark.lead + (sentences(f"|{mark.rest[:200]}")[0] if mark.marker == "box" else "")
+    if DENIAL.search(around) or ANOTHERS.search(around):
+        return Reading()
+    is_stated = bool(mark.marker or _OPENS_CLAUSE.search(mark.lead))
+    if not is_stated and re.search(r"\w", mark.rest):
+        return Reading()
+    if options:
+        line = mark.phrase + mark.rest.partition("\n")[0]
+        reading = options.read(line, mark.phrase)
+    elif mark.is_literal and not parse_number(mark.phrase):
+        reading = Reading(mark.phrase, is_plain=True, wording=f"```{mark.phrase}```")
+    elif _POINTER.match(mark.phrase):
+        reading = _only_code(text)
+    elif mark.marker == "foreign" and _UNSURE_NUMBER.search(mark.phrase):
+        reading = Reading()
+    else:
+        reading = read_phrase(mark.phrase, kind)
+        if not reading.is_plain and not _figures(mark.phrase) and _figures(text):
+            reading = Reading()  # "The answer is correct" is about one of those.
+    return reading._replace(is_plain=reading.is_plain and is_stated)
+
+
+def _corrects(found: Sequence[Mark], last: Reading, options: Options | None) -> bool:
+    """Whether a reply closes with a sentence that only states a number or an option."""
+    before = found[-2].rest + found[-1].lead
+    is_quoted = ANOTHERS.search(before) or "?" in before or before.rstrip().endswith(":")
+    closes = _OPENS_SENTENCE.match(found[-1].lead) and not re.search(r"\w", found[-1].rest)
+    return bool(closes and not is_quoted and (options or parse_numbers(last.answer or "")))
+
+
+def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
+    if options:
+        return options.read_unmarked(text)
+    if (fence := FENCE.search(text)) and not _figures(text.rpartition("```")[2]):
+        return _only_code(text)._replace(is_plain=fence[0] == text)
+    *earlier, closing = sentences(text[-MAX_ANSWER_CHARS:]) or [""]
+    if _NO_ANSWER.search(closing) or (" " in closing and _UNSURE_NUMBER.search(closing)):
+        return Reading()
+    reading, words, figures = read_phrase(closing, kind), tidy(closing), _figures(closing)
+    words = short_text(words) if parse_number(short_text(words)) else words
+    is_short = len(words.split()) < (2 if text.endswith(".") else 4) or is_name(words)
+    if not earlier and (is_short or parse_numbers(words) or reading.answer == text.strip("`")):
+        is_statement = figures and " " in words and not parse_numbers(words)
+        return reading._replace(is_plain=reading.is_plain and not is_statement)
+    if verdict := re.match(r"\W*(yes|no)\W*[,.]", text, re.IGNORECASE):
+        return Reading(None if figures else verdict[1])
+    if not figures or DENIAL.search(closing) or ANOTHERS.search(closing):
+        return Reading()
+    results = _figures(text.rpartition("=")[2])[:1] if "=" in text else []
+    is_result = re.match(_SO, closing, re.IGNORECASE) or figures[-1:] == results
+    is_lone = parse_number(reading.answer or "") or not (earlier or figures[1:] or "\\" in words)
+    if is_lone and (is_result or set(_figures(text)) == set(figures)):
+        return reading._replace(is_plain=False)
+    return Reading()
+
+
+def _only_code(text: str) -> Reading:
+    blocks = set(FENCE.findall(text))
+    if len(blocks) != 1:
+        return Reading()
+    return Reading(code := blocks.pop(), is_plain=True, wording=f"```{code}```")
+
+
+def _figures(text: str) -> list[str]:
+    return NUMERAL.findall(tidy(text[-MAX_ANSWER_CHARS:]))

@@ -1,0 +1,60 @@
+"""Reading a turn's answer, and asking its author where the reply does not give it plainly."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from moot.answers import Reading
+from moot.answers.numbers import NUMERAL
+from moot.answers.text import MAX_ANSWER_CHARS, sentences
+from moot.forms.short import ShortAnswers
+from moot.records import Turn
+from moot.runtime.step import Step
+
+TEMPLATE = "restate"
+UNCLEAR = "An answer was not plain"
+
+Restate = Callable[[Reading], Awaitable[str | None]]
+"""Asks the author for its final answer alone. None if that could not be done."""
+
+
+async def read_answer(turn: Turn, heard: Sequence[str], step: Step, restate: Restate) -> None:
+    if step.resources.reader:  # It may run a query or a program.
+        reading = await asyncio.to_thread(step.form.read_turn, turn, heard)
+    else:
+        reading = step.form.read_turn(turn, heard)
+    if not reading.is_plain and not reading.is_marked and _may_be_chat(step):
+        reading = _in_chat(reading, turn.text, step)
+    if not reading.is_plain:
+        turn.restatement = await restate(reading)
+        reading = step.form.read_turn(turn, heard)
+    if note := record(reading, turn):
+        step.note(note)
+
+
+def record(reading: Reading, turn: Turn) -> str | None:
+    """Put a reading in its turn. Gives the note that the result must have, if any."""
+    turn.answer, turn.wording = reading.answer, reading.wording
+    if reading.fault or turn.unfit:
+        turn.rejected, turn.unfit = reading.fault, bool(reading.fault)
+    if reading.is_plain or reading.fault:
+        return None
+    outcome = "casts no vote" if reading.answer is None else "votes for its only candidate"
+    return f"{UNCLEAR}, so agent {turn.agent} {outcome} in round {turn.round}."
+
+
+def _may_be_chat(step: Step) -> bool:
+    is_free = step.form == ShortAnswers("auto", step.task["choices"]) and not step.task["choices"]
+    is_open_to_chat = step.brief.is_conversation or step.resources.settings.conversing
+    return is_free and is_open_to_chat
+
+
+def _in_chat(reading: Reading, text: str, step: Step) -> Reading:
+    """An unmarked reply in a chat has a short answer only if it arrives at a number."""
+    is_a_sum = ("=" in text and "```" not in text) or NUMERAL.search(step.task["question"])
+    ends_in_number = NUMERAL.search(sentences(text[-MAX_ANSWER_CHARS:])[-1])
+    is_invited_to_chat = step.brief.is_conversation and step.resources.settings.conversing
+    if ends_in_number and ("=" in text or len(text) <= MAX_ANSWER_CHARS):
+        return reading._replace(is_plain=is_invited_to_chat and not is_a_sum)
+    if "```" in text and not is_invited_to_chat:
+        return reading._replace(is_plain=True)
+    return Reading(is_plain=True)
