@@ -1,10 +1,10 @@
 """The shape that a user wants a reply in."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, time
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from jsonschema import FormatChecker, SchemaError
@@ -13,9 +13,11 @@ from jsonschema.validators import validator_for
 from pydantic import BaseModel, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
 
 from moot.errors import InputError
 from moot.forms.dumping import dumped, written_part
+from moot.forms.patterns import SYNTAX, Patterns
 from moot.forms.shape import Shape, referred_to
 
 LONGEST_FAULT = 400
@@ -55,15 +57,13 @@ class OutputSchema:
         }
 
     def checked(self) -> "OutputSchema":
-        """Itself, if replies can be validated with it. This is slow, so it is done once."""
+        """Itself, if replies can be validated with it."""
         try:
-            json.dumps(self.json)
-            validator_for(self.json).check_schema(self.json)
+            problem = _problem_with(json.dumps(self.json))
         except (SchemaError, TypeError, ValueError, AttributeError, RecursionError) as error:
-            fault = getattr(error, "message", error)
-            raise InputError(f"{self._name} is not a valid JSON Schema: {fault!s:.200}") from None
-        if any("://" in reference for reference in _references(self.json)):
-            raise InputError(f"{self._name} has a $ref to an address. Put that under $defs.")
+            problem = f"is not a valid JSON Schema: {getattr(error, 'message', error)!s:.200}"
+        if problem:
+            raise InputError(f"{self._name} {problem}")
         return self
 
     def conform(self, value: Any) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class OutputSchema:
         if self._model:
             return dict(_validated(self._model, value, dumped))
         # With a registry of its own, the validator fetches nothing that a schema refers to.
-        validator = validator_for(self.json)(self.json, registry=Registry(), format_checker=FORMATS)
+        validator = Patterns().validator(self.json, registry=Registry(), format_checker=FORMATS)
         try:
             fault = best_match(validator.iter_errors(value))
         except (Unresolvable, RecursionError):
@@ -116,10 +116,36 @@ def _at(path: Any, fault: str) -> str:
     return f"{'.'.join(map(str, path))}: {fault}".removeprefix(": ")
 
 
-def _references(schema: Any) -> Iterator[str]:
-    if isinstance(schema, Mapping):
-        if isinstance(reference := schema.get("$ref"), str):
-            yield reference
-        schema = list(schema.values())
-    for part in schema if isinstance(schema, list) else ():
-        yield from _references(part)
+@lru_cache(maxsize=512)
+def _problem_with(text: str) -> str | None:
+    """Why a schema cannot be used. Checking is slow, and an agent sends its tools at every step."""
+    schema = json.loads(text)
+    draft = validator_for(schema)
+    draft.check_schema(schema, format_checker=SYNTAX)
+    dialect = specification_with(draft.ID_OF(draft.META_SCHEMA))
+    waiting = [(schema, Registry().resolver_with_root(dialect.create_resource(schema)))]
+    seen: set[int] = set()
+    keywords: set[str] = set()
+    while waiting:
+        part, resolver = waiting.pop()
+        if isinstance(part, bool) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        keywords |= part.keys()
+        for reference in filter(None, map(part.get, ("$ref", "$dynamicRef"))):
+            if "://" in reference:
+                return "has a $ref to an address. Put that under $defs."
+            try:
+                target = resolver.lookup(reference)
+            except Unresolvable:
+                return f"has a $ref that leads nowhere: {reference!r:.80}."
+            waiting.append((target.contents, target.resolver))
+        for inner in dialect.subresources_of(part):
+            if isinstance(inner, dict):
+                waiting.append((inner, resolver.in_subresource(dialect.create_resource(inner))))
+    if {"patternProperties", "unevaluatedProperties"} <= keywords:
+        return (
+            "has both patternProperties and unevaluatedProperties, which Moot cannot check in "
+            "bounded time. Use additionalProperties."
+        )
+    return None

@@ -1,0 +1,80 @@
+"""JSON Schema validators that match regular expressions in bounded time.
+
+jsonschema matches with `re`, which can backtrack for hours and has no Unicode classes.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import regex
+from jsonschema import FormatChecker, ValidationError
+from jsonschema.validators import extend, validator_for
+
+MATCH_SECONDS = 0.25
+"""Processor time for all the matches in one value."""
+SYNTAX = FormatChecker([])
+"""Checks the patterns in a schema."""
+SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or regex.compile(text))
+
+Faults = Iterator[ValidationError]
+
+
+class Patterns:
+    """The keywords that match patterns, for one validation.
+
+    Their messages are worded as jsonschema's are, since a stored call's prompt may quote one.
+    """
+
+    def __init__(self) -> None:
+        self._seconds_left = MATCH_SECONDS
+
+    def validator(self, schema: Mapping[str, Any], **options: Any) -> Any:
+        draft = validator_for(schema)
+        self._additional = draft.VALIDATORS["additionalProperties"]
+        keywords = {
+            "pattern": self._pattern,
+            "patternProperties": self._pattern_properties,
+            "additionalProperties": self._additional_properties,
+        }
+        bounded = extend(draft, keywords)
+        # jsonschema's own would go back to `re` in any part that has a `$schema`.
+        bounded.evolve = attrs.evolve
+        return bounded(schema, **options)
+
+    def _matches(self, pattern: str, text: str) -> bool:
+        compiled, began = regex.compile(pattern), time.thread_time()
+        try:
+            return bool(compiled.search(text, timeout=max(self._seconds_left, 0)))
+        except TimeoutError:
+            raise ValueError(f"{text!r:.80} took too long to match {pattern!r:.200}") from None
+        finally:
+            self._seconds_left -= time.thread_time() - began
+
+    def _pattern(self, validator: Any, pattern: str, value: Any, schema: Any) -> Faults:
+        if isinstance(value, str) and not self._matches(pattern, value):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+
+    def _pattern_properties(self, validator: Any, parts: Any, value: Any, schema: Any) -> Faults:
+        if not isinstance(value, dict):
+            return
+        for pattern, part in parts.items():
+            for key in (key for key in value if self._matches(pattern, key)):
+                yield from validator.descend(value[key], part, path=key, schema_path=pattern)
+
+    def _additional_properties(self, validator: Any, part: Any, value: Any, schema: Any) -> Faults:
+        named, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
+        if not isinstance(value, dict):
+            return
+        others = {
+            key: value[key]
+            for key in value
+            if key not in named and not any(self._matches(each, key) for each in patterns)
+        }
+        if others and patterns and part is False:
+            keys, tried = (", ".join(map(repr, sorted(names))) for names in (others, patterns))
+            verb = "do" if len(others) > 1 else "does"
+            yield ValidationError(f"{keys} {verb} not match any of the regexes: {tried}")
+        else:
+            yield from self._additional(validator, part, others, {})
