@@ -49,7 +49,18 @@ class Tool(BaseModel):
     function: Function
 
 
+class AllowedTools(BaseModel):
+    mode: Literal["auto", "required"]
+    tools: list[Tool]
+
+
+class AllowedChoice(BaseModel):
+    type: Literal["allowed_tools"]
+    allowed_tools: AllowedTools
+
+
 class NamedSchema(BaseModel):
+    name: str | None = "reply"
     body: Schema = Field(alias="schema")
 
 
@@ -83,7 +94,7 @@ class Options(BaseModel):
     stop: OneOrMore[Annotated[str, Field(min_length=1, max_length=256)]] = Field([], max_length=16)
     n: int = 1
     tools: list[Tool] = []
-    tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
+    tool_choice: Literal["auto", "none", "required"] | Tool | AllowedChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat = ResponseFormat(type="text")
 
@@ -94,6 +105,7 @@ class Options(BaseModel):
             options = cls.model_validate({k: v for k, v in values.items() if v is not None})
         except ValidationError as error:
             raise RequestError.of(error) from None
+        options = options._with_allowed_tools()
         options._check()
         return options
 
@@ -106,6 +118,17 @@ class Options(BaseModel):
         if (schema := self.response_format.output_schema) is not None:
             given["output_schema"] = schema
         return given
+
+    def _with_allowed_tools(self) -> Self:
+        """The agents are offered only the tools that `allowed_tools` lists."""
+        if not isinstance(self.tool_choice, AllowedChoice):
+            return self
+        allowed = self.tool_choice.allowed_tools
+        names = {tool.function.name for tool in allowed.tools}
+        if missing := names - {tool.function.name for tool in self.tools}:
+            raise RequestError("tool_choice", f"It allows {min(missing):.80}, which is no tool.")
+        tools = [tool for tool in self.tools if tool.function.name in names]
+        return self.model_copy(update={"tools": tools, "tool_choice": allowed.mode})
 
     def _check(self) -> None:
         if self.n != 1:

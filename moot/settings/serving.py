@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from moot.records import MAX_QUESTION_CHARS
 from moot.settings.base import CommaSeparated
 from moot.settings.debate import Settings
 
@@ -26,3 +27,5 @@ class ServeSettings(Settings):
     """Most requests in progress, those that wait for a call included. Further ones get a 429."""
     max_body_bytes: int = Field(8 * 1024 * 1024, ge=1)
     """Most bytes in a request's body. A larger one gets a 413."""
+    max_chat_chars: int = Field(MAX_QUESTION_CHARS, ge=1)
+    """Most characters of text in all of a request's messages. More get a 400."""

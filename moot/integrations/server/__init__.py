@@ -1,1 +1,1 @@
-"""`moot serve`: debates behind OpenAI's chat protocol. It needs the `serve` extra."""
+"""`moot serve`: debates behind OpenAI's chat protocols. It needs the `serve` extra."""

@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
@@ -12,16 +13,21 @@ from starlette.exceptions import HTTPException
 
 from moot.errors import DebateError, unknown
 from moot.integrations.chat import Chat, ChatReply
+from moot.integrations.server.completions import CompletionRequest, CompletionWriter
 from moot.integrations.server.errors import ApiError
-from moot.integrations.server.gate import HEALTH, Gate
-from moot.integrations.server.requests import read_request
-from moot.integrations.server.responses import DONE, Completion, event
+from moot.integrations.server.gate import HEALTH, Gate, Uploads
+from moot.integrations.server.requests import ChatRequest
+from moot.integrations.server.response_requests import ResponseRequest
+from moot.integrations.server.responses import ResponseWriter
+from moot.integrations.server.writer import Writer
 from moot.settings import ServeSettings
 
 
-def create_app(chats: Mapping[str, Chat], settings: ServeSettings, key: str | None) -> FastAPI:
+def create_app(
+    chats: Mapping[str, Chat], settings: ServeSettings, key: str | None, uploads: Uploads
+) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Gate, settings, key)
+    app.add_middleware(Gate, settings, key, uploads)
     app.add_exception_handler(HTTPException, lambda _, error: ApiError.of(error).response())
     started = int(time.time())
 
@@ -50,9 +56,18 @@ def create_app(chats: Mapping[str, Chat], settings: ServeSettings, key: str | No
 
     @app.post("/v1/chat/completions")
     async def complete(received: Request) -> Response:
-        request, notes = read_request(await received.body())
-        chat, completion = chat_named(request.model), Completion(request, notes)
-        messages = [message.for_langchain() for message in request.messages]
+        return await answer(await received.body(), CompletionRequest, CompletionWriter)
+
+    @app.post("/v1/responses")
+    async def respond(received: Request) -> Response:
+        return await answer(await received.body(), ResponseRequest, ResponseWriter)
+
+    async def answer(body: bytes, reads: type[ChatRequest], writes: type[Writer]) -> Response:
+        # A large body is slow to check, and other debates must go on meanwhile.
+        request, messages, notes = await asyncio.to_thread(
+            reads.read, body, settings.max_chat_chars
+        )
+        chat, writer = chat_named(request.model), writes(request, notes)
         if request.stream and request.response_format.output_schema is None:
             pieces = chat.stream(messages, request)
         else:
@@ -60,10 +75,10 @@ def create_app(chats: Mapping[str, Chat], settings: ServeSettings, key: str | No
             if request.response_format.output_schema is not None:
                 _require_json(reply)
             if not request.stream:
-                return Response(json.dumps(completion.whole(reply)), media_type="application/json")
+                return Response(json.dumps(writer.whole(reply)), media_type="application/json")
             pieces = _at_once(reply)
         # Until there is something to send, a failure can still have its own status.
-        events = _events(completion, await anext(pieces), pieces)
+        events = _events(writer, await anext(pieces), pieces)
         headers = {"cache-control": "no-cache"}
         return StreamingResponse(events, media_type="text/event-stream", headers=headers)
 
@@ -82,13 +97,12 @@ async def _at_once(reply: ChatReply) -> AsyncGenerator[str | ChatReply, None]:
 
 
 async def _events(
-    completion: Completion, first: str | ChatReply, rest: AsyncGenerator[str | ChatReply, None]
+    writer: Writer, first: str | ChatReply, rest: AsyncGenerator[str | ChatReply, None]
 ) -> AsyncIterator[str]:
     async with aclosing(rest):
-        yield "".join(map(event, [completion.opening(), *completion.chunks(first)]))
+        yield writer.opening() + writer.events(first)
         try:
             async for piece in rest:
-                yield "".join(map(event, completion.chunks(piece)))
+                yield writer.events(piece)
         except Exception as error:
-            yield event(ApiError.of(error).body())
-        yield DONE
+            yield writer.failure(ApiError.of(error))

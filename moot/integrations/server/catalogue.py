@@ -2,7 +2,7 @@
 
 from moot.graphs import find_method, method_name
 from moot.integrations.chat import Chat, warn_of_unused
-from moot.models import Caller
+from moot.integrations.server.private_calls import PrivateCaller
 from moot.runs.labels import arms_of, settings_of
 from moot.settings import CompareSettings, ServeSettings, Settings
 
@@ -11,7 +11,7 @@ def chats_of(settings: ServeSettings) -> dict[str, Chat]:
     """By the name that a request gives as its `model`."""
     served = _served(settings)
     warn_of_unused(list(served.values()))
-    caller = Caller(settings)
+    caller = PrivateCaller(settings)
     return {name: Chat(each, caller, is_capped=True) for name, each in served.items()}
 
 

@@ -1,6 +1,7 @@
 """Errors in OpenAI's shape."""
 
 import logging
+import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,15 +19,16 @@ from moot.errors import (
     RefusedError,
 )
 from moot.integrations.options import RequestError
+from moot.integrations.server.requests import TooLongError
 
 KINDS: dict[type[MootError], tuple[int, str]] = {
+    TooLongError: (400, "context_length_exceeded"),
     InputError: (400, "invalid_request"),
     RefusedError: (400, "prompt_refused"),
     NoServerError: (503, "model_unreachable"),
     BudgetError: (503, "budget_exhausted"),
     ModelSetupError: (502, "model_setup"),
     DebateError: (502, "debate_failed"),
-    MootError: (500, "server_error"),
 }
 """Each error's status and code. The first that fits counts."""
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -34,6 +36,13 @@ NO_RETRY = {"x-should-retry": "false"}
 """Moot has retried each call already, and OpenAI's clients would pay for the debate thrice."""
 
 logger = logging.getLogger("moot")
+
+
+def logged(error: Exception, with_traceback: bool = False) -> str:
+    """Log an error under a new id. Gives the sentence that a client is told in its place."""
+    name = f"err_{uuid.uuid4().hex[:12]}"
+    logger.error("%s: %s", name, error, exc_info=error if with_traceback else None)
+    return f"The server's log has the details, under {name}."
 
 
 @dataclass
@@ -52,9 +61,9 @@ class ApiError(Exception):
         if isinstance(error, HTTPException):
             code = error.detail.lower().replace(" ", "_")
             return cls(error.status_code, code, f"{error.detail}.", None, dict(error.headers or {}))
-        if isinstance(error, OwnCodeError) or not isinstance(error, MootError):
-            logger.error("A request failed.", exc_info=error)
-            return cls(500, "server_error", "The server failed. Its log says why.", None, NO_RETRY)
+        if isinstance(error, OwnCodeError) or not isinstance(error, tuple(KINDS)):
+            message = f"The server failed. {logged(error, with_traceback=True)}"
+            return cls(500, "server_error", message, None, NO_RETRY)
         status, code = next(KINDS[kind] for kind in KINDS if isinstance(error, kind))
         if status >= 500:
             logger.warning("A request failed. %s", error)

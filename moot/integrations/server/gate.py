@@ -4,17 +4,23 @@ import asyncio
 import ipaddress
 import re
 import secrets
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from moot.bridge import in_background
 from moot.integrations.server.errors import ApiError
 from moot.settings import ServeSettings
 
 HEALTH = "/health"
 UPLOAD_SECONDS = 60
-"""A body that takes longer would hold its place in the queue, and keep the server from ending."""
+"""A body that takes longer would hold its place in the queue."""
 LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
+
+Sender = Callable[[Message], Coroutine[Any, Any, None]]
 
 
 def is_loopback(host: str) -> bool:
@@ -24,11 +30,45 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+class Uploads:
+    """The bodies that are still arriving."""
+
+    def __init__(self) -> None:
+        self._deadlines: set[asyncio.Timeout] = set()
+        self._is_closed = False
+
+    @asynccontextmanager
+    async def in_time(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(0 if self._is_closed else UPLOAD_SECONDS) as deadline:
+                self._deadlines.add(deadline)
+                try:
+                    yield
+                finally:
+                    self._deadlines.remove(deadline)
+        except TimeoutError:
+            closing = {"connection": "close"}
+            if self._is_closed:
+                message = "The server is shutting down. Try again."
+                raise ApiError(503, "shutting_down", message, headers=closing) from None
+            message = f"The body did not arrive within {UPLOAD_SECONDS} seconds."
+            raise ApiError(408, "request_timeout", message, headers=closing) from None
+
+    def close(self) -> None:
+        """End them all. Nothing has been paid for them, so they need not delay a shutdown."""
+        self._is_closed = True
+        for deadline in self._deadlines:
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+
 class Gate:
     """ASGI middleware. The route behind it gets a whole body, or is never reached."""
 
-    def __init__(self, app: ASGIApp, settings: ServeSettings, key: str | None) -> None:
-        self._app, self._settings, self._key = app, settings, key
+    def __init__(
+        self, app: ASGIApp, settings: ServeSettings, key: str | None, uploads: Uploads
+    ) -> None:
+        self._app, self._settings, self._key, self._uploads = app, settings, key, uploads
         self._in_progress: set[object] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,27 +119,32 @@ class Gate:
     async def _body(self, request: Request) -> bytes:
         self._check_size(int(request.headers.get("content-length", 0)))
         body = bytearray()
-        try:
-            async with asyncio.timeout(UPLOAD_SECONDS):
-                async for part in request.stream():
-                    body += part
-                    self._check_size(len(body))
-        except TimeoutError:
-            message = f"The body did not arrive within {UPLOAD_SECONDS} seconds."
-            raise ApiError(
-                408, "request_timeout", message, headers={"connection": "close"}
-            ) from None
+        async with self._uploads.in_time():
+            async for part in request.stream():
+                body += part
+                self._check_size(len(body))
         return bytes(body)
 
     def _check_size(self, size: int) -> None:
         if size > (most := self._settings.max_body_bytes):
             raise ApiError(413, "body_too_large", f"The body is past the limit of {most:,} bytes.")
 
-    async def _while_connected(self, request: Request, body: bytes, send: Send) -> None:
-        """Run the route, and cancel it if the client leaves. Left alone, it would run on."""
+    async def _while_connected(self, request: Request, body: bytes, send: Sender) -> None:
+        """Run the route, and cancel it if the client leaves. Left alone, it would run on.
+
+        It runs on Moot's background loop, so that no debate can keep this one from its sockets.
+        """
+        loop = asyncio.get_running_loop()
+
+        async def send_from_there(part: Message) -> None:
+            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(send(part), loop))
+
+        async def route() -> None:
+            await self._app(request.scope, received.get, send_from_there)
+
         received: asyncio.Queue[Message] = asyncio.Queue()
         received.put_nowait({"type": "http.request", "body": body})
-        answering = asyncio.ensure_future(self._app(request.scope, received.get, send))
+        answering = asyncio.ensure_future(in_background(route()))
         leaving = asyncio.ensure_future(request.receive())  # After the body, nothing else comes.
         try:
             await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)

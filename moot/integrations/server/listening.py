@@ -9,7 +9,7 @@ import uvicorn
 from moot.errors import InputError
 from moot.integrations.server.app import create_app
 from moot.integrations.server.catalogue import chats_of
-from moot.integrations.server.gate import is_loopback
+from moot.integrations.server.gate import Uploads, is_loopback
 from moot.settings import ServeSettings
 
 
@@ -19,10 +19,11 @@ class Service:
     def __init__(self, settings: ServeSettings) -> None:
         key = _key(settings)
         self.chats = chats_of(settings)
-        app = create_app(self.chats, settings, key)
+        uploads = Uploads()
+        app = create_app(self.chats, settings, key, uploads)
         self._socket = _listen(settings.host, settings.port)
         config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
-        self._server = uvicorn.Server(config)
+        self._server = _Server(config, uploads)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"http://{host}:{self._socket.getsockname()[1]}/v1"
 
@@ -37,6 +38,16 @@ class Service:
         """uvicorn raises a signal again once it has drained, which by default is an unclean end."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: self.stop())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, uploads: Uploads) -> None:
+        super().__init__(config)
+        self._uploads = uploads
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._uploads.close()
+        await super().shutdown(sockets)
 
 
 def _key(settings: ServeSettings) -> str | None:
