@@ -1,13 +1,23 @@
 """Models behind Bedrock's Converse API."""
 
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+
 from moot.errors import InputError, require
-from moot.models.model import Model, Request, innermost
+from moot.models.model import Model, Reply, Request, TokenSink, innermost
 from moot.models.processes import PerProcess
 from moot.models.redaction import shown
 from moot.settings import ModelSettings, Settings
+
+NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9()\[\]-]+")
+LONGEST_NAME = 190
+"""Bedrock takes 200 characters, and a repeated name needs room for its number."""
 
 
 @dataclass
@@ -21,10 +31,37 @@ class BedrockModel(Model):
         self._own_connections.get()
         return super().prepared(request)
 
+    async def generate(
+        self, request: Request, config: RunnableConfig, on_token: TokenSink | None = None
+    ) -> Reply:
+        renamed = replace(request, messages=_with_documents_named(request.messages))
+        return await super().generate(renamed, config, on_token)
+
     def _drop_connections(self) -> bool:
         """For a forked child, which could otherwise read its parent's replies."""
         innermost(self.chat).client.close()
         return True
+
+
+def _with_documents_named(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Bedrock refuses most marks in a document's name, and two documents of one name."""
+    seen: Counter[str] = Counter()
+
+    def named(block: Any) -> Any:
+        if not isinstance(block, dict) or block.get("type") != "file":
+            return block
+        fields = {**block.get("extras", {}), **block.get("metadata", {}), **block}
+        given = str(fields.get("name") or fields.get("filename") or "")
+        name = NOT_IN_A_NAME.sub(" ", given)[:LONGEST_NAME].strip() or "document"
+        seen[name] += 1
+        return block | {"name": name if seen[name] == 1 else f"{name} [{seen[name]}]"}
+
+    return [
+        message.model_copy(update={"content": list(map(named, message.content))})
+        if isinstance(message.content, list)
+        else message
+        for message in messages
+    ]
 
 
 def connect(

@@ -14,6 +14,7 @@ from moot.files import digest
 from moot.models.bedrock import BedrockModel
 from moot.models.headroom import Thinking
 from moot.models.model import Model, innermost
+from moot.models.ollama import OllamaModel
 from moot.models.redaction import secrets_in
 from moot.models.services import CAP_FIELDS, OPENS_THINKING
 from moot.plugins import describe_function
@@ -29,14 +30,15 @@ def borrow(chat: Runnable[Any, Any]) -> Model:
     name = next((name for name in names if name and isinstance(name, str)), type(inner).__name__)
     identity = digest([name, _describe(chat)])
     fields = getattr(inner, "__dict__", {})
-    return kind_of(inner)(
+    kind = kind_of(inner)
+    return kind(
         name,
         chat,
         identity,
         ModelSettings(model=name),
         borrowed=True,
         reads_only_text=isinstance(inner, BaseLLM),
-        remote="client" in fields or "max_retries" in fields,
+        remote=kind is not Model or "client" in fields or "max_retries" in fields,
         secrets=frozenset().union(*map(secrets_in, _fields_within(chat))),
         thinking=Thinking(unopened=bool(OPENS_THINKING.search(name))),
     )
@@ -77,6 +79,8 @@ def kind_of(chat: Any) -> type[Model]:
         from moot.models.served import ServedModel
 
         return ServedModel
+    if "ChatOllama" in family:
+        return OllamaModel
     return BedrockModel if "ChatBedrockConverse" in family else Model
 
 

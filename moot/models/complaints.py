@@ -2,13 +2,14 @@
 
 import json
 import time
+import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from moot.models.services import STATUS_OF_CODE
+from moot.models.services import BUILDS_REQUEST, RETRY_DELAY, STATUS_OF_CODE
 
 
 @dataclass(frozen=True)
@@ -16,22 +17,27 @@ class Complaint:
     text: str
     """The message, with every code and nested cause. It may hold secrets."""
     status: int | None
-    """The HTTP status, or the one that an error inside a 200 stands for."""
+    """The HTTP status, or the one that an error inside a 200 or a client's refusal stands for."""
     kinds: str
     """The names of the exception's class, and of its causes'."""
     retry_after: float | None
 
     @classmethod
     def of(cls, error: Exception) -> "Complaint":
-        status, headers, body = _response(error)
+        # Some clients wrap the error that has the response in one of their own.
+        responses = [_response(cause) for cause in _causes(error)]
+        status, headers, body = next((one for one in responses if one[0] or one[2]), responses[0])
         said = dict.fromkeys(map(str, _leaves(body)))
         text = "; ".join(said) or str(error) or type(error).__name__
         if body and (status or 0) < 400:
             status = _status_within(body, text)
         if said and status:
             text = f"{status}: {text}"
+        if status is None and _was_never_sent(error):
+            status = 400
         kinds = " ".join(type(cause).__name__ for cause in _causes(error))
-        return cls(text, status, kinds, retry_after(headers))
+        delay = RETRY_DELAY.search(str(body))
+        return cls(text, status, kinds, float(delay[1]) if delay else retry_after(headers))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -52,10 +58,19 @@ def _response(error: Exception) -> tuple[int | None, Mapping[str, str], Any]:
         return metadata.get("HTTPStatusCode"), headers, response.get("Error")
     status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
     body = getattr(error, "body", None)
+    if isinstance(code := getattr(error, "code", None), int) and hasattr(error, "details"):
+        status, body = code, error.details  # Google
+    if status == -1:  # Ollama, on finding an error in a stream.
+        status, body = None, str(error)
     if type(error) is ValueError and error.args:  # LangChain, on finding an error in a 200.
         found = error.args[0]
         body = found if isinstance(found, dict) else getattr(found, "__dict__", None)
     return status if isinstance(status, int) else None, getattr(response, "headers", {}), body
+
+
+def _was_never_sent(error: Exception) -> bool:
+    functions = {frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__)}
+    return isinstance(error, ValueError) and not functions.isdisjoint(BUILDS_REQUEST)
 
 
 def _leaves(body: Any) -> Iterator[Any]:

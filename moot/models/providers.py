@@ -135,6 +135,8 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
         error = unknown("provider", provider, {*PROVIDERS, *known})
         raise InputError(f"{error} Use {', '.join(PROVIDERS)} or a LangChain provider.")
     passed = {theirs: getattr(table, ours) or None for ours, theirs in PASSED_ON.items()}
+    if provider == "ollama":
+        passed["reasoning_effort"] = None  # OllamaModel sends it, as `think`.
     options = {"base_url": table.base_url, "api_key": api_key(table), "max_retries": 0, **passed}
     chat = langchain.init_chat_model(
         table.model, **{option: value for option, value in options.items() if value is not None}

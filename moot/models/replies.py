@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from moot.errors import CallError
+from moot.errors import CallError, FilteredError
 from moot.models import services
 from moot.models.attachments import TOKENS_EACH, attachments_in
 from moot.records import Tokens
@@ -74,6 +74,10 @@ def read_reply(
     )
     if withheld := _withheld(message, endings, name):
         return reply.model_copy(update={"text": "", "tool_calls": [], "withheld": withheld})
+    feedback = message.response_metadata.get("prompt_feedback") or {}  # Gemini's
+    if reply.is_empty and (blocked := feedback.get("block_reason")):
+        reason = getattr(blocked, "name", blocked)
+        raise FilteredError(f"The content filter of {name} blocked the prompt ({reason}).")
     if aborted := endings.get("aborted"):
         raise AbortedError(f"{name} gave up on its reply ({aborted}).", reply.tokens)
     if _ended_early(message):

@@ -25,6 +25,8 @@ from moot.models.signatures import keeping_signatures
 from moot.settings import ModelSettings
 
 VLLM_ADDRESS = "http://127.0.0.1:8000/v1"
+PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty": 1.0}
+"""How the embedded model samples. vLLM takes any that is not sent from generation_config.json."""
 
 
 @dataclass
@@ -93,6 +95,11 @@ class VLLMModel(ServedModel):
     @property
     def weights(self) -> str:
         return str(self.settings.model).partition(":")[2]
+
+    def sampling(self, request: Request) -> dict[str, Any]:
+        sampling = super().sampling(request)
+        plain = {name: value for name, value in PLAIN_SAMPLING.items() if name not in sampling}
+        return sampling | {"extra_body": plain | (sampling["extra_body"] or {})}
 
     def with_adapter(self, folder: Path, name: str) -> Model:
         content = weights_digest(folder)

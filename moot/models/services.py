@@ -57,6 +57,9 @@ FILTERED = _any_of(
 )
 UNTRUSTED_TEMPLATE = _any_of(r"chat template")  # vLLM
 
+RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+"""Gemini's Retry-After, which is in an error's body."""
+
 STATUS_OF_CODE = {
     429: _any_of(r"throttl", r"rate.?limit", r"resource.exhausted"),
     400: _any_of(r"validationException", r"invalid.(request|argument)", r"length_exceeded"),
@@ -68,6 +71,14 @@ STATUS_OF_CODE = {
 # What a client raises.
 
 CLIENTS = ("langchain", "openai", "anthropic", "botocore", "json", "pydantic")
+BUILDS_REQUEST = {
+    "bind_tools",
+    "_get_request_payload",  # OpenAI, Anthropic
+    "_prepare_request",  # Gemini
+    "_chat_params",  # Ollama
+    "_messages_to_bedrock",
+}
+"""Where LangChain's clients put a request together. An error in these means that none was sent."""
 NO_CREDENTIALS = _any_of(r"NoCredentials|Authentication|ExpiredToken")
 NO_CONNECTION = _any_of(r"ConnectError|ConnectTimeout|ConnectionRefused|EndpointConnection")
 BROKEN_CONNECTION = _any_of(r"Connection|Timeout|Protocol|ReadError|WriteError|Incomplete")
@@ -87,7 +98,10 @@ OPTIONS = {
     "max_completion_tokens": _any_of(r"\bmax_(completion|output)_tokens\b"),
     "stream_options": _any_of(r"\bstream_options\b"),
     "tool_choice": _any_of(r"\btool.?choice\b"),
-    "response_format": _any_of(r"\bresponse_format\b", r"\bjson_schema\b", r"\btext\.format\b"),
+    "response_format": _any_of(
+        r"\bresponse_format\b|\bjson_schema\b|\btext\.format\b",
+        r"\btool.?choice\b|function_declarations|input_schema",  # A schema that went as a tool
+    ),
     "a system message": _any_of(r"(system|developer).{0,3}(role|message|instruction|prompt)"),
     "a message after tool results": _any_of(r"after role .tool", r"tool result blocks"),
 }

@@ -41,7 +41,7 @@ class ModelSettings(Table):
     query: dict[str, str] = Field({}, repr=False)
     """A query string for every request, such as Azure's api-version. It is as private."""
     reasoning_effort: str | None = None
-    """How hard a reasoning model thinks, such as low."""
+    """How hard a reasoning model thinks, such as low. On Ollama, "none" turns thinking off."""
     extra_body: dict[str, JsonValue] = {}
     """Further fields for the body of every request."""
     temperature: float | Literal["none"] | None = None

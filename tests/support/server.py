@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI's and Bedrock's protocols, and fails on request."""
+"""A loopback server that speaks the providers' protocols, and fails on request."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ STRATEGIES = "1. Solve it with algebra.\n2. Solve it with a table.\n3. Solve it 
 
 
 def solve(body):
-    prompt = json.dumps((body.get("messages") or body["input"])[-1])
+    prompt = json.dumps((body.get("messages") or body.get("contents") or body["input"])[-1])
     return STRATEGIES if "techniques" in prompt else "Two and two make four. The answer is 4."
 
 
@@ -91,6 +91,9 @@ class Server:
         app.router.add_post("/v1/responses", self._guarded(self._responses))
         app.router.add_post("/model/{model}/converse-stream", self._guarded(self._bedrock_stream))
         app.router.add_post("/model/{model}/converse", self._guarded(self._bedrock))
+        app.router.add_post("/v1/messages", self._guarded(self._anthropic))
+        app.router.add_post("/v1beta/models/{call}", self._guarded(self._gemini))
+        app.router.add_post("/api/chat", self._guarded(self._ollama))
         app.router.add_get("/v1/models", self._models)
         app.router.add_post("/v1/load_lora_adapter", self._load_adapter)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
@@ -197,6 +200,28 @@ class Server:
                 "metrics": {"latencyMs": 1},
             }
         )
+
+    async def _anthropic(self, request, body):
+        text = {"type": "text", "text": self.reply(body)}
+        head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
+        usage = {"input_tokens": 10, "output_tokens": 5}
+        return web.json_response(
+            head | {"content": [text], "stop_reason": "end_turn", "usage": usage}
+        )
+
+    async def _gemini(self, request, body):
+        content = {"role": "model", "parts": [{"text": self.reply(body)}]}
+        usage = {"promptTokenCount": 10, "candidatesTokenCount": 5, "totalTokenCount": 15}
+        whole = {
+            "candidates": [{"content": content, "finishReason": "STOP"}],
+            "usageMetadata": usage,
+        }
+        return events(whole).response() if "alt" in request.query else web.json_response(whole)
+
+    async def _ollama(self, request, body):
+        message = {"role": "assistant", "content": self.reply(body)}
+        ending = {"done": True, "done_reason": "stop", "prompt_eval_count": 10, "eval_count": 5}
+        return web.json_response({"model": body["model"], "message": message, **ending})
 
     async def _models(self, request):
         return web.json_response({"data": [{"id": name} for name in self.adapters]})

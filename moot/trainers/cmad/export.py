@@ -9,8 +9,11 @@ from moot.files import write_lines
 from moot.runs.chats import as_chat
 from moot.trainers.finetuning import Example
 
-NOVA_RESERVED = re.compile(r"(User|Bot|Assistant|System):", re.IGNORECASE)
-"""A Nova job fails if a text holds one of these, so its colon is replaced."""
+NOVA_RESERVED = re.compile(
+    r"(User|Bot|Assistant|System|Thought):|\[EOS\]|<(image|video)>", re.IGNORECASE
+)
+"""A Nova job fails if a text holds one of these, so its colon or its brackets are replaced."""
+UNRESERVED = str.maketrans({":": " -", "[": "(", "]": ")", "<": "(", ">": ")"})
 
 
 def export(examples: Sequence[Example], folder: Path) -> None:
@@ -21,7 +24,9 @@ def export(examples: Sequence[Example], folder: Path) -> None:
 
 def _nova(chat: list[dict[str, Any]]) -> dict[str, Any]:
     def blocks(turn: dict[str, Any]) -> list[dict[str, str]]:
-        return [{"text": NOVA_RESERVED.sub(r"\1 -", turn["content"])}]
+        return [
+            {"text": NOVA_RESERVED.sub(lambda word: word[0].translate(UNRESERVED), turn["content"])}
+        ]
 
     system = [block for turn in chat if turn["role"] == "system" for block in blocks(turn)]
     return {
