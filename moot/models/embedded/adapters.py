@@ -10,6 +10,7 @@ import torch
 from moot.errors import ModelSetupError, require
 from moot.models.embedded.attention import Pass
 from moot.models.embedded.jobs import Adapter
+from moot.models.embedded.memory import is_out_of_memory
 from moot.models.embedded.pages import Pool, RowCache
 from moot.models.embedded.rows import Row
 
@@ -35,6 +36,8 @@ class Adapters:
         try:
             self._models[adapter.name] = self._model_with(adapter)
         except (RuntimeError, ValueError) as error:
+            if is_out_of_memory(error):
+                raise
             raise ModelSetupError(
                 f"Cannot serve the adapter in {adapter.folder}. Use the model that it was trained "
                 f"on. {' '.join(str(error).split())[:300]}"

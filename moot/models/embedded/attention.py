@@ -79,7 +79,7 @@ class Pass:
     def write(self, index: int, key: torch.Tensor, value: torch.Tensor) -> Layer:
         layer = self._pool.layer(index, key, value)
         page, place = self._written
-        layer.keys[page, :, :, place] = key.transpose(1, 2)
+        layer.keys[page, :, :, place] = key.transpose(1, 2).float()
         layer.values[page, :, place] = value.transpose(1, 2)
         return layer
 
@@ -93,7 +93,8 @@ class Pass:
         by_page = lookup.keys.sums(layer.keys, query.flatten(1)[self._row_of_page])
         scores = by_page.view(rows, -1, heads, PAGE).transpose(1, 2).reshape(rows, heads, -1)
         shares = scores.masked_fill_(self._beyond[:, None], -math.inf).softmax(-1)
-        return lookup.values.sums(layer.values, shares.take(lookup.held)).view(rows, 1, heads, -1)
+        held = shares.take(lookup.held).to(layer.values.dtype)
+        return lookup.values.sums(layer.values, held).view(rows, 1, heads, -1)
 
     def prompts(self, layer: Layer, query: torch.Tensor) -> torch.Tensor:
         """Attention for several tokens in each row, which must be equally long."""
@@ -104,7 +105,7 @@ class Pass:
         grouped = query.reshape(*keys.shape[:2], -1, query.shape[3])  # Heads that share keys.
         scores = (grouped @ keys).view(*query.shape[:3], end)
         scores += scores.new_zeros(later.shape).masked_fill_(later, -math.inf)
-        attended = scores.softmax(-1).view(*grouped.shape[:3], end) @ values
+        attended = scores.softmax(-1).to(values.dtype).view(*grouped.shape[:3], end) @ values
         return attended.view(*query.shape[:3], -1).transpose(1, 2).contiguous()
 
     def _lookup(self, layer: Layer, heads: int) -> _Lookup:
@@ -133,6 +134,7 @@ def _attend(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     layer = paged.write(module.layer_idx, key, value)
-    scaled = query * (options.get("scaling") or query.shape[3] ** -0.5)
+    # Some models' scores are so large that 16 bits blur them, or overflow.
+    scaled = query.float() * (options.get("scaling") or query.shape[3] ** -0.5)
     attend = paged.next_tokens if query.shape[2] == 1 else paged.prompts
     return attend(layer, scaled), None

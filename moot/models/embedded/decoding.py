@@ -18,9 +18,9 @@ CHUNK = 256
 
 
 def step(model: Any, pool: Pool, rows: Sequence[Row]) -> None:
-    """Write one more token in each row, after reading the prompts of those that are new."""
+    """Write one more token in each row, after reading the tokens of those that have no cache."""
     for row in rows:
-        if not row.written and not row.done:
+        if not row.cache.length and not row.done:
             _read_prompt(model, pool, row, rows)
     if rows := [row for row in rows if not row.done]:
         scores = _forward(model, pool, rows, [(row.written or row.prompt)[-1:] for row in rows])
@@ -40,7 +40,7 @@ def generate(model: Any, rows: Sequence[Row], stopping: Callable[[], bool] = lam
         over = stopping() or all(row.done for row in rows)
         return torch.full((len(rows),), over, device=tokens.device)
 
-    prompts = {"input_ids": [row.prompt for row in rows]}
+    prompts = {"input_ids": [row.tokens for row in rows]}
     batch = rows[0].tokenizer.pad(prompts, padding_side="left", return_tensors="pt")
     model.generate(
         **batch.to(model.device),
@@ -54,9 +54,9 @@ def generate(model: Any, rows: Sequence[Row], stopping: Callable[[], bool] = lam
 
 def _read_prompt(model: Any, pool: Pool, row: Row, batch: Sequence[Row]) -> None:
     """Read all but the last token, which goes with the batch. What a peer has read is reused."""
-    wanted = row.prompt[:-1]
+    wanted = row.tokens[:-1]
     shared = {
-        sum(takewhile(bool, map(eq, wanted, peer.prompt[: peer.cache.length]))): peer.cache
+        sum(takewhile(bool, map(eq, wanted, peer.tokens[: peer.cache.length]))): peer.cache
         for peer in batch
         if peer.job.adapter == row.job.adapter
     }

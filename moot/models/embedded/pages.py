@@ -32,7 +32,7 @@ class RowCache:
 @dataclass(frozen=True)
 class Layer:
     keys: torch.Tensor
-    """(page, head, feature, token)"""
+    """(page, head, feature, token). In float32, since scores come out in the keys' dtype."""
     values: torch.Tensor
     """(page, head, token, feature)"""
 
@@ -63,7 +63,7 @@ class Pool:
         """A layer's pages, made on first use to suit its keys and values."""
         if index not in self._layers:
             self._layers[index] = Layer(
-                key.new_empty(self._size, key.shape[1], key.shape[3], PAGE),
+                key.float().new_empty(self._size, key.shape[1], key.shape[3], PAGE),
                 value.new_empty(self._size, value.shape[1], PAGE, value.shape[3]),
             )
         return self._layers[index]

@@ -37,6 +37,10 @@ class Row:
     def done(self) -> bool:
         return self.job.future.done()
 
+    @property
+    def tokens(self) -> list[int]:
+        return self.prompt + self.written
+
     def advance(self, scores: torch.Tensor) -> int:
         """Draw the next token from this row's own generator, whatever else is in the batch."""
         if self.fail_on_overflow(scores):
