@@ -140,9 +140,12 @@ def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
             "If it cannot grow, lower --ray-gpus or --ray-workers.",
             stacklevel=1,
         )
+    # Ray shows every GPU to a worker that reserved none, and all such workers would use the first.
+    hidden = {} if settings.ray_gpus else {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}
     actor = ray.remote(Worker).options(
         num_cpus=0,
         num_gpus=settings.ray_gpus,
+        runtime_env=hidden,
         max_concurrency=10_000,
         max_restarts=RESTARTS,
         max_task_retries=RESTARTS,

@@ -32,7 +32,7 @@ def select_diverse(vectors: Vectors, tau: float, block: int = BLOCK) -> list[int
     A block is checked against earlier picks in one search, and then against itself in
     order, so the picks are those of checking one vector at a time.
     """
-    index, picks = flat_index(vectors.shape[1]), list[int]()
+    index, picks = flat_index(vectors.shape[1], len(vectors)), list[int]()
     for start in range(0, len(vectors), block):
         candidates = np.ascontiguousarray(vectors[start : start + block])
         alive = np.ones(len(candidates), bool)

@@ -10,16 +10,19 @@ from moot.similarity.embedding import Vectors
 
 # There the wheels of torch and FAISS each bundle libomp, and two copies are reported to crash.
 USE_FAISS = sys.platform != "darwin"
+MOST_ON_CPU = 1024
+"""A GPU index reserves up to 1.5 GiB, which so few vectors do not repay."""
 
 
-def flat_index(dimensions: int) -> Any:
-    """It is on a GPU if faiss-gpu finds one."""
+def flat_index(dimensions: int, size: int = 0) -> Any:
+    """An index for up to `size` vectors. A large one is on a GPU, if faiss-gpu finds one."""
     if not USE_FAISS:
         return NumpyIndex(dimensions)
     import faiss
 
     index = faiss.IndexFlatL2(dimensions)
-    return faiss.index_cpu_to_all_gpus(index, ngpu=1) if faiss.get_num_gpus() else index
+    on_gpu = size > MOST_ON_CPU and faiss.get_num_gpus()
+    return faiss.index_cpu_to_all_gpus(index, ngpu=1) if on_gpu else index
 
 
 class NumpyIndex:

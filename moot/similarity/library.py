@@ -23,7 +23,7 @@ class Library:
     def __init__(self, folder: Path, embedder: str) -> None:
         self.entries = list(read_lines(folder / "entries.jsonl"))
         vectors = load_file(folder / "questions.safetensors")["vectors"]
-        self._index = flat_index(vectors.shape[1])
+        self._index = flat_index(vectors.shape[1], len(vectors))
         self._index.add(vectors)
         self._embedder = embedder
 

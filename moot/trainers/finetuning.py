@@ -50,7 +50,10 @@ def fine_tune(
         full=full,
         settings=TrainingSettings(out=folder, **values),
     )
+    from moot.models.embedded.memory import release
+
     unload()
+    release()
     if settings.processes > 1:
         return _launch(job)
     from moot.trainers.sft import run

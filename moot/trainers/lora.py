@@ -1,5 +1,6 @@
 """The adapter that Moot trains, and whether an architecture can take it."""
 
+import re
 import warnings
 from typing import Any
 
@@ -10,10 +11,28 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from moot.errors import InputError
 
 
-def lora_config(rank: int) -> Any:
+def lora_config(rank: int, model: Any) -> Any:
     return LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+        r=rank,
+        lora_alpha=2 * rank,
+        target_modules="all-linear",
+        exclude_modules="|".join(rf"{re.escape(name)}(\..*)?" for name in unused_by_text(model))
+        or None,
+        task_type="CAUSAL_LM",
     )
+
+
+def unused_by_text(model: Any) -> list[str]:
+    """The parts outside a multimodal model's language model, such as a vision tower's.
+
+    Text gives them no gradient, and processes that train together would wait for one.
+    """
+    if model.config.get_text_config() is model.config:
+        return []
+    parts = (model.get_decoder(), model.get_input_embeddings(), model.get_output_embeddings())
+    used = {layer for part in parts for layer in part.modules()}
+    unused = [name for name, layer in model.named_modules() if used.isdisjoint(layer.modules())]
+    return [name for name in unused if name.rpartition(".")[0] not in unused]
 
 
 def rehearse(source: str) -> None:
@@ -26,7 +45,7 @@ def rehearse(source: str) -> None:
         return  # The weights may be only where the fit runs, which reports it if they are not.
     try:
         with warnings.catch_warnings(action="ignore"):  # The fit gives those that matter.
-            adapted = get_peft_model(model, lora_config(1))
+            adapted = get_peft_model(model, lora_config(1, model))
             saved = get_peft_model_state_dict(adapted, save_embedding_layers=False)
             lost = set_peft_model_state_dict(adapted, saved).unexpected_keys
     except ValueError as error:

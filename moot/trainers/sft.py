@@ -1,6 +1,5 @@
 """One supervised fit with TRL and PEFT, in this process or as one of several under Accelerate."""
 
-import gc
 import math
 import os
 import sys
@@ -18,17 +17,17 @@ from trl import SFTConfig, SFTTrainer
 from moot.errors import MootError, TrainingError
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import best_device, fastest_dtype, load
+from moot.models.embedded.memory import release
 from moot.models.embedded.templates import for_template
 from moot.trainers.fits import Example, Fit, FitJob
-from moot.trainers.lora import lora_config
+from moot.trainers.lora import lora_config, unused_by_text
 
 
 def run(job: FitJob) -> Fit:
     try:
         return _fit(job)
     finally:
-        gc.collect()
-        torch.cuda.empty_cache()
+        release()
 
 
 def _fit(job: FitJob) -> Fit:
@@ -41,6 +40,8 @@ def _fit(job: FitJob) -> Fit:
     for layer in model.modules() if in_4bit else ():
         # On a CPU, evaluating would repack 4-bit weights for a kernel that passes no gradient.
         layer.support_avx512bf16_for_cpu = False
+    for name in unused_by_text(model):
+        model.get_submodule(name).requires_grad_(False)
     training = _dataset(job.examples, tokenizer, settings.max_length)
     held_out = _dataset(job.held_out, tokenizer, settings.max_length)
     if not training:
@@ -74,13 +75,13 @@ def _fit(job: FitJob) -> Fit:
         )
         if settings.processes == 1:
             config._n_gpu = min(config.n_gpu, 1)  # Or several GPUs would mean DataParallel.
-        trainer = SFTTrainer(
+        trainer = _Trainer(
             model,
             config,
             train_dataset=training,
             eval_dataset=held_out or None,
             processing_class=tokenizer,
-            peft_config=None if job.full else lora_config(settings.lora_rank),
+            peft_config=None if job.full else lora_config(settings.lora_rank, model),
             callbacks=[_Watcher(settings.progress)],
         )
         trainer.remove_callback(PrinterCallback)
@@ -120,6 +121,11 @@ def _tokenised(example: Example, tokenizer: Any) -> dict[str, list[int]]:
     pairs = enumerate(zip(asked, whole, strict=False))
     start = next((n for n, (ours, theirs) in pairs if ours != theirs), min(len(asked), len(whole)))
     return {"input_ids": whole, "completion_mask": [0] * start + [1] * (len(whole) - start)}
+
+
+class _Trainer(SFTTrainer):  # type: ignore[misc]
+    def _send_telemetry(self) -> None:
+        """TRL would report each fit to Hugging Face. Its switch is for the whole process."""
 
 
 class _Watcher(TrainerCallback):  # type: ignore[misc]
