@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from moot.data.columns import FIELDS
 from moot.data.furniture import unfenced
 from moot.data.rows import Row, Warn, as_row, check_size, column_key, is_blank, is_long
+from moot.data.splits import rows_of_splits
 from moot.data.tables import read_delimited
 from moot.data.workbooks import read_workbook
 from moot.errors import InputError
@@ -88,6 +89,8 @@ def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) ->
     if isinstance(document, dict) and (key := _key_of_records(document)):
         items = document.pop(key)
         shared = _shared_cells(path, document, columns, warn)
+    elif isinstance(document, dict) and (rows := rows_of_splits(path, document, columns, warn)):
+        return rows
     rows = [as_row(f"{path}, row {n}", item) for n, item in enumerate(items, start=1)]
     return [_with_shared(row, shared, warn) for row in rows] if shared else rows
 

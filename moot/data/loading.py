@@ -13,6 +13,7 @@ from moot.data.golds import GoldFormat
 from moot.data.images import with_images_read
 from moot.data.problems import to_problems
 from moot.data.rows import Row, Warn, as_row, stable_hash
+from moot.data.splits import of_split
 from moot.errors import InputError, unknown
 from moot.records import Problem
 
@@ -37,7 +38,7 @@ def load(
     Args:
         source: A name in `BENCHMARKS`, `"example"`, a path, a list (of strings, dicts or
             problems), a DataFrame or a Hugging Face data set.
-        split: A benchmark's split, `"test"` by default. Other sources are used whole.
+        split: The split of a benchmark, or of a JSON file that has splits; `"test"` by default.
         limit: Sample this many. A larger sample starts with the smaller one.
         data_seed: Picks the sample, and the order of GPQA's choices.
         data_dir: A folder of benchmark files, read in place of downloading them.
@@ -63,13 +64,8 @@ def load(
             raise InputError(f"Column names are for your own data. Leave them out for {source}.")
         problems = load_benchmark(source.lower(), split or "test", data_seed, data_dir)
     else:
-        rows = _rows(source, named, notes.append)
+        rows = of_split(_rows(source, named, notes.append), split, notes.append)
         problems = to_problems(rows, named, data_seed, gold_format, notes.append)
-        if split not in (None, "all"):
-            raise InputError(
-                f"Only a named benchmark has a {split} split; other data is used whole. "
-                "Leave the split out, or set a limit to take a sample."
-            )
     for note in dict.fromkeys(notes):
         (warn or warnings.warn)(note)
     if limit is not None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moot.data.columns import Columns
+from moot.data.exports import in_plain_columns
 from moot.data.golds import GoldFormat, golds_of, with_letters
 from moot.data.images import illustrated, images_of
 from moot.data.published import split_worked_answer
@@ -24,6 +25,7 @@ def to_problems(
     rows = [row for row in rows if not all(map(is_blank, row.cells.values()))]
     if not rows:
         raise InputError("The data holds no questions.")
+    rows = [in_plain_columns(row, columns, warn) for row in rows]
     layout = Columns(rows, columns, data_seed)
     problems: list[Problem] = []
     places: dict[str, str] = {}

@@ -31,6 +31,8 @@ class Row:
     cells: Mapping[Any, Any]
     was_loaded: bool = False
     """Whether it is a `Problem` already, whose metadata is meant to go unseen."""
+    split: str | None = None
+    """Its split, in a file that holds several."""
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.place}: {cause}")

@@ -14,7 +14,9 @@ MOST_LABELS = 1_000
 LONGEST_LABEL = 200
 LONGEST_DESCRIPTION = 1_000
 COMMENT = re.compile(r"#+(?:\s|$)")
-BULLET = re.compile(r"^[-*•] +")
+BULLET = re.compile(r"^[-*•][^\S\t]+")
+SPACE_AFTER_COLON = re.compile(r"(?<=:)[^\S\t]")
+"""Word processors and web pages put a no-break space there."""
 HEADER = re.compile(
     r"labels?:?|categor(?:y|ies):?"
     r"|(?:label|category|class|intent|name|team)\w*(?:\t|: )(?:description|definition|meaning)s?",
@@ -77,7 +79,9 @@ def _read(path: Path) -> Any:
 
 
 def _from_lines(text: str, path: Path) -> dict[str, str]:
-    numbered = enumerate(map(str.strip, text.splitlines()), 1)
+    numbered = enumerate(
+        (SPACE_AFTER_COLON.sub(" ", line.strip()) for line in text.splitlines()), 1
+    )
     lines = [(n, BULLET.sub("", line)) for n, line in numbered if line and not COMMENT.match(line)]
     if lines and HEADER.fullmatch(lines[0][1]):
         del lines[0]

@@ -103,7 +103,7 @@ def split_problems(data: Any, settings: TrainingSettings) -> tuple[list[Problem]
     count = int(len(problems) * HELD_OUT_SHARE) if count is None else count
     if not count:
         return problems, []
-    if split == "train":
+    if named and split == "train":
         return problems, load_problems(data, settings.replace(split="validation", limit=count))
     held_out = set(sorted({problem.key for problem in problems})[:count])
     training = [problem for problem in problems if problem.key not in held_out]
