@@ -3,7 +3,8 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
@@ -21,11 +22,7 @@ def digest(value: Any) -> str:
 
 def weights_digest(folder: Path) -> str:
     """A SHA-256 of the weights in a folder, which stays the same when the folder moves."""
-    parts = []
-    for path in sorted(folder.glob("*.safetensors")):
-        with path.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digest(parts)
+    return digest([file_digest(path) for path in sorted(folder.glob("*.safetensors"))])
 
 
 def inside(folder: Path, relative: str | Path) -> Path:
@@ -52,11 +49,28 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
+def refuse_to_replace(path: Path, what: str, is_one: Callable[[bytes], bool]) -> None:
+    """Raise if `path` holds a file of the user's. `is_one` knows Moot's own by how it begins."""
+    if path.is_file():
+        with path.open("rb") as file:
+            opening = file.read(4096)
+        if opening and not is_one(opening):
+            raise InputError(
+                f"{path} exists, and is not {what} as Moot wrote it. Choose another name, or "
+                "delete it."
+            )
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
 def new_file(path: Path) -> Iterator[TextIO]:
     """A draft to write, which takes the name `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.partial")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")  # One for each writer.
     try:
         with draft.open("w", encoding="utf-8") as file:
             yield file

@@ -50,7 +50,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def _response(error: Exception) -> tuple[int | None, Mapping[str, str], Any]:
+def _response(error: BaseException) -> tuple[int | None, Mapping[str, str], Any]:
     response = getattr(error, "response", None)
     if isinstance(response, dict):  # botocore
         metadata = response.get("ResponseMetadata", {})

@@ -18,7 +18,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from moot.errors import InputError
-from moot.files import write_text
+from moot.files import refuse_to_replace, write_text
 from moot.report import maths
 
 BLANK = "\N{EN DASH}"
@@ -102,6 +102,7 @@ def write_page(
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
     try:
+        refuse_to_replace(page, "a report", lambda start: b"<title>Moot report: " in start)
         # JSON lets half a surrogate pair into a label, and UTF-8 has no way to write one.
         write_text(page, (part.encode(errors="replace").decode() for part in parts))
     except OSError as error:

@@ -78,7 +78,7 @@ class ResponseWriter(Writer):
     def _open_message(self) -> Iterator[str]:
         if not self._has_text:
             self._has_text = True
-            item = self._message | BEGUN | {"content": []}
+            item: Data = {**self._message, **BEGUN, "content": []}
             yield self._event("output_item.added", output_index=0, item=item)
             yield self._event("content_part.added", **self._place, part=_text(""))
 

@@ -76,7 +76,7 @@ class Row:
         """Rule out every token that leads away from the allowed replies."""
         if not self._allowed:
             return scores
-        count, tokens = len(self.written), set()
+        count, tokens = len(self.written), set[int]()
         for reply in self._allowed:
             if reply[:count] == self.written:
                 tokens.update(reply[count : count + 1] or self._stops - {None})
