@@ -10,6 +10,8 @@ from moot.data.rows import Row, Warn, as_text, column_key, is_blank
 
 Cells = dict[Any, Any]
 
+INSTRUCTED = {"instruction", "output"}
+"""The columns that mark Alpaca's layout."""
 _EXPECTED = re.compile(r"__expected\d*", re.IGNORECASE)
 _ASSERTION = re.compile(
     r"([a-z][a-z-]+)(?:\([\d.]+\))?:(.*)|((?:not-)?(?:is|contains)-[a-z-]+)", re.DOTALL
@@ -60,7 +62,7 @@ def _with_instruction_asked(cells: Cells, named: Mapping[str, str], warn: Warn) 
     """An `instruction` and any `input` are the question, and `output` is the gold."""
     names = {column_key(name): name for name in cells}
     others = names.keys() - {"input"}
-    if not {"instruction", "output"} <= others or not others.isdisjoint(FIELDS["question"]):
+    if not others >= INSTRUCTED or not others.isdisjoint(FIELDS["question"]):
         return cells
     if named.keys() & {"question", "instructions"} or "input" in map(column_key, named.values()):
         return cells

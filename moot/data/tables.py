@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.data.columns import FIELDS, missing_column
+from moot.data.exports import INSTRUCTED
 from moot.data.furniture import is_rule
 from moot.data.rows import Row, Warn, column_key, is_blank, is_long
 from moot.errors import InputError
@@ -136,7 +137,8 @@ def _header_row(grid: Grid, columns: Mapping[str, str]) -> int | None:
         return first if numbered and top[first] - {""} == numbered else None
     questions = _question_keys(columns)
     known = {*map(column_key, columns.values()), *(key for keys in FIELDS.values() for key in keys)}
-    scores = {number: len(keys & known) for number, keys in top.items() if keys & questions}
+    asking = (n for n, keys in top.items() if keys & questions or keys >= INSTRUCTED)
+    scores = {number: len(top[number] & known) for number in asking}
     header = next(iter(scores), 0)
     for before, number in pairwise(top):
         if header and scores.get(number, 0) > scores[header] and number > header:

@@ -35,7 +35,8 @@ def test_an_instruction_and_its_input_are_both_the_question(tmp_path):
     pairs, notes = loaded(path)
     assert pairs == [("Double this.\n\n21", "42"), ("Name the first month.", "January")]
     assert "'output'" in notes
-    assert loaded([{"instruction": "Add 1 and 2.", "output": 3}])[0] == [("Add 1 and 2.", "3")]
+    alone = saved(tmp_path, "b.csv", "instruction,output\nAdd 1 and 2.,3\n")
+    assert loaded(alone)[0] == [("Add 1 and 2.", "3")]
 
 
 def test_an_instruction_beside_a_question_still_instructs():
