@@ -3,9 +3,10 @@
 python -m benchmarks.serving [--clients 200] [--seconds 60] [--concurrency 16]
 
 A stub in another process takes 0.25 to 0.75 s a call, and repeats the number in the question. Each
-client asks again as soon as it is answered, every other one as a stream, and never retries. A
-request is lost unless it gets a 200 with its own number. The status is 1 if any of the three fails,
-or if the load never reached the limit on calls, which was then not put to the test.
+client asks again as soon as it is answered, every other one as a stream, and never retries.
+Half of the requests go to each route. A request is lost unless it gets a 200 with its own number.
+The status is 1 if any of the three fails, or if the load never reached the limit on calls, which
+was then not put to the test.
 """
 
 import argparse
@@ -25,6 +26,11 @@ import psutil
 from benchmarks.stub import Stub
 
 METHODS = ("self-consistency+lead", "debate")
+ROUTES = (
+    ("/chat/completions", "messages", "data: [DONE]\n\n"),
+    ("/responses", "input", "event: response.completed\n"),
+)
+"""Each one's path, its field for the conversation, and how a whole stream ends."""
 FLAT = 1.05
 """Memory is flat if its peak in the last third is within this factor of that in the second."""
 
@@ -36,7 +42,7 @@ def repeat(body: str, _: random.Random) -> str:
 
 class Load:
     def __init__(self, url: str, server: psutil.Process, seconds: float) -> None:
-        self.url, self.server = f"{url}/chat/completions", server
+        self.url, self.server = url, server
         self.deadline = time.monotonic() + seconds
         self.numbers = itertools.count(1)
         self.waits: list[float] = []
@@ -55,18 +61,20 @@ class Load:
     async def _client(self, http: aiohttp.ClientSession) -> None:
         while (began := time.monotonic()) < self.deadline:
             number = next(self.numbers)
+            route, field, ending = ROUTES[number // 4 % 2]
             asked = {
                 "model": METHODS[number // 2 % 2],
-                "messages": [{"role": "user", "content": f"Repeat {number}."}],
+                field: [{"role": "user", "content": f"Repeat {number}."}],
                 "stream": number % 2 == 0,
             }
             try:
-                async with http.post(self.url, json=asked, raise_for_status=True) as response:
+                async with http.post(self.url + route, json=asked) as response:
+                    response.raise_for_status()
                     text = await response.text()
             except (aiohttp.ClientError, TimeoutError) as error:
                 text = repr(error)
-            is_whole = text.endswith("data: [DONE]\n\n") or not asked["stream"]
-            if is_whole and f'"content": "The answer is {number}."' in text:
+            is_whole = ending in text or not asked["stream"]
+            if is_whole and f': "The answer is {number}."' in text:
                 self.waits.append(time.monotonic() - began)
             else:
                 self.losses.append(text)
