@@ -3,6 +3,7 @@
 jsonschema matches with `re`, which can backtrack for hours and has no Unicode classes.
 """
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,11 +15,25 @@ from jsonschema.validators import extend, validator_for
 
 MATCH_SECONDS = 0.25
 """Processor time for all the matches in one value."""
+MOST_REPEATS = 100_000
+"""`regex` writes out each repeat that a pattern requires, at about 300 bytes each."""
+LEAST_COUNT = regex.compile(r"(\)?)\{0*([1-9]\d*)")
 SYNTAX = FormatChecker([])
 """Checks the patterns in a schema."""
-SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or regex.compile(text))
 
 Faults = Iterator[ValidationError]
+
+
+def _compiled(pattern: str) -> Any:
+    counts = LEAST_COUNT.findall(pattern)
+    single = sum(int(count) for of_group, count in counts if not of_group)
+    nested = math.prod(int(count) for of_group, count in counts if of_group)
+    if max(single, 1) * nested > MOST_REPEATS:
+        raise ValueError(f"{pattern!r:.80} requires too many repeats. Use minLength.")
+    return regex.compile(pattern)
+
+
+SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or _compiled(text))
 
 
 class Patterns:
@@ -44,7 +59,7 @@ class Patterns:
         return bounded(schema, **options)
 
     def _matches(self, pattern: str, text: str) -> bool:
-        compiled, began = regex.compile(pattern), time.thread_time()
+        compiled, began = _compiled(pattern), time.thread_time()
         try:
             return bool(compiled.search(text, timeout=max(self._seconds_left, 0)))
         except TimeoutError:

@@ -139,6 +139,8 @@ def _problem_with(text: str) -> str | None:
                 target = resolver.lookup(reference)
             except Unresolvable:
                 return f"has a $ref that leads nowhere: {reference!r:.80}."
+            if not isinstance(target.contents, dict | bool):
+                return f"has a $ref to something that is no schema: {reference!r:.80}."
             waiting.append((target.contents, target.resolver))
         for inner in dialect.subresources_of(part):
             if isinstance(inner, dict):

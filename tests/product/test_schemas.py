@@ -60,8 +60,9 @@ def test_a_misfit_is_worded_as_it_is_in_stored_prompts(others, patterns, value):
         ({"$defs": {"A": {"items": {"$dynamicRef": "#gone"}}}}, "leads nowhere"),
         ({"$schema": DRAFT_7, "properties": {"a": {"items": [{"$ref": "b.json"}]}}}, "nowhere"),
         ({"properties": {"a": {"$ref": "#/kinds/A"}}, "kinds": {"A": {"$ref": "#/B"}}}, "nowhere"),
-        ({"properties": {"a": {"$ref": "#/type"}}}, "not a valid JSON Schema"),
+        ({"properties": {"a": {"$ref": "#/type"}}}, "is no schema"),
         ({"properties": {"a": {"pattern": "("}}}, "not a valid JSON Schema"),
+        ({"properties": {"a": {"pattern": "(a{500}){500}"}}}, "too many repeats"),
         ({"patternProperties": {"a": {}}, "unevaluatedProperties": False}, "bounded time"),
     ],
 )
