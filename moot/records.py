@@ -62,6 +62,8 @@ class Tokens(BaseModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=lambda count: not count)
+    """Of the input tokens, those that the service read from its cache."""
 
     @property
     def total_tokens(self) -> int:
@@ -71,6 +73,7 @@ class Tokens(BaseModel):
         self.calls += other.calls
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
+        self.cached_tokens += other.cached_tokens
 
 
 class Usage(Tokens):
@@ -86,6 +89,7 @@ class Usage(Tokens):
             calls=tokens.calls,
             input_tokens=tokens.input_tokens,
             output_tokens=tokens.output_tokens,
+            cached_tokens=tokens.cached_tokens,
             by_model={model: tokens},
             estimated=estimated,
         )
@@ -109,6 +113,7 @@ def _sums(parts: Sequence[Tokens]) -> dict[str, Any]:
         "calls": sum(part.calls for part in parts),
         "input_tokens": sum(part.input_tokens for part in parts),
         "output_tokens": sum(part.output_tokens for part in parts),
+        "cached_tokens": sum(part.cached_tokens for part in parts),
     }
 
 
@@ -166,12 +171,11 @@ class Turn(BaseModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = Field(0, exclude_if=lambda count: not count)
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(
-            calls=self.calls, input_tokens=self.input_tokens, output_tokens=self.output_tokens
-        )
+        return Tokens(**{name: getattr(self, name) for name in Tokens.model_fields})
 
 
 class Aside(BaseModel):

@@ -1,5 +1,6 @@
 """`moot eval`, `moot compare`, `moot replay` and `moot report`."""
 
+import itertools
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -68,7 +69,7 @@ def replay(
     import moot
 
     settings = ReplaySettings.parse(flags)
-    folder = settings.out or Path(f"{run.resolve() if run.name in ('', '..') else run}-replay")
+    folder = settings.out or _new_replay_folder(run)
     with prints_to_stderr():
         found = moot.replay(run, **{**settings.given(), "out": folder})
     _show(found, [folder], as_json, csv)
@@ -100,6 +101,15 @@ def _eval_folder(data: str, settings: EvalSettings) -> Path:
     if settings.implied() and as_begun(settings, earlier).method == "cmad":
         return earlier
     return default_folder(data, label_of(settings))
+
+
+def _new_replay_folder(run: Path) -> Path:
+    """RUN-replay, or else RUN-replay-2 and so on, so that no earlier replay is lost."""
+    from moot.runs.folder import holds_work
+
+    first = f"{run.resolve() if run.name in ('', '..') else run}-replay"
+    folders = (Path(first if n == 1 else f"{first}-{n}") for n in itertools.count(1))
+    return next(folder for folder in folders if not holds_work(folder))
 
 
 def default_folder(data: str, purpose: str) -> Path:

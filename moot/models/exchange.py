@@ -78,7 +78,9 @@ class Exchange:
             return self._finished(reply)
         log.info("A reply used up the cap of %s, so it is raised.", self._model.name)
         self._discard(reply.tokens)
-        self._cut_short = reply.model_copy(update={"input_tokens": 0, "output_tokens": 0})
+        self._cut_short = reply.model_copy(
+            update={"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0}
+        )
         return None
 
     def _discard(self, paid: Tokens) -> None:
@@ -105,6 +107,7 @@ class Exchange:
         whole = {
             "input_tokens": reply.input_tokens + self._discarded.input_tokens,
             "output_tokens": reply.output_tokens + self._discarded.output_tokens,
+            "cached_tokens": reply.cached_tokens + self._discarded.cached_tokens,
             "notes": [*reply.notes, *notes],
         }
         return self._explained(reply.model_copy(update=whole))

@@ -19,6 +19,7 @@ class Reply(BaseModel):
     text: str
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
     estimated: bool = False
     cut_off: bool = False
     shortened: bool = False
@@ -43,7 +44,8 @@ class Reply(BaseModel):
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(calls=1, input_tokens=self.input_tokens, output_tokens=self.output_tokens)
+        counts = self.model_dump(include={"input_tokens", "output_tokens", "cached_tokens"})
+        return Tokens(calls=1, **counts)
 
     @property
     def is_empty(self) -> bool:
@@ -156,6 +158,7 @@ def _usage(message: AIMessage, prompt: Sequence[BaseMessage]) -> dict[str, Any]:
     return {
         "input_tokens": read or estimate_prompt(prompt),
         "output_tokens": written or guessed,
+        "cached_tokens": min(read, usage.get("input_token_details", {}).get("cache_read") or 0),
         "estimated": not read or bool(guessed),
     }
 

@@ -153,6 +153,7 @@ async def _restate(
 def _charge(turn: Turn, reply: Reply) -> None:
     turn.calls += reply.tokens.calls
     turn.input_tokens += reply.input_tokens
+    turn.cached_tokens += reply.cached_tokens
     turn.output_tokens += reply.output_tokens
 
 

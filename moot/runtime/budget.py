@@ -21,7 +21,7 @@ def cost_of(usage: Usage, prices: Mapping[str, Price | None]) -> float | None:
     for model, tokens in usage.by_model.items():
         if (price := prices.get(model)) is None:
             return None
-        total += price.of(tokens.input_tokens, tokens.output_tokens)
+        total += price.of(tokens.input_tokens, tokens.output_tokens, tokens.cached_tokens)
     return total if usage.by_model else None
 
 

@@ -21,10 +21,13 @@ class Price(Table):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0, exclude_if=lambda price: price is None)
+    """Of input tokens that the service read from its cache. By default the same as `input`."""
 
-    def of(self, input_tokens: int, output_tokens: int) -> float:
-        """What so many tokens cost."""
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+    def of(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
+        """What so many tokens cost. The cached ones are among the input tokens."""
+        saved = 0 if self.cached is None else cached_tokens * (self.input - self.cached)
+        return (input_tokens * self.input - saved + output_tokens * self.output) / 1e6
 
 
 class ModelSettings(Table):

@@ -97,7 +97,8 @@ class ReplaySettings(EvalSettings):
     """Everything that `moot.replay` takes. What is not given stays as the run had it."""
 
     out: Path | None = None
-    """Folder for the replayed run. By default the run's own name, with -replay."""
+    """Folder for the replayed run. By default the run's own name, with -replay and, if that is
+    taken, a number."""
     model: OneOrMore[Any] = []
     """The run's models to keep, by name. By default all."""
 

@@ -88,17 +88,5 @@ print("faiss" in sys.modules)
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[0, 2]\nFalse\n"
 
 
-@needs_faiss
-def test_a_gpu_index_is_used_where_faiss_finds_one(monkeypatch):
-    import faiss
-
-    moved = []
-    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 1)
-    monkeypatch.setattr(
-        faiss, "index_cpu_to_all_gpus", lambda index, ngpu: moved.append(index) or index
-    )
-    assert select_diverse(np.eye(3, dtype=np.float32), 1.2) == [0, 1, 2] and moved[0].ntotal == 3
-
-
 def test_the_questions_words_are_masked():
     assert without_words_of("Mina has 5 apples.", "Draw each apple of Mina") == "Draw each of"

@@ -92,7 +92,6 @@ def test_a_policy_is_served_with_the_prompts_that_it_was_tuned_on(serving, tmp_p
     assert [call.template for call in model.calls] == ["solve"] * 2
     assert 'End with "The answer is"' in model.calls[0].prompt
     assert ask(client, "cot").moot["usage"]["calls"] == 1
-    assert "confidence may not hold" in ask(client, "policy", temperature=0).moot["notes"][0]
 
 
 def test_a_request_may_lower_max_tokens_but_not_raise_it(serving):

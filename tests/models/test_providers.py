@@ -159,3 +159,14 @@ def test_vllm_samples_as_the_embedded_model_does_unless_a_table_says_otherwise(s
     names = ("top_p", "top_k", "min_p", "repetition_penalty")
     sent = [[body[name] for name in names] for body in server.requests]
     assert sent == [[1, -1, 0, 1], [0.9, 20, 0, 1]]
+
+
+@pytest.mark.parametrize(("cached", "cost"), [({}, 10), ({"cached": 1e5}, 2.8)])
+def test_cached_input_has_its_own_price_in_a_run_and_its_replay(server, hosted, cached, cost):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+    usage["prompt_tokens_details"] = {"cached_tokens": 8}
+    server.reply = lambda _: {"content": ANSWER, "usage": usage}
+    models = {"m": hosted | {"price": {"input": 1e6, "output": 0, **cached}}}
+    found = moot.evaluate(sums(1), method="self-consistency", samples=3, model="m", models=models)
+    assert (found.usage.cached_tokens, found.cost) == (24, pytest.approx(3 * cost))
+    assert moot.replay(found.folder, lead=2).cost == pytest.approx(2 * cost)

@@ -160,6 +160,14 @@ def test_a_question_left_on_a_thread_is_not_answered_again(first):
     assert "Question: Four?" in model.calls[-1].prompt
 
 
+def test_the_list_of_labels_comes_before_any_question():
+    model = ScriptedModel("spam")
+    for question in ("One?", "Two?"):
+        moot.ask(question, method="cot", labels="spam,ham", model=model)
+    first, second = (call.messages[0] for call in model.calls)
+    assert first == second and "- ham" in first.text
+
+
 def test_a_reviewers_correction_must_be_a_label():
     model = ScriptedModel(["spam", "ham", "spam"])
     settings = {"labels": "spam,ham", "review_below": 1, "checkpointer": InMemorySaver()}

@@ -53,3 +53,10 @@ def test_two_writers_of_one_path_leave_one_whole_file(tmp_path):
         write_lines(path, range(1000))
         assert len(path.read_text().splitlines()) == 1000
     assert (path.read_text(), list(tmp_path.iterdir())) == ("slow\n", [path])
+
+
+def test_a_second_replay_leaves_the_first(cli, tmp_path):
+    moot.evaluate(sums(2), method="self-consistency", model=ScriptedModel(), out=tmp_path / "a")
+    assert [cli("replay", "a", "--lead", lead).status for lead in (2, 3)] == [0, 0]
+    labels = [moot.load_run(tmp_path / name).label for name in ("a-replay", "a-replay-2")]
+    assert labels == ["self-consistency+lead=2", "self-consistency+lead=3"]

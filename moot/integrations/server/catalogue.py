@@ -12,7 +12,10 @@ def chats_of(settings: ServeSettings) -> dict[str, Chat]:
     served = _served(settings)
     warn_of_unused(list(served.values()))
     caller = PrivateCaller(settings)
-    return {name: Chat(each, caller, is_capped=True) for name, each in served.items()}
+    chats = {name: Chat(each, caller, is_capped=True) for name, each in served.items()}
+    if list(chats) == ["policy"]:  # Beside other methods, `model` is theirs.
+        chats["policy"].resources.refuse_other_models()
+    return chats
 
 
 def _served(settings: ServeSettings) -> dict[str, Settings]:
