@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadf
 .PHONY: demo test test-slow test-learning test-wheel lint studio install
 
 demo: .venv/with-local
-	$(BIN)/moot ask "$(DEMO)"
+	$(BIN)/moot ask "$(DEMO)" --method cmad
 
 test: lint
 	$(PYTEST)

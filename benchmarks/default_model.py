@@ -3,19 +3,20 @@
 python benchmarks/default_model.py HUB_ID [HUB_ID ...] --tickets CSV [--data-dir DIR] [--cache DIR]
 
 Each model replies once to each message. The word problems are from SVAMP's training split, and are
-sent as a conversation is, with no demand for an answer. The tickets are the first of BANKING77's
+sent as `moot.ask` sends them by default. The tickets are the first of BANKING77's
 that have one of its eight commonest labels. A chat message passes if the reply is whole and claims
 no short answer.
 """
 
 import argparse
+import asyncio
 import csv
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import moot
-from moot.answers import is_correct
+from moot.answers.waiting import are_correct
 from moot.data import load
 from moot.models.embedded.chat import unload
 
@@ -40,14 +41,19 @@ def tickets_in(file: Path) -> list[dict[str, str]]:
     return [{"question": row["text"], "answer": row["category"]} for row in kept]
 
 
+def is_right(answer: str | None, gold: str) -> bool:
+    return asyncio.run(are_correct([answer], [gold]))[answer]
+
+
 def trial(model: str, options: argparse.Namespace) -> str:
     shared: dict[str, Any] = {"model": f"local:{model}", "cache": options.cache, "concurrency": 32}
     problems = load("svamp", split="train", limit=QUESTIONS, data_dir=options.data_dir)
-    messages = [*(problem.question for problem in problems), *CHAT]
-    replies = moot.as_model("cot", seed=0, **shared).batch(messages, {"max_concurrency": 32})
-    reports = [reply.response_metadata for reply in replies]
+    graph = moot.build(samples=1, **shared)
+    asked = [{"question": problem.question} for problem in problems]
+    asked += [{"messages": [("user", message)]} for message in CHAT]
+    reports = [output["messages"][-1].response_metadata for output in graph.batch(asked)]
     pairs = zip(reports, problems, strict=False)
-    solved = sum(is_correct(report["answer"], problem.gold or "") for report, problem in pairs)
+    solved = sum(is_right(report["answer"], problem.gold or "") for report, problem in pairs)
     chats = reports[QUESTIONS:]
     chatted = sum(one["answer"] is None and one["finish_reason"] == "stop" for one in chats)
 

@@ -25,7 +25,7 @@ DEMO = (
     "How many rolls does she have now?"
 )
 JOBS = {
-    "demo": ["ask", DEMO],
+    "demo": ["ask", DEMO, "--method", "cmad"],
     "debates": [
         *("eval", "svamp", "--split", "train", "--limit", "16", "--data-seed", "1"),
         *("--method", "debate", "--concurrency", "48", "--out", "run"),

@@ -34,7 +34,9 @@ def measure(size: int) -> tuple[float, float]:
     ]
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
-        found = moot.evaluate(questions, model=model, concurrency=64, out=folder, progress=False)
+        found = moot.evaluate(
+            questions, method="cmad", model=model, concurrency=64, out=folder, progress=False
+        )
         seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)

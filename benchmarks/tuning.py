@@ -19,8 +19,10 @@ from statistics import fmean
 
 import numpy as np
 
-from moot.answers import group, is_correct
+from moot.answers.equivalence import group
+from moot.answers.waiting import are_correct
 from moot.artifacts.policy import Member
+from moot.bridge import run_sync
 from moot.runs.tuning import confidence
 from moot.runs.tuning.candidates import standings
 from moot.runs.tuning.choice import Aim
@@ -52,10 +54,11 @@ def _question(row: dict, models: tuple[str, ...]) -> Question:
     is_normalised = "question" not in row
     numbers = range(len(answers)) if is_normalised else group(sorted(answers))
     groups = dict(zip(sorted(answers), numbers, strict=True))
+    marks = {} if is_normalised else run_sync(are_correct(answers, [row["gold"]]))
 
     def sample(reply: dict) -> Sample:
         answer = reply["answer"]
-        right = answer == row["gold"] if is_normalised else is_correct(answer, row["gold"])
+        right = answer == row["gold"] if is_normalised else marks.get(answer, False)
         tokens = reply.get("input_tokens", row["input_tokens"]) + reply["output_tokens"]
         return Sample(answer, groups.get(answer), right, tokens)
 

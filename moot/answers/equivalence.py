@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from string import ascii_uppercase
 
 from moot.answers.forms import as_json, same_form
-from moot.answers.grouping import Same, as_code, cluster
+from moot.answers.grouping import Groups, Same, cluster
 from moot.answers.numbers import Number, is_title, parse_number, parse_numbers
 from moot.answers.options import letters_of
 from moot.answers.reading import read
 from moot.answers.symbolic import same_maths
-from moot.answers.text import MAX_ANSWER_CHARS, before_prose, fold, is_code, tidy
+from moot.answers.text import MAX_ANSWER_CHARS, as_code, before_prose, fold, is_code, tidy
 from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
 from moot.records import AnswerType
 
@@ -20,46 +20,29 @@ Comparison = bool | tuple[str, str]
 
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
 _PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 is no subtraction.
-_CALCULATION = re.compile(r"^[-+*/^()\d.% =]+= ?(?=[-\d./%]+$)")  # All but the 8 of "5 + 3 = 8"
 _QUALIFIED = re.compile(r"(.+) \([^()]*[^\W\d]{2}[^()]*\)|([A-J])\. \w.*")
-_LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and )\(?[A-J]\)?)+")
 _SHORT_UNIT = re.compile(r"(?:[\d}]|\\pi) ([a-zA-Z]{1,2}(?:/[a-z]+)?(?:\^\{?[23]\}?)?)$")
 _TRUTH = {"true": "yes", "false": "no"}
-_VERB = r"(?:is|are|was|were|has|have|had)"
-
-
-def equivalent(
-    a: str, b: str, answer_type: AnswerType = "auto", choices: Sequence[str] = ()
-) -> bool:
-    """Whether two answers are one, as `1/2` and `0.5` are. Their order does not matter."""
-    verdict = compare(a, b, answer_type, choices)
-    return verdict if isinstance(verdict, bool) else same_maths(*verdict)
 
 
 def group(
     answers: Sequence[str | None],
     answer_type: AnswerType = "auto",
     choices: Sequence[str] = (),
-    *,
     same: Same | None = None,
-) -> list[int | None]:
-    """A number for each answer, shared by equivalent ones. `same` stands in for `equivalent`."""
-    same = same or (lambda a, b: equivalent(a, b, answer_type, choices))
-    return cluster(answers, same, lambda a, b: compare(a, b, answer_type, choices))
+) -> Groups:
+    """A number for each answer, shared by equivalent ones. Without `same`, LaTeX blocks."""
+    quick = partial(compare, answer_type=answer_type, choices=choices)
 
+    def waiting(a: str, b: str) -> bool:
+        verdict = quick(a, b)
+        return verdict if isinstance(verdict, bool) else same_maths(*verdict)
 
-def is_correct(
-    answer: str | None, gold: str, answer_type: AnswerType = "auto", choices: Sequence[str] = ()
-) -> bool:
-    """Whether an answer is equivalent to the gold, or says the same less exactly."""
-    return answer is not None and (
-        restates(answer, gold, answer_type, choices)
-        or equivalent(answer, gold, answer_type, choices)
-    )
+    return cluster(answers, same or waiting, quick)
 
 
 def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:
-    """Whether an answer is the gold as a reply would be read, reordered, rounded, or asserted."""
+    """Whether an answer is the gold as a reply would be read, in another order, or rounded."""
     if choices:
         picked = [set(_picked(one, choices)) for one in (answer, gold)]
         return all(picked) and picked[0] == picked[1]
@@ -72,13 +55,12 @@ def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[
     # A gold seldom means the order of its numbers, unless it names them.
     if answer_type != "text" and given[1:] and wanted[1:] and "=" not in gold:
         return _same_values(*(sorted(one, key=lambda n: n.value) for one in (given, wanted)))
-    if (number := parse_number(answer)) and (exact := parse_number(gold)):
-        return answer_type != "text" and _rounds(exact, to=number)
-    return _asserts(fold(answer), fold(gold))
+    number, exact = parse_number(answer), parse_number(gold)
+    return bool(number and exact and answer_type != "text" and _rounds(exact, to=number))
 
 
 def compare(a: str, b: str, answer_type: AnswerType, choices: Sequence[str]) -> Comparison:
-    """All of `equivalent` that is quick. The expressions are in the order of the sorted answers."""
+    """Whether two answers are one, as far as that is quick. Expressions are in sorted order."""
     return a == b or _compare(min(a, b), max(a, b), answer_type, tuple(choices))
 
 
@@ -119,9 +101,6 @@ def _same_words(a: str, b: str) -> bool:
 
 
 def _same_meaning(a: str, b: str) -> Comparison:
-    if _LETTERS.fullmatch(a) and _LETTERS.fullmatch(b):
-        return letters_of(a, (), ranked=True) == letters_of(b, (), ranked=True)
-    a, b = _CALCULATION.sub("", a), _CALCULATION.sub("", b)
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
     first, second = parse_numbers(a), parse_numbers(b)
@@ -165,11 +144,3 @@ def _rounds(gold: Number, to: Number) -> bool:
     """For a repeating decimal such as `0.6666666666666666`, `0.67` is right, though not `0.7`."""
     is_rounding = gold.places >= 12 and to.places >= 2 and round(gold.value, to.places) == to.value
     return is_rounding and gold.unit.agrees(to.unit)
-
-
-def _asserts(answer: str, gold: str) -> bool:
-    """Whether a sentence has the gold as its subject or complement: `the capital is paris`."""
-    if not gold or re.search(r"\b(?:not|no|never|neither|or)\b", answer):
-        return False
-    name = re.escape(gold)
-    return bool(re.search(rf"^{name} {_VERB} | {_VERB} (?:the |an? )?{name}$", answer))

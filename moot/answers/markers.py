@@ -95,10 +95,9 @@ def _value_after(marker: re.Match[str]) -> tuple[str, bool, int] | None:
         items = after.partition("\n\n")[0]
         is_list = len(_ITEM.findall(items)) == len(items.splitlines())
         return ", ".join(_ITEM.findall(items)) if is_list else "", False, start + len(items)
-    is_enclosed = text.startswith("</", start + len(after))
-    phrase = (
-        after.strip() if is_enclosed else display[0] if display else sentences(after)[0].rstrip("!")
-    )
+    phrase = display[0] if display else sentences(after)[0].rstrip("!")
+    if text.startswith("</", start + len(after)):
+        phrase = after.strip()
     return None if _MARKER.search(phrase) else (phrase, False, start + len(phrase))
 
 

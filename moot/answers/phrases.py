@@ -65,25 +65,20 @@ def read_phrase(written: str, kind: AnswerType) -> Reading:
     if not re.search(r"(?<![\\a-zA-Z])[a-z](?![a-z])", phrase.rpartition("=")[0]):
         phrase = next(filter(parse_number, (sides[-1], sides[0])), phrase)
     is_a_name = kind == "auto" and is_title(phrase) and "=" not in phrase
-    if (numbers := parse_numbers(phrase)) and not is_a_name:
+    if (numbers := parse_numbers(phrase)) and not (is_a_name or DENIAL.search(phrase)):
         if len(set(re.findall(r"\b([a-z]) ?=", phrase))) > 1:  # "x = 2, y = 3" keeps its names.
             return Reading(phrase, is_plain)
         answer = ", ".join(number.text for number in numbers)
         wording = phrase if re.search(r"\d.*[^\W\d]{2}", phrase) and answer != phrase else None
-        return Reading(answer, is_plain and not DENIAL.search(phrase), wording)
+        return Reading(answer, is_plain, wording)
     figures = list(NUMERAL.finditer(phrase))
     is_plain = is_plain and (is_name(phrase) or not re.search(r"(?:\b[a-z]{2,} ){5}", phrase))
-    is_maths = before_prose(phrase) == phrase or re.search(r"[\\^]", before_prose(phrase))
-    if (
-        not figures
-        or is_a_name
-        or (is_maths and not re.search(r"[^\0-\u052f]", phrase))
-        or as_date(phrase)
-    ):
+    maths = "" if re.search(r"[\u0900-\u1fff]", phrase) else before_prose(phrase)
+    if not figures or is_a_name or maths == phrase or re.search(r"[\\^]", maths) or as_date(phrase):
         return Reading(phrase or None, is_plain)
     before = phrase[: figures[0].start()]
     is_statement = len(before.split()) > 1 or kind == "math"
     if figures[1:] or not is_statement or _BOUND.search(before) or DENIAL.search(phrase):
-        return Reading(phrase, is_plain and not figures[1:] and len(phrase.split()) < 4)
+        return Reading(phrase, is_plain and not figures[1:] and len(phrase.split()) < 3)
     number = parse_number(phrase[len(before) :])
     return Reading(number.text, kind == "math", phrase) if number else Reading(phrase)

@@ -25,7 +25,8 @@ _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|however|instead|answer(?!>))\b
 _NEW_QUESTION = re.compile(r"\n[#* ]*(?:\w+ )?(?:question|problem|q|user)(?: \d+)?\**:", re.I)
 _POINTER = re.compile(
     r"""(?!.*\d|none|all) (?:.*\b(?:the|as|shown|given|this)\b.*\b(?:above|below|follow\w+)\b
-      | (?:this|the)\ (?:code|function|query|program) | [<\[][^<>]*\b(?:answer|number|result)\b)""",
+      | (?:this|the)\ (?:code|function|query|program) | [Nn]o\ answer
+      | [<\[][^<>]*\b(?:answer|number|result)\b)""",
     re.VERBOSE,
 )
 """What stands for an answer, and is none."""

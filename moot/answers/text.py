@@ -130,6 +130,11 @@ def is_code(text: str) -> bool:
     return "\\" not in text[:1] and bool(_CODE.search(text[:MAX_ANSWER_CHARS]))
 
 
+def as_code(text: str) -> list[str]:
+    """Its lines, less the blank ones, trailing spaces and a last semicolon."""
+    return [line.rstrip() for line in text.strip("`").rstrip("; \n").splitlines() if line.strip()]
+
+
 def is_name(text: str) -> bool:
     """Whether the words are capitalised, as in `Apollo 11` or `the War of 1812`."""
     words = re.findall(r"(?<![\w\\'])[^\W\d_]+", text)

@@ -25,7 +25,7 @@ async def agroup(
 ) -> tuple[list[int | None], list[str]]:
     """The numbers that `group` gives, and the answers that could not be compared in time."""
     inquiry = _Inquiry(answer_type, choices, seconds)
-    numbers = await inquiry.settle(lambda: group(answers, answer_type, choices, same=inquiry.same))
+    numbers = await inquiry.settle(lambda: group(answers, answer_type, choices, inquiry.same))
     return numbers, [a for a in dict.fromkeys(answers) if a is not None and a in inquiry.given_up]
 
 
@@ -35,7 +35,7 @@ async def are_correct(
     answer_type: AnswerType = "auto",
     choices: Sequence[str] = (),
 ) -> dict[str | None, bool]:
-    """Whether each answer is right, as `is_correct` would say, by any one of the golds."""
+    """Whether each answer is right, by any one of the golds."""
     inquiry, distinct = _Inquiry(answer_type, choices, math.inf), dict.fromkeys(answers)
 
     def is_right(answer: str | None) -> bool:

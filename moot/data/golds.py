@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from moot.answers import letter_of, letters_of
+from moot.answers.options import letter_of, letters_of
 from moot.data.rows import Warn, as_data, as_text, listed
 from moot.errors import InputError
 from moot.records import Problem

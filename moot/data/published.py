@@ -4,7 +4,7 @@ import re
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from moot.answers import last_boxed
+from moot.answers.markers import last_boxed
 from moot.data.rows import as_text, stable_hash
 
 Cells = dict[str, Any]

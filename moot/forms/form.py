@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from moot.answers import Reading
-from moot.answers.grouping import split_by_wording
+from moot.answers.phrases import Reading
 from moot.forms.schema import OutputSchema
+from moot.forms.wording import split_by_wording
 from moot.records import Turn
 
 Answers = Sequence[str | None]

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moot.answers import Reading, read
 from moot.answers.grouping import numbered
 from moot.answers.options import label_of
+from moot.answers.phrases import Reading
+from moot.answers.reading import read
 from moot.errors import InputError, unknown
 from moot.forms.form import Answers, Form, Groups
 

@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from moot.answers import Reading, agroup, are_correct, read
+from moot.answers.phrases import Reading
+from moot.answers.reading import read
+from moot.answers.waiting import agroup, are_correct
 from moot.forms.form import Answers, Form, Groups
 from moot.records import AnswerType
 

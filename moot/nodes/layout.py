@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from moot.answers import without_units
+from moot.answers.numbers import without_units
 from moot.policies import Seat, Transcript
 from moot.policies.tally import is_text
 from moot.prompts import Exchange, Prompt, Prompts

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from moot.answers import Reading
 from moot.answers.numbers import NUMERAL
+from moot.answers.phrases import Reading
 from moot.answers.text import MAX_ANSWER_CHARS, sentences
 from moot.forms.short import ShortAnswers
 from moot.records import Turn

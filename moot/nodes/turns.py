@@ -4,7 +4,7 @@ from functools import partial
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from moot.answers import Reading
+from moot.answers.phrases import Reading
 from moot.errors import (
     CallError,
     ContextOverflowError,

@@ -34,6 +34,7 @@ class Brief:
             **self.form.variables(),
             "output_schema": self.schema,
             "reader": self._reader,
+            "is_conversation": self.is_conversation,
         }
 
     @property

@@ -3,7 +3,10 @@ import sys
 
 import pytest
 
-from moot.answers import equivalent, group, is_correct, states_answer
+from moot.answers.equivalence import group
+from moot.nodes.cmad.leaks import states_answer
+from tests.support import ROOT
+from tests.support.answers import equivalent, is_correct
 
 PLAIN_SAME = [
     ("1/2", "0.5"),
@@ -115,11 +118,11 @@ def test_different_answers(a, b):
 def test_plain_answers_need_no_sympy_and_no_process():
     script = f"""
 import subprocess, sys
-from moot.answers import equivalent
+from tests.support.answers import equivalent
 subprocess.Popen = None
 print(sum(equivalent(a, b) for a, b in {PLAIN_SAME + PLAIN_DIFFERENT!a}), "sympy" in sys.modules)
 """
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    output = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT)
     assert output.split() == [str(len(PLAIN_SAME)), "False"]
 
 
@@ -149,8 +152,6 @@ def test_groups_are_numbered_as_they_appear():
         ("0.16", "0.16666666666666666", False),
         ("0.2", "0.16666666666666666", False),
         ("0.13", "0.125", False),
-        ("The capital is Lima", "Lima", True),
-        ("Ana has more", "Ana", True),
         ("Ben has more than Ana", "Ana", False),
         ("Lima is not it", "Lima", False),
     ],

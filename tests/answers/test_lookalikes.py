@@ -2,7 +2,9 @@
 
 import pytest
 
-from moot.answers import equivalent, is_correct, read, without_units
+from moot.answers.numbers import without_units
+from moot.answers.reading import read
+from tests.support.answers import equivalent, is_correct
 
 
 def cases(table):

@@ -12,7 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moot.answers import equivalent, group, is_correct, last_boxed, read
+from moot.answers.equivalence import group
+from moot.answers.markers import last_boxed
+from moot.answers.reading import read
+from tests.support.answers import equivalent, is_correct
 
 SHARED = Path(__file__).parents[3] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="the shared files are absent")
@@ -124,6 +127,7 @@ Two braces are open. So the answer is } }. ¦ } }
 Therefore, Tom has 8 apples left. ?¦ 8
 So the fare comes to $17.50. ?¦ $17.50
 ~ not 7. ?¦ not 7
+~ 51 is not prime. ?¦ 51 is not prime
 ~ 4. The answer remains robust. ?¦ 4
 ~ 4.⏎⏎**Final Answer Remains Unchanged** ?¦ 4
 ~ 4.⏎⏎**My answer remains: Unchanged.** ?¦ 4
@@ -137,8 +141,8 @@ There are 12 items.⏎Answer: not 7 ?¦ not 7
 So he baked 50 cookies last year. ?¦ 50
 ~ 2 to the fifth power. ?¦ 2 to the fifth power
 ~ 12 divided by 4. ?¦ 12 divided by 4
-<reasoning>~ 9.</reasoning>It is 4. ?¦ 4
-<THINK>~ 9.</THINK>It is 4. ?¦ 4
+<reasoning>~ 9.</reasoning>It is 4. ¦ 4
+<THINK>~ 9.</THINK>It is 4. ¦ 4
 It rose by 10%. ?¦ It rose by 10%
 ~ that Ana has 8 eggs. ?¦ 8
 ~ 6. So the answer is correct.
@@ -249,6 +253,7 @@ Yes, I agree. She has 8 left.
 ~ osmosis. So the answer is correct.
 {'answer': 'Oslo', 'n': 2}
 **Answer** - Oslo
+~ No answer.
 """
 CHOSEN = r"""
 ~ probably (D). ¦ D

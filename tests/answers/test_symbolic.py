@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from moot.answers import agroup, are_correct, equivalent, symbolic
+from moot.answers import symbolic
+from moot.answers.waiting import agroup, are_correct
 from moot.errors import MootError
+from tests.support.answers import equivalent
 
 TOWER = "9^{9^{9^9}}"
 

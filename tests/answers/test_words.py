@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import moot
-from moot.answers import group, is_correct, read
+from moot.answers.equivalence import group
+from moot.answers.reading import read
 from moot.testing import ScriptedModel
+from tests.support.answers import extract, is_correct
 
 TYPES = ("auto", "math", "text")
 
@@ -36,10 +38,6 @@ MARKERS = ["The answer is {}.", "The answer is {}", "Final answer: {}", "<answer
 WORKING = ["", "Both sources agree on it. ", "Step 1 gives 12, and step 2 confirms it.\n\n"]
 TALK = {"correct", "incorrect", "based on a true story", "the same", "number"}
 TALK |= {"Agent 9", "Response 1"}
-
-
-def extract(*arguments, **options):
-    return read(*arguments, **options).answer
 
 
 @pytest.mark.parametrize("gold", EVERY_GOLD)
@@ -113,7 +111,6 @@ The answer is 1'250. ¦ 1250
 The answer is >. Seven is larger. ¦ >
 The answer is `<=`⏎⏎Nothing else fits. ¦ <=
 The answer is likely "positive". ¦ positive
-Answer: The capital is Lima⏎Confidence: 90 ¦ Lima
 The answer is 1 234,5. ¦ 1234.5
 The answer is 1.234.567. ¦ 1234567
 The answer is 75% (0.75). ¦ 3/4

@@ -156,7 +156,9 @@ def test_the_exports_use_the_serving_prompt(train):
     standing = {"instructions": "Be brief.", "agents": 2}
     folder = train(["User: what is 2 + 2?"], tau=8, **standing).folder / "export"
     (openai,), (nova,) = (read_lines(folder / name) for name in ("openai.jsonl", "nova.jsonl"))
-    moot.ask("User: what is 2 + 2?", model=(model := ScriptedModel(script)), **standing)
+    moot.ask(
+        "User: what is 2 + 2?", method="cmad", model=(model := ScriptedModel(script)), **standing
+    )
     assert [m["content"] for m in openai["messages"][:-1]] == [
         m.text for m in model.calls[0].messages
     ]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from moot.answers import extract, is_correct
 from moot.data import BENCHMARKS, load
 from moot.data.catalogue import CATALOGUE
 from moot.data.downloads import GitHubFile
 from moot.errors import InputError
+from tests.support.answers import extract, is_correct
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="the benchmark files are absent")

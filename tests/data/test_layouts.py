@@ -10,10 +10,11 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.styles import Font
 
-from moot.answers import are_correct, extract
+from moot.answers.waiting import are_correct
 from moot.data import load, rows
 from moot.errors import InputError
 from moot.records import Problem
+from tests.support.answers import extract
 
 CASES = Path(__file__).parents[3] / "shared" / "cases" / "files"
 TREES = ["oak", "elm", "ash", "yew"]

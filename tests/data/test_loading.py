@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from moot.answers import extract, is_correct
 from moot.data import load
 from moot.errors import InputError
 from moot.records import Problem
+from tests.support.answers import extract, is_correct
 
 QUESTIONS = [f"What is {n} + 1?" for n in range(50)]
 

@@ -82,7 +82,7 @@ def test_cmad_gives_each_agent_only_its_own_strategy_and_only_at_first():
 )
 def test_a_summary_replaces_the_replies(settings):
     model = ScriptedModel(signed)
-    result = moot.ask("2 + 2?", method="cmad", model=model, **settings)
+    result = moot.ask("2 + 2?", model=model, **{"method": "cmad"} | settings)
     assert len(prompts(model, template="revise")) == 3
     for text in prompts(model, template="revise"):
         assert "text-of-summarise" in text and "reply-1" not in text

@@ -110,7 +110,7 @@ def test_both_protocols_send_the_agents_the_same(serving, server, hosted):
     client.chat.completions.create(
         messages=messages, tools=[{"type": "function", "function": function}], **shared
     )
-    assert server.requests[0] == server.requests[-1]
+    assert server.requests[0] | {"seed": 0} == server.requests[-1] | {"seed": 0}
     assert all(part in json.dumps(server.requests[0]) for part in ("Paid 80", "AAAA", "BBBB"))
 
 

@@ -90,7 +90,7 @@ def test_int8_gives_way_with_a_warning_where_it_cannot_run(fault, small, monkeyp
     monkeypatch.setattr(torch.ops.quantized, fbgemm, fault, raising=False)
     with pytest.warns(UserWarning, match="needs an x86 CPU.* runs in b?float.. instead"):
         served, waiting = serving(small.removeprefix("local:"), "int8")
-    assert served.precision == served.model.dtype
+    assert served.precision == linears.fastest_dtype(served.model.device.type)
     assert len(answer(served, waiting, [job("Hello")])) == 1
 
 

@@ -109,7 +109,7 @@ def test_the_command(cli, server, tmp_path):
     for labels in (["labels.txt"], ["a,Wrong item"], ["a", "--labels", "Wrong item"]):
         outcome = cli(*ask, "--json", "--instructions", "Be brief.", "--labels", *labels)
         assert json.loads(outcome.out)["answer"] == "Wrong item"
-    assert server.requests[-1]["messages"][0]["content"] == "Be brief."
+    assert server.requests[-1]["messages"][0]["content"].startswith("Be brief.\n\nChoose")
 
 
 def test_every_prompt_that_asks_for_an_answer_lists_them(tmp_path):
@@ -118,7 +118,7 @@ def test_every_prompt_that_asks_for_an_answer_lists_them(tmp_path):
     settings = {"labels": {"a": "the first", "b": ""}, "prompts": tmp_path, "vote": "judge"}
     moot.ask("?", method="debate", model=model, **settings)
     assert {call.template for call in model.calls} == {"solve", "revise", "judge"}
-    assert all("- a: the first\n- b\n" in call.prompt for call in model.calls)
+    assert all(call.messages[0].text.endswith("- a: the first\n- b") for call in model.calls)
 
 
 def test_instructions_for_a_graph_come_before_a_questions_own():

@@ -131,7 +131,7 @@ def test_another_reader_grader_stop_and_rule():
     folder = stored.folder
     assert moot.replay(folder, reader=lambda text: "2").accuracy == 1 / 4
     assert moot.replay(folder, grader=lambda problem, result: problem.id != "1").accuracy == 3 / 4
-    assert moot.replay(folder, stop=lambda *_: "at once").usage.calls == 4 * 3
+    assert len(moot.replay(folder, stop=lambda *_: "at once").to_pandas(by="turn")) == 4 * 3
     assert set(moot.replay(folder, vote=lambda *_: "9").to_pandas()["answer"]) == {"9"}
 
 

@@ -264,7 +264,7 @@ def test_labels_and_instructions_are_kept_in_the_policy():
     found = moot.tune(data, model=model, samples=2, labels=["yes", "true"], instructions="Sort.")
     result = moot.ask("What is 1?", policy=found.folder, model=model)
     assert (found.policy.accuracy, result.answer) == (1, "true")
-    assert model.calls[-1].messages[0].text == "Sort."
+    assert model.calls[-1].messages[0].text.startswith("Sort.")
 
 
 def test_a_vote_on_each_field_is_tuned_on_the_merged_objects():

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 
-from moot.answers import states_answer
 from moot.errors import InputError, require
 from moot.nodes.cmad.echoes import Echoes
+from moot.nodes.cmad.leaks import states_answer
 from moot.nodes.cmad.strategies import are_steps, read_list, similar_examples, without_result
 from moot.nodes.review import support
 from moot.runtime.state import Data, DebateOutput, DebateState, rounds_of

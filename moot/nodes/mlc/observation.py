@@ -6,7 +6,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
-from moot.answers import group
+from moot.answers.equivalence import group
 from moot.networks.controller import MARKS, Debates
 from moot.records import Turn
 from moot.runtime.state import Data

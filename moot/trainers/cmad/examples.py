@@ -8,10 +8,10 @@ from typing import Any
 
 from langchain_core.messages.utils import convert_to_openai_messages
 
-from moot.answers import states_answer
 from moot.forms import form_for
 from moot.graphs.running import input_of
 from moot.nodes.cmad.echoes import Echoes
+from moot.nodes.cmad.leaks import states_answer
 from moot.nodes.intake import read_task
 from moot.prompts import Prompts
 from moot.records import Problem

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from string import ascii_uppercase
 
-from moot.answers.equivalence import equivalent
+from moot.answers.equivalence import compare
 from moot.answers.markers import marks
 from moot.answers.numbers import NUMERAL, SPELLED, Number, parse_number, parse_numbers
 from moot.answers.options import letter_of
@@ -25,7 +25,7 @@ _LIST_NUMBER = re.compile(r"^\W{0,4}\d+[.)] ", re.MULTILINE)
 def states_answer(text: str, answer: str, question: str, choices: Sequence[str] = ()) -> bool:
     """Whether a text states the answer. What the question itself says counts only as a result."""
     marked = (read_phrase(mark.phrase, "auto").answer for mark in marks(text))
-    if any(one and equivalent(one, answer, choices=choices) for one in marked):
+    if any(one and compare(one, answer, "auto", choices) is True for one in marked):
         return True
     text, question = tidy(_LIST_NUMBER.sub("", text)), tidy(question)
     if letter := letter_of(answer, choices) if choices else None:
