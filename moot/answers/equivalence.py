@@ -1,12 +1,12 @@
 """Whether two answers are one: for votes, and for grading against a gold answer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import lru_cache, partial
+from itertools import combinations
 from string import ascii_uppercase
 
 from moot.answers.forms import as_json, same_form
-from moot.answers.grouping import Groups, Same, cluster
 from moot.answers.numbers import Number, is_title, parse_number, parse_numbers
 from moot.answers.options import letters_of
 from moot.answers.reading import read
@@ -17,6 +17,8 @@ from moot.records import AnswerType
 
 Comparison = bool | tuple[str, str]
 """A verdict, or the two expressions that a LaTeX worker has to compare for one."""
+Compare = Callable[[str, str], Comparison]
+Groups = list[int | None]
 
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
 _PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 is no subtraction.
@@ -29,16 +31,46 @@ def group(
     answers: Sequence[str | None],
     answer_type: AnswerType = "auto",
     choices: Sequence[str] = (),
-    same: Same | None = None,
+    same: Compare | None = None,
 ) -> Groups:
     """A number for each answer, shared by equivalent ones. Without `same`, LaTeX blocks."""
     quick = partial(compare, answer_type=answer_type, choices=choices)
 
     def waiting(a: str, b: str) -> bool:
-        verdict = quick(a, b)
-        return verdict if isinstance(verdict, bool) else same_maths(*verdict)
+        return verdict if isinstance(verdict := quick(a, b), bool) else same_maths(*verdict)
 
     return cluster(answers, same or waiting, quick)
+
+
+def cluster(texts: Sequence[str | None], same: Compare, quick: Compare) -> Groups:
+    """Groups that do not depend on the texts' order.
+
+    One that fits two different ones, as `5` fits `5 km` and `5 m`, sides with neither.
+    `quick` is all of `same` that needs no waiting, and gives True or False where it can tell.
+    """
+    distinct = sorted({text for text in texts if text is not None})
+
+    def is_vague(text: str) -> bool:
+        fits = [other for other in distinct if quick(text, other) is True]
+        return any(quick(*pair) is False for pair in combinations(fits, 2))
+
+    vague = {text: is_vague(text) for text in distinct}
+    groups: dict[str, list[str]] = {}
+    for text in distinct:
+        fitting = (
+            first
+            for first, members in groups.items()
+            if all(vague[other] == vague[text] and same(other, text) for other in members)
+        )
+        groups.setdefault(next(fitting, text), []).append(text)
+    firsts = {text: first for first, members in groups.items() for text in members}
+    return numbered(None if text is None else firsts[text] for text in texts)
+
+
+def numbered(identities: Iterable[Hashable | None]) -> Groups:
+    """A number for each identity, counted from 0 as they appear."""
+    numbers: dict[Hashable, int] = {}
+    return [None if one is None else numbers.setdefault(one, len(numbers)) for one in identities]
 
 
 def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:

@@ -15,13 +15,7 @@ _CLOCK = re.compile(
 )
 _RATIO = re.compile(r"(\d+) ?(?::|/|to) ?([1-9]\d*)")
 _RANGE = re.compile(r"(?:from |between )?(\d[\d.,]*) ?(?:-|to|until|through|and) ?(\d.*)", re.I)
-
-
-def _whole_if_so(figures: str) -> float:
-    return int(number) if (number := float(figures)).is_integer() else number
-
-
-_DECODER = json.JSONDecoder(parse_float=_whole_if_so)
+_DECODER = json.JSONDecoder(parse_float=lambda n: int(x) if (x := float(n)).is_integer() else x)
 
 
 def json_at(text: str, start: int = 0) -> tuple[Any, int]:

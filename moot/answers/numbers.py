@@ -170,9 +170,8 @@ def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
 def without_units(answer: str) -> str:
     """`$18` as `18`. Any other answer stays as it is."""
     numbers = parse_numbers(answer)
-    if not any(number.unit.text for number in numbers):
-        return answer
-    return ", ".join(number.figures + "%" * number.percent for number in numbers)
+    bare = ", ".join(number.figures + "%" * number.percent for number in numbers)
+    return bare if any(number.unit.text for number in numbers) else answer
 
 
 def _is_pair(figures: str) -> bool:
@@ -190,15 +189,11 @@ def _in_figures(text: str) -> str:
     """Rewrite "two and a half", "1 and 1/4" and "three fifths", whose tails are no unit."""
     if not (words := _WORDY_FRACTION.match(text)):
         return text
-    whole, top = (_count(words[name] or "") for name in ("whole", "top"))
+    whole, top = (_spelled_value(words[name] or "") or "" for name in ("whole", "top"))
     fraction = words["figures"] or f"{top or 1}/{_PARTS[words['part'].lower()]}"
     if words["part"] and words["part"].lower() == "quarter" and words["top"].isdecimal():
         return text  # "3 quarters" are more often coins.
     return f"{whole} {fraction}".strip() + text[words.end() :]
-
-
-def _count(text: str) -> str:
-    return text if text.isdecimal() else str(_spelled_value(text) or "")
 
 
 def _spelled_value(words: str) -> int:
@@ -209,7 +204,7 @@ def _spelled_value(words: str) -> int:
         elif word in _SCALES:
             total, part = total + part * _SCALES[word], 0
         else:
-            part += _WORDS.get(word, 0)
+            part += int(word) if word.isdecimal() else _WORDS.get(word, 0)
     return total + part
 
 

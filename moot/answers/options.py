@@ -88,9 +88,8 @@ def letters_of(answer: str, choices: Sequence[str], ranked: bool = False) -> str
     is_run = choices and re.fullmatch("[A-Z]{2,}", listed) and list(listed) == sorted(set(listed))
     parts = list(listed) if is_run else re.split(r",? and |[,;&] ?", listed)
     letters = list(dict.fromkeys(_labelled(part.strip(), choices) or "" for part in parts))
-    if not all(letters):
-        return None
-    return ", ".join(letters if ranked and " and " not in listed else sorted(letters)) or None
+    letters = letters if ranked and " and " not in listed else sorted(letters)
+    return ", ".join(letters) if all(letters) else None
 
 
 def label_of(text: str, labels: Sequence[str]) -> str | None:

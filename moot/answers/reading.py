@@ -84,10 +84,9 @@ def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) ->
     if not is_stated and re.search(r"\w", mark.rest):
         return Reading()
     if options:
-        line = mark.phrase + mark.rest.partition("\n")[0]
-        reading = options.read(line, mark.phrase)
+        reading = options.read(mark.phrase + mark.rest.partition("\n")[0], mark.phrase)
     elif mark.is_literal and not parse_number(mark.phrase):
-        reading = Reading(mark.phrase, is_plain=True, wording=f"```{mark.phrase}```")
+        reading = _literal(mark.phrase)
     elif _POINTER.match(mark.phrase):
         reading = _only_code(text)
     elif mark.marker == "foreign" and _UNSURE_NUMBER.search(mark.phrase):
@@ -135,9 +134,11 @@ def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
 
 def _only_code(text: str) -> Reading:
     blocks = set(FENCE.findall(text))
-    if len(blocks) != 1:
-        return Reading()
-    return Reading(code := blocks.pop(), is_plain=True, wording=f"```{code}```")
+    return _literal(blocks.pop()) if len(blocks) == 1 else Reading()
+
+
+def _literal(text: str) -> Reading:
+    return Reading(text, is_plain=True, wording=f"```{text}```")
 
 
 def _figures(text: str) -> list[str]:

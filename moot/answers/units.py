@@ -128,15 +128,10 @@ def unit_at(text: str) -> Unit:
 
 def _first_term(text: str) -> tuple[set[str], int]:
     """The first unit, after up to two modifiers."""
-    start = 0
-    for _ in range(3):
-        meanings, end = _term(text, start)
-        if meanings:
-            return meanings, end
-        if not (modifier := _MODIFIER.match(text, start)):
-            break
-        start = modifier.end()
-    return set(), 0
+    first = _MODIFIER.match(text)
+    second = first and _MODIFIER.match(text, first.end())
+    terms = (_term(text, start) for start in (0, *(one.end() for one in (first, second) if one)))
+    return next((term for term in terms if term[0]), (set(), 0))
 
 
 def _term(text: str, start: int) -> tuple[set[str], int]:

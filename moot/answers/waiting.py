@@ -13,14 +13,12 @@ from moot.answers.numbers import parse_numbers
 from moot.records import AnswerType
 
 T = TypeVar("T")
-_A_DAY = 86_400
 
 
 async def agroup(
     answers: Sequence[str | None],
     answer_type: AnswerType = "auto",
     choices: Sequence[str] = (),
-    *,
     seconds: float = math.inf,
 ) -> tuple[list[int | None], list[str]]:
     """The numbers that `group` gives, and the answers that could not be compared in time."""
@@ -92,8 +90,8 @@ class _Inquiry:
 
     async def _ask(self, expressions: Sequence[str]) -> bool | None:
         verdict = symbolic.ask(*expressions)
-        left = self._deadline - time.monotonic()
+        left = min(self._deadline - time.monotonic(), 86_400)
         if not verdict.done() and left > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.wrap_future(verdict), min(left, _A_DAY))
+                await asyncio.wait_for(asyncio.wrap_future(verdict), left)
         return verdict.result() if verdict.done() else None

@@ -32,6 +32,7 @@ def load(
     columns: Mapping[str, str | int] | None = None,
     gold_format: GoldFormat | None = None,
     warn: Warn | None = None,
+    for_fitting: bool = False,
 ) -> list[Problem]:
     """Read and check a set of questions.
 
@@ -47,6 +48,7 @@ def load(
         gold_format: How a gold names a choice: by its text, or by counting from 0 or from 1.
         warn: Takes a sentence for each thing that was skipped or guessed. By default, each is a
             Python warning.
+        for_fitting: With no `split`, read a file's `train` split, and not its `test`.
     """
     named = {field: str(name) for field, name in (columns or {}).items()}
     notes: list[str] = []
@@ -64,7 +66,8 @@ def load(
             raise InputError(f"Column names are for your own data. Leave them out for {source}.")
         problems = load_benchmark(source.lower(), split or "test", data_seed, data_dir)
     else:
-        rows = of_split(_rows(source, named, notes.append), split, notes.append)
+        usual = "train" if for_fitting else "test"
+        rows = of_split(_rows(source, named, notes.append), split, usual, notes.append)
         problems = to_problems(rows, named, data_seed, gold_format, notes.append)
     for note in dict.fromkeys(notes):
         (warn or warnings.warn)(note)

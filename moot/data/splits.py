@@ -36,8 +36,8 @@ def rows_of_splits(
     return rows
 
 
-def of_split(rows: list[Row], split: str | None, warn: Warn) -> list[Row]:
-    """The rows of one split: by default the test split, or the only one."""
+def of_split(rows: list[Row], split: str | None, usual: str, warn: Warn) -> list[Row]:
+    """The rows of one split: by default the `usual` one, or the only one."""
     held = list(dict.fromkeys(row.split for row in rows if row.split))
     if split == "all" or (split is None and len(held) < 2):
         return rows
@@ -47,8 +47,8 @@ def of_split(rows: list[Row], split: str | None, warn: Warn) -> list[Row]:
             "is used whole. Leave the split out, or set a limit to take a sample."
         )
     listing = f"The file's splits are {', '.join(held)}."
-    if (split or "test") not in held:
+    if (split or usual) not in held:
         raise InputError(f"{listing} Choose one with --split.")
     if split is None:
-        warn(f"{listing} The test split was read. For another, set --split.")
-    return [row for row in rows if row.split == (split or "test")]
+        warn(f"{listing} The {usual} split was read. For another, set --split.")
+    return [row for row in rows if row.split == (split or usual)]

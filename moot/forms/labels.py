@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moot.answers.grouping import numbered
+from moot.answers.equivalence import numbered
 from moot.answers.options import label_of
 from moot.answers.phrases import Reading
 from moot.answers.reading import read

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from moot.answers.equivalence import numbered
 from moot.answers.forms import json_at
-from moot.answers.grouping import numbered
 from moot.answers.phrases import Reading
 from moot.answers.reading import ANOTHERS
 from moot.answers.text import DENIAL

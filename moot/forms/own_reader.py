@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from moot.answers.grouping import numbered
+from moot.answers.equivalence import numbered
 from moot.answers.numbers import parse_number
 from moot.answers.phrases import Reading
 from moot.forms.form import Answers, Form, Groups

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Sequence
 
-from moot.answers.grouping import Groups, cluster, numbered
+from moot.answers.equivalence import Groups, cluster, numbered
 from moot.answers.numbers import NUMERAL
 from moot.answers.text import as_code, fold
 from moot.answers.units import unit_at

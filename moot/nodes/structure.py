@@ -28,31 +28,42 @@ async def structure(state: DebateState, step: Step) -> Data | None:
             return None
         with suppress(ValueError):  # A reviewer's correction may be in words.
             return step.brief.schema.conform(as_object(state["answer"]))
-    structured = await _restated(state["reply"], step.brief.schema, step)
-    is_short = step.brief.restates and not step.form.is_open and state["answer"] is not None
-    if structured is not None and is_short and not await _holds(structured, state["answer"], step):
-        step.note(f"{CONTRADICTS}: no field is the answer, {state['answer']:.80}.")
-    return structured
+    is_short = step.brief.restates and not step.form.is_open
+    return await _restated(
+        state["reply"], state["answer"] if is_short else None, step.brief.schema, step
+    )
 
 
-async def _restated(text: str, schema: OutputSchema, step: Step) -> Data | None:
-    fault = None
+async def _restated(text: str, answer: str | None, schema: OutputSchema, step: Step) -> Data | None:
+    """The judge is asked again if its object is invalid, or does not hold the answer."""
+    fault, structured = None, None
     for attempt in range(TRIES):
         variables = {"reply": text, "schema": json.dumps(schema.json), "fault": fault}
         reply = await step.consult("judge", "structure", variables, [attempt], step.remaining)
         if not reply:
-            return None
+            break
         try:
-            reading = Objects(schema).read(reply.text)
-            if reading.answer is None:
-                raise ValueError(reading.fault)
-            return schema.conform(as_object(reading.answer))
+            structured = _object_in(reply.text, schema)
         except InputError:
             raise
         except ValueError as error:
             fault = " ".join(str(error).split())[:400]
-    step.note(f"No reply fitted output_schema, so `structured` is None: {fault}")
-    return None
+            continue
+        if answer is None or await _holds(structured, answer, step):
+            return structured
+        fault = f"no field is the answer, {answer:.80}."
+    if structured is not None:  # The schema may have no place for the answer.
+        step.note(f"{CONTRADICTS}: no field is the answer, {answer:.80}.")
+    elif reply:
+        step.note(f"No reply fitted output_schema, so `structured` is None: {fault}")
+    return structured
+
+
+def _object_in(text: str, schema: OutputSchema) -> Data:
+    reading = Objects(schema).read(text)
+    if reading.answer is None:
+        raise ValueError(reading.fault)
+    return schema.conform(as_object(reading.answer))
 
 
 async def _holds(structured: Data, answer: str, step: Step) -> bool:

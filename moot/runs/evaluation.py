@@ -27,7 +27,14 @@ from moot.runs.replay.folders import regrade
 from moot.runs.results import Evaluation
 from moot.runtime.following import Following, resources_of
 from moot.runtime.resources import Resources
-from moot.settings import EvalSettings, ReplaySettings, RunSettings, is_own
+from moot.settings import (
+    EvalSettings,
+    ReplaySettings,
+    RunSettings,
+    TrainingSettings,
+    TuneSettings,
+    is_own,
+)
 
 LOADING = {"split", "limit", "data_seed", "data_dir", "columns", "gold_format"}
 
@@ -54,7 +61,10 @@ def load_problems(
 ) -> list[Problem]:
     """Every question is checked here, before any call is paid for."""
     refuse_review(settings)
-    problems = load(data, warn=warn, **settings.model_dump(include=LOADING))
+    for_fitting = isinstance(settings, TrainingSettings | TuneSettings)
+    problems = load(
+        data, warn=warn, for_fitting=for_fitting, **settings.model_dump(include=LOADING)
+    )
     for problem in problems:
         try:
             read_task(input_of(problem), settings.answer_type)

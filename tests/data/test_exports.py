@@ -77,7 +77,7 @@ def test_a_split_of_pairs_loads_by_position(tmp_path):
 
 def test_training_holds_out_part_of_a_files_train_split(tmp_path):
     path = saved(tmp_path, "a.json", {key: SPLITS[key] for key in ("train", "test")})
-    settings = TrainingSettings(out=tmp_path, split="train", validation=1)
+    settings = TrainingSettings(out=tmp_path, validation=1)
     training, held_out = split_problems(path, settings)
     assert {training[0].gold, held_out[0].gold} == {"dining", "music"}
 

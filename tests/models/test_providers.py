@@ -134,6 +134,12 @@ def test_ollama_is_given_the_schema_and_the_context_window(server, table, is_obj
     assert not body.get("tools")
 
 
+@pytest.mark.parametrize(("words", "window"), [(10, None), (4000, 8192)])
+def test_ollamas_window_grows_to_hold_the_prompt(server, table, words, window):
+    Service(server, table(OLLAMA)).call("word " * words)
+    assert server.requests[0]["options"].get("num_ctx") == window
+
+
 @pytest.mark.parametrize(("effort", "think"), [(None, None), ("none", False), ("low", "low")])
 def test_reasoning_effort_is_ollamas_think(server, table, effort, think):
     Service(server, table(OLLAMA, reasoning_effort=effort)).call()

@@ -265,6 +265,12 @@ def restated(answer, structured, **settings):
     return {"method": "cot", "model": model, "judge": judge, "output_schema": schema, **settings}
 
 
+def test_a_structure_that_contradicts_the_vote_is_asked_for_again():
+    judge = ScriptedModel(lambda call: json.dumps({"n": 42 if "refused" in call.prompt else 41}))
+    result = moot.ask("?", **restated("42", {}, judge=judge))
+    assert (result.structured, result.notes) == ({"n": 42}, [])
+
+
 @pytest.mark.parametrize(
     ("answer", "structured", "contradicts"),
     [
