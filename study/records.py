@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 import moot
-from moot.answers.numbers import without_units
+from moot.nodes.layout import without_units
 
 RESULTS = Path(__file__).with_name("results")
 NUMBER = re.compile(r"-?[\d.,/]{1,20}%?")

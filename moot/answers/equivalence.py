@@ -22,6 +22,7 @@ Groups = list[int | None]
 
 _IN_BASE = re.compile(r"([\dA-F]+)(?:_\{?(\d+)\}?)?")
 _PLAIN = re.compile(r"[-\d./]+%?|\(?[\w .',]+\)?")  # A date such as 2024-01-05 is no subtraction.
+_CALCULATION = re.compile(r"^[-+*/^()\d.% =]+= ?(?=[-\d./%]+$)")  # All but the 8 of "5 + 3 = 8"
 _QUALIFIED = re.compile(r"(.+) \([^()]*[^\W\d]{2}[^()]*\)|([A-J])\. \w.*")
 _SHORT_UNIT = re.compile(r"(?:[\d}]|\\pi) ([a-zA-Z]{1,2}(?:/[a-z]+)?(?:\^\{?[23]\}?)?)$")
 _TRUTH = {"true": "yes", "false": "no"}
@@ -133,6 +134,7 @@ def _same_words(a: str, b: str) -> bool:
 
 
 def _same_meaning(a: str, b: str) -> Comparison:
+    a, b = _CALCULATION.sub("", a), _CALCULATION.sub("", b)
     if a.replace(" ", "") == b.replace(" ", "") and "/" not in a + b:  # "1 1/2" is not "11/2"
         return True
     first, second = parse_numbers(a), parse_numbers(b)

@@ -50,7 +50,8 @@ def same_form(a: str, b: str) -> bool | None:
         return first == second
     x, y = _CLOCK.fullmatch(a), _CLOCK.fullmatch(b)
     if x and y and (x[2] or x[4]) and (y[2] or y[4]):  # A time is never divided out like a ratio.
-        return not _seconds(x).isdisjoint(_seconds(y)) if x[4] or y[4] else _parts(x) == _parts(y)
+        parts = [[int(part or 0) for part in clock.groups()[:3]] for clock in (x, y)]
+        return bool(_seconds(x) & _seconds(y)) if x[4] or y[4] else parts[0] == parts[1]
     if ":" in a + b and (x := _RATIO.fullmatch(a)) and (y := _RATIO.fullmatch(b)):
         return Fraction(int(x[1]), int(x[2])) == Fraction(int(y[1]), int(y[2]))
     if (x := _RANGE.fullmatch(a)) and (y := _RANGE.fullmatch(b)) and x.groups() == y.groups():
@@ -58,13 +59,9 @@ def same_form(a: str, b: str) -> bool | None:
     return None
 
 
-def _parts(clock: re.Match[str]) -> list[int]:
-    return [int(part or 0) for part in clock.groups()[:3]]
-
-
 def _seconds(clock: re.Match[str]) -> set[int]:
     """The times of day that a clock reading can mean: `3:30` is two."""
-    hour, minute, second = _parts(clock)
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
     half = (clock[4] or "").lower() or ("p" if hour > 12 else "a" if hour == 0 else "")
     offsets = {"a": [0], "p": [12], "": [0, 12]}[half]
     return {(hour % 12 + offset) * 3600 + minute * 60 + second for offset in offsets}

@@ -26,7 +26,7 @@ _MARKER = re.compile(
 )
 _OPENING = re.compile(r"(?:[\s:]|\*\*|__|(?<=:)\*|\}(?= ?[\w\\(])|\.{3}(?= ?\w))*")
 _SYMBOLS = re.compile(r"(`?)((?![.…])[^\w\s][^\w\n]*?)\1(?:\*\*)?(?:\.?$|\. |,? because)", re.M)
-_DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]", re.DOTALL)
+_DISPLAY = re.compile(r"\$\$.+?\$\$|\\\[.+?\\\]|`[^`\n]* [^`\n]*\w[^`\n]*`", re.DOTALL)
 _BULLET = re.compile(r"(?:[-*•]|\d\d?[.)]) ")
 _ITEM = re.compile(rf"^{_BULLET.pattern}([^:=\n]*[^:=.\n])$", re.MULTILINE)
 _COMMENTARY = re.compile(r"reason|rationale|expla|justif|confid|th(?:ought|ink)|step|why|note")
@@ -50,7 +50,8 @@ def marks(text: str) -> list[Mark]:
     found: list[Mark] = []
     end = 0
     for marker in list(_MARKER.finditer(text))[-MOST_MARKERS:]:
-        if marker.start() < end or not (value := _value_after(marker)):
+        in_code = re.search(r"```(?!json|text)\w+\n[^`]*\Z", text[: marker.start()][-2000:])
+        if marker.start() < end or in_code or not (value := _value_after(marker)):
             continue
         before = text[max(end, marker.start() - MAX_ANSWER_CHARS) : marker.start()]
         phrase, is_literal, stop = value
@@ -98,7 +99,10 @@ def _value_after(marker: re.Match[str]) -> tuple[str, bool, int] | None:
     phrase = display[0] if display else sentences(after)[0].rstrip("!")
     if text.startswith("</", start + len(after)):
         phrase = after.strip()
-    return None if _MARKER.search(phrase) else (phrase, False, start + len(phrase))
+    if inner := _MARKER.search(phrase):  # The inner one counts, unless this has a number too.
+        has_own = not inner["box"] and re.search(r"\d", phrase[: inner.start()])
+        return ("", False, start) if has_own else None
+    return phrase, False, start + len(phrase)
 
 
 def _unwrapped(value: Any, is_unmarked: bool) -> tuple[str, bool]:

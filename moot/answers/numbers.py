@@ -52,7 +52,7 @@ _QUANTITY = re.compile(
 _NOT_A_UNIT = re.compile(
     r" (?:(?:or|and (?:over|up|above)|squared|cubed|factorial|plus|minus|thirds?|bce?|mil|mille"
     r"|(?:divided|multiplied) by|raised to|to the (?:\w+ )?power|to the \w+th$|times .*root"
-    r"|halves|half|quarters? of|fourths?|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am)\b"
+    r"|below zero|halves|half|quarters? of|fourths?|fifths?|sin|cos|tan|log|ln|xy|ab|pm|am)\b"
     r"|[ap]\.m|[mb]il+(?:[ij]?o[en]|[ij]ard|hõ)|миллион|миллиард|тысяч|tausend)",
     re.IGNORECASE,
 )
@@ -165,13 +165,6 @@ def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
     numbers = [number for number in parts if number] if all(parts) else []
     is_restated = " or " in text and all(number.matches(numbers[0]) for number in numbers)
     return numbers[:1] if is_restated else numbers
-
-
-def without_units(answer: str) -> str:
-    """`$18` as `18`. Any other answer stays as it is."""
-    numbers = parse_numbers(answer)
-    bare = ", ".join(number.figures + "%" * number.percent for number in numbers)
-    return bare if any(number.unit.text for number in numbers) else answer
 
 
 def _is_pair(figures: str) -> bool:

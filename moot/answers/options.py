@@ -13,7 +13,9 @@ from moot.answers.text import DENIAL, MAX_ANSWER_CHARS, fold, sentences, tidy
 
 _BARE = re.compile(r"(?:(?:option|choice|letter) )?[(\[{<']?([a-z])[)\]}>']?", re.IGNORECASE)
 _LABELLED = re.compile(r"\(?([A-Z])[).:] ?(.+)")
-_LETTER = re.compile(r"(?<![A-Za-z\d'])(?!I[ '][a-z]|(?:^|(?<=[.\n] ))A [a-z])[A-Z](?![A-Za-z\d])")
+_LETTER = re.compile(
+    r"(?<![A-Za-z\d'])(?!I[ '][a-z]|(?:^|(?<=[.\n] ))A (?!or |and )[a-z])[A-Z](?![A-Za-z\d])"
+)
 """Not the pronoun, nor an article that opens a sentence."""
 _SEPARATORS = re.compile(r"(?<=[^\W\d]) ?[-/] ?(?=.)|(?<!\d) | (?!\d)")
 
@@ -36,7 +38,8 @@ class Options:
         return Reading() if self.labels else self._lone(phrase)
 
     def read_unmarked(self, text: str) -> Reading:
-        exact = self.exactly(text)
+        keyed = re.fullmatch(r"\W*(?!No)[A-Z][a-z]+\**:\**(.+)", text)  # Sentiment: negative
+        exact = self.exactly(text) or (keyed and self.exactly(keyed[1]))
         if exact:
             return Reading(exact, is_plain=True)
         heading, *fields = (line.partition(": ")[2] for line in text.splitlines() or [""])
@@ -88,7 +91,7 @@ def letters_of(answer: str, choices: Sequence[str], ranked: bool = False) -> str
     is_run = choices and re.fullmatch("[A-Z]{2,}", listed) and list(listed) == sorted(set(listed))
     parts = list(listed) if is_run else re.split(r",? and |[,;&] ?", listed)
     letters = list(dict.fromkeys(_labelled(part.strip(), choices) or "" for part in parts))
-    letters = letters if ranked and " and " not in listed else sorted(letters)
+    letters = letters if ranked and (letters[2:] or " and " not in listed) else sorted(letters)
     return ", ".join(letters) if all(letters) else None
 
 

@@ -15,15 +15,16 @@ _LEAD_IN = re.compile(
     re.VERBOSE,
 )
 _EXPLANATION = re.compile(
-    r",? (?:because|since)\b|, (?:which|as|so|the)\b|; (?=[a-z])|(?<=\d) \(.*[-+*/=].*\)$"
+    r",? (?:because|since)\b|, (?:which|as|so)\b|(?<!\d), the\b|; [a-z]|(?<=\d) \(.*[-+*/=].*\)$"
 )
-_VERDICT = re.compile(r"(yes|no|true|false)(?:[,;:!]| -| \()", re.IGNORECASE)
+_VERDICT = re.compile(
+    r"(yes|no|true|false)(?:[,;:!]| -| \()(?!.*(?-i:\d|[A-Z][a-z]))", re.IGNORECASE
+)
+"""With a number or a name after it, it may correct the question: `No, it is Lima`."""
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and | & )\(?[A-J]\)?)*")
 _LETTERED = re.compile(r"\(?([A-J])(?:\)|:| (?=\()|\. (?=\d))(?!.*\b[A-J]\)).*")
 _BOUND = re.compile(r"\b(?:than|least|most|up to|by|over|under|above|below|but|not)\W*$")
-_TALK = re.compile(
-    r"(?:(?:in)?correct|the same|unchanged|based on|not \W?[\dA-Z]|Attempt \d)|.*[:=]$"
-)
+_TALK = re.compile(r"(?:in)?correct|the same|unchanged|based on|not \W?[\dA-Z]|Attempt \d|.*[:=]$")
 
 
 class Reading(NamedTuple):
@@ -58,7 +59,10 @@ def read_phrase(written: str, kind: AnswerType) -> Reading:
         return Reading(phrase or None, is_plain)
     if _LETTERS.fullmatch(phrase):
         letters = re.findall("[A-J]", phrase)
-        return Reading(", ".join(sorted(letters) if " and " in phrase else letters), is_plain)
+        return Reading(
+            ", ".join(sorted(letters) if re.fullmatch(r"\S+ and \S+", phrase) else letters),
+            is_plain,
+        )
     if lettered := _LETTERED.fullmatch(phrase):
         return Reading(lettered[1], is_plain)
     sides = [side.strip() for side in phrase.split("=")]

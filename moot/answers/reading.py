@@ -17,7 +17,7 @@ _OPENS_SENTENCE = re.compile(rf"[\s#*_(]*(?:{_SO}\W*)?{_THE}", re.IGNORECASE)
 _CLAUSE = rf"^(?:\w+ly|I think)?|[,:;={{]|\b(?:{_SO}|and|means|(?-i:(?=The)))"
 _OPENS_CLAUSE = re.compile(rf"(?:{_CLAUSE})[\W_]*{_THE}", re.IGNORECASE)
 ANOTHERS = re.compile(
-    r"""\b(?:agents?|attempts?|repl(?:y|ies)|peers?|sa(?:id|ys)|wrote|earlier|according)\b
+    r"""\b(?:agents?|attempts?|repl(?:y|ies)|peers?|sa(?:id|ys)|wrote|earlier)\b
     | ^\W*(?:if|unless|suppose)\b | ^\s*> | (?:\btheir|'s|print\(.*|["“][\w\ ]*)\ ?$""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -25,14 +25,11 @@ _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|however|instead|answer(?!>))\b
 _NEW_QUESTION = re.compile(r"\n[#* ]*(?:\w+ )?(?:question|problem|q|user)(?: \d+)?\**:", re.I)
 _POINTER = re.compile(
     r"""(?!.*\d|none|all) (?:.*\b(?:the|as|shown|given|this)\b.*\b(?:above|below|follow\w+)\b
-      | (?:this|the)\ (?:code|function|query|program) | [Nn]o\ answer
-      | [<\[][^<>]*\b(?:answer|number|result)\b)""",
+      | [Nn]o\ answer | [<\[][^<>]*\b(?:answer|number|result)\b)""",
     re.VERBOSE,
 )
 """What stands for an answer, and is none."""
-_UNSURE_NUMBER = re.compile(
-    r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d,]|\.\d)|\d ?[\u0400-\u1fff\u3040-\ud7af]"
-)
+_UNSURE_NUMBER = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}\b(?![.,]\d)|\d ?(?![ -\u03ff])\w")
 """In another language, a point may mark thousands, and a word may multiply."""
 _NO_ANSWER = re.compile(r"[?!:]$|^\W*$|^I |answer\b|boxed|^(?:sorry|hmm+|no idea|unsure)\.?$", re.I)
 
@@ -51,9 +48,9 @@ def read(
     With `choices` it is one or more letters, and with `labels` one of those. A reply that is
     `cut_off` needs a marker, and may only have been quoting the peers that it `heard`.
     """
-    if answer_type == "open":
-        return Reading(is_plain=True)
     text = plain(without_thinking(reply))
+    if answer_type == "open" or (text.rstrip(".").lower() == "no answer" and not labels):
+        return Reading(is_plain=True)
     options = Options(choices, labels) if choices or labels or answer_type == "choice" else None
     found = marks(text)
     if cut_off and found and not (found[-1].rest or found[-1].marker or text.endswith(".")):
@@ -65,12 +62,13 @@ def read(
     readings = [_marked(mark, text, answer_type, options) for mark in found]
     last, after = readings[-1], found[-1].rest[:MAX_ANSWER_CHARS]
     candidates = {one.answer and fold(one.answer) for one in readings}
+    later = set(map(fold, options.named_in(after) if options else _figures(after)))
     is_revised = DENIAL.search(after) or _SECOND_THOUGHT.search(after)
-    if is_revised or not last.is_plain:
-        candidates |= set(map(fold, options.named_in(after) if options else _figures(after)))
+    candidates |= later if is_revised or not last.is_plain else set()
     if _NEW_QUESTION.search(text[: len(text) - len(found[-1].rest)]):
         return Reading()
-    is_plain = last.is_plain and not is_revised
+    said = candidates | set(map(fold, _figures(found[-1].phrase)))
+    is_plain = last.is_plain and not is_revised and later <= said
     if len(candidates) == 1:
         return last._replace(is_plain=is_plain)
     return last if is_plain and _corrects(found, last, options) else Reading()
@@ -78,7 +76,8 @@ def read(
 
 def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) -> Reading:
     around = mark.lead + (sentences(f"|{mark.rest[:200]}")[0] if mark.marker == "box" else "")
-    if DENIAL.search(around) or ANOTHERS.search(around):
+    around = re.split(rf", {_SO}", around)[-1]
+    if DENIAL.search(around.rpartition(", ")[2]) or ANOTHERS.search(around):
         return Reading()
     is_stated = bool(mark.marker or _OPENS_CLAUSE.search(mark.lead))
     if not is_stated and re.search(r"\w", mark.rest):
@@ -87,7 +86,7 @@ def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) ->
         reading = options.read(mark.phrase + mark.rest.partition("\n")[0], mark.phrase)
     elif mark.is_literal and not parse_number(mark.phrase):
         reading = _literal(mark.phrase)
-    elif _POINTER.match(mark.phrase):
+    elif _POINTER.match(mark.phrase) or ("```" in text and re.match("[a-z]+ [a-z]", mark.phrase)):
         reading = _only_code(text)
     elif mark.marker == "foreign" and _UNSURE_NUMBER.search(mark.phrase):
         reading = Reading()
@@ -109,7 +108,7 @@ def _corrects(found: Sequence[Mark], last: Reading, options: Options | None) -> 
 def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
     if options:
         return options.read_unmarked(text)
-    if (fence := FENCE.search(text)) and not _figures(text.rpartition("```")[2]):
+    if fence := FENCE.search(text):
         return _only_code(text)._replace(is_plain=fence[0] == text)
     *earlier, closing = sentences(text[-MAX_ANSWER_CHARS:]) or [""]
     if _NO_ANSWER.search(closing) or (" " in closing and _UNSURE_NUMBER.search(closing)):
@@ -117,6 +116,7 @@ def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
     reading, words, figures = read_phrase(closing, kind), tidy(closing), _figures(closing)
     words = short_text(words) if parse_number(short_text(words)) else words
     is_short = len(words.split()) < (2 if text.endswith(".") else 4) or is_name(words)
+    is_short = is_short or re.fullmatch(r"(?:[A-J](?:,? and |, |$))+", words)
     if not earlier and (is_short or parse_numbers(words) or reading.answer == text.strip("`")):
         is_statement = figures and " " in words and not parse_numbers(words)
         return reading._replace(is_plain=reading.is_plain and not is_statement)

@@ -25,7 +25,8 @@ _OTHER = """inch in inches, ft foot feet, yd yard, mi mile, nmi nautical-mile, l
     ha hectare, lb pound, oz ounce, fl-oz fluid-ounce oz ounce, tonne metric-ton ton, short-ton ton,
     kg kilo, gal gallon, qt quart, pint, cup, tsp teaspoon, tbsp tablespoon, h hr hour, min minute,
     rad radian, °C ° degree C celsius centigrade, °F ° degree F fahrenheit, km/h kph kmph, mi/h mph,
-    knot, rpm, atm, psi, mmHg, dB decibel, ppm, hp horsepower, px pixel, kB KB, TB terabyte, %"""
+    knot, rpm, atm, psi, mmHg, dB decibel, ppm, hp horsepower, px pixel, kB KB, TB terabyte, %,
+    Mbit Mb, Gbit Gb"""
 _DIRECTIONS = """more increase rise gain profit growth surplus markup up higher above larger greater
     longer, less fewer decrease reduction drop decline loss deficit discount down lower below
     smaller shorter, faster, slower, earlier ago, later, older, younger, north, south, east, west,

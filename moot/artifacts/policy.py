@@ -26,7 +26,7 @@ PLANNING = (
 )
 """The settings that a policy decides."""
 SHAPING = ("temperature", "max_tokens", "answer_type", "labels", "instructions")
-CODE = ("check", "reader", "tools", "plan", "stop")
+CODE = ("check", "tools", "plan", "stop")
 
 
 def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -103,6 +103,9 @@ class PolicyManifest(BaseModel):
     fingerprints: dict[str, dict[str, str]] = {}
     """Of the `models`, `prompts`, `code` and `settings` that it was tuned with."""
 
+    lacked: list[str] = []
+    """The parts of a question, such as `choices`, that none of those that tuned it had."""
+
     def plan(self) -> dict[str, Any]:
         """The settings that it decides."""
         return self.design.settings() | {"vote": self.settings.get("vote", "weighted")}
@@ -124,7 +127,8 @@ class TunedPolicy:
             raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
         self.defaults = MethodSettings.model_validate(self.manifest.settings).given()
         self.folder, self.design = folder, self.manifest.design
-        self.fingerprint = digest(self.manifest.model_dump(mode="json", exclude={"summary"}))
+        plan = self.manifest.model_dump(mode="json", exclude={"summary", "lacked"})
+        self.fingerprint = digest(plan)
         has_questions = (folder / QUESTIONS).exists()
         self.tuned_on = set(read_text(inside(folder, QUESTIONS)).split() if has_questions else ())
 
@@ -134,8 +138,7 @@ class TunedPolicy:
             if name.startswith("local:"):
                 check_source(self.folder, "model", name.removeprefix("local:"), settings)
         # Its members keep the cap on hosted replies, unless they were tuned without it.
-        was = self.manifest.fingerprints.get("settings", {}).get("cap_hosted")
-        cap = {"cap_hosted": was != digest(False)[:12]}
+        cap = {"cap_hosted": "cap_hosted" not in self.manifest.fingerprints.get("settings", {})}
         pinned = {"pinned_prompts": self._prompts_tuned_with() | settings.pinned_prompts}
         return settings.replace(**(self.defaults | settings.given() | cap | pinned))
 
@@ -160,9 +163,10 @@ class TunedPolicy:
         ]
         now = {name: model.identity[:12] for name, model in models.items()}
         now |= code_of(settings) | shaping_of(settings)
-        was = {"reader": "none"} | then.get("code", {}) if "code" in then else {}
-        was |= then.get("models", {}) | then.get("settings", {})
+        was = then.get("models", {}) | then.get("code", {}) | then.get("settings", {})
         changed = [name for name in was if now.get(name, was[name]) != was[name]]
+        if ("reader" in was) != ("reader" in now):
+            changed.append("reader")
         return [f"prompts ({', '.join(edited)})"] * bool(edited) + changed
 
     def caution(self, differences: Sequence[str]) -> str:
@@ -174,12 +178,15 @@ class TunedPolicy:
 
 def code_of(settings: Settings) -> dict[str, str]:
     """Whether the user's own code had a part. A policy holds no more of it than that."""
-    return {name: "given" if getattr(settings, name) else "none" for name in CODE}
+    code = {name: "given" if getattr(settings, name) else "none" for name in CODE}
+    return code | {"reader": "given"} if settings.reader else code
 
 
 def shaping_of(settings: Settings) -> dict[str, str]:
     """Defaults are fingerprinted too, since a later Moot may have others."""
-    shaping = {name: getattr(settings, name) for name in (*SHAPING, "cap_hosted")}
+    shaping = {name: getattr(settings, name) for name in SHAPING}
+    if not settings.cap_hosted:
+        shaping["cap_hosted"] = False
     if settings.vote == "fields" and settings.output_schema:
         shaping["output_schema"] = OutputSchema.of(settings.output_schema).json
     return {name: digest(value)[:12] for name, value in shaping.items()}

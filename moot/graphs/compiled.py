@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.channels import DeltaChannel
 from langgraph.graph.message import add_messages
@@ -16,7 +17,16 @@ from moot.records import Result
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
 MOST_STEPS = 10_000
-SOMETIMES_EMPTY = ("cost", "fields", "spread", "strategies")
+SOMETIMES_EMPTY = (
+    "confidence",
+    "cost",
+    "deferred",
+    "fields",
+    "spread",
+    "strategies",
+    "structured",
+    "tool_calls",
+)
 """A debate that has none of these leaves its parent's alone."""
 LENT = "__moot_messages"
 """The key of a parent's messages in the config. LangGraph stores no key that begins so."""
@@ -60,17 +70,18 @@ def _for_host(given: Any, output: Any, config: RunnableConfig | None) -> Any:
     if not (is_nested and isinstance(output, dict)):
         return output
     held = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
-    reports = (
-        getattr(one, "response_metadata", {}) for one in reversed(held.get("messages") or [])
-    )
-    earlier = next((report for report in reports if "backing" in report), {})
+    replies = (one for one in reversed(held.get("messages") or []) if isinstance(one, AIMessage))
+    last = next((one for one in replies if "backing" in one.response_metadata), AIMessage(""))
+    earlier = last.response_metadata | {"tool_calls": last.tool_calls}
 
     def is_hosts(key: str) -> bool:
         value = held.get(key)
         if key not in Result.model_fields or not value or value == earlier.get(key):
             return False
-        would_lose = key == "notes" or (key in SOMETIMES_EMPTY and not output[key])
-        return would_lose or not _fits(key, value)
+        # Only a conversation shows that no earlier debate left the value, which would be stale.
+        is_not_stale = "messages" in held and not earlier.get(key)
+        would_empty = key in SOMETIMES_EMPTY and not output[key] and is_not_stale
+        return key == "notes" or would_empty or not _fits(key, value)
 
     return {key: value for key, value in output.items() if not is_hosts(key)}
 

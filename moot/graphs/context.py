@@ -57,16 +57,11 @@ def settings_in_force(
     """The settings that were given, at build time or by the request. Others keep their default."""
     values = resources.method_settings(part).given()
     values["model"] = [model.name for model in resources.agents]
-    changed = []
     if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
-        fields = type(context).model_fields
-        changed = [key for key, value in context.given().items() if value != fields[key].default]
         values |= context.given()
-        if changed:
+        if changed := changed_by(context):
             warn_of_ignored(resources.settings.model_copy(update=values), changed)
     values = pinned(values, part, pin)
-    if unlike := resources.unlike_tuning(changed):
-        values["unlike_tuning"] = unlike
 
     models = [resources.models[name] for name in values["model"]]
     if values.get("vote") == "weighted" and not values.get("weights"):
@@ -78,6 +73,14 @@ def settings_in_force(
         for model in (*models, *dearer):
             require_price(model)
     return values
+
+
+def changed_by(context: Any) -> list[str]:
+    """The settings that a request has other than those that the graph was built with."""
+    if not isinstance(context, MethodSettings):
+        return []
+    fields = type(context).model_fields
+    return [key for key, value in context.given().items() if value != fields[key].default]
 
 
 def pinned(asked: Mapping[str, Any], part: type[MethodSettings], pin: Pin) -> dict[str, Any]:

@@ -16,13 +16,13 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
 from moot.graphs.compiled import CompiledDebate, Graph, message_log, whole_state
-from moot.graphs.context import Pin, context_schema, settings_in_force
+from moot.graphs.context import Pin, changed_by, context_schema, settings_in_force
 from moot.graphs.node import Node
 from moot.nodes import rounds
 from moot.nodes.baselines import summarise
 from moot.nodes.decision import Weigh, decide, unweighed
 from moot.nodes.escalation import Refer, ask_dearer_model
-from moot.nodes.intake import begin
+from moot.nodes.intake import begin, parts_of
 from moot.nodes.reply import respond
 from moot.nodes.review import review
 from moot.nodes.turns import speak
@@ -123,8 +123,13 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         return settings_in_force(self.resources, self._part, self._pin, context)
 
     def _begin(self, state: DebateState, config: RunnableConfig) -> Data:
-        settings = self.in_force(get_runtime().context)
-        return begin(self._whole(state, config), settings, self.resources.tools)
+        context = get_runtime().context
+        settings = self.in_force(context)
+        first = begin(self._whole(state, config), settings, self.resources.tools)
+        brought = parts_of(first["task"], settings)
+        if unlike := self.resources.unlike_tuning(changed_by(context), brought):
+            first["task"]["unlike_tuning"] = unlike
+        return first
 
     def _whole(self, state: Any, config: RunnableConfig) -> Any:
         return whole_state(state, list(self.channels), config)

@@ -32,8 +32,6 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
     task = read_task(given, settings.get("answer_type", "auto"), settings.get("instructions"))
     task |= _read_offer(given, tools)
     del task["conversation"]
-    if unlike_tuning := [*settings.pop("unlike_tuning", ()), *_tuning_lacked(task, settings)]:
-        task["unlike_tuning"] = unlike_tuning
     _, before, shown = _question_and_conversation(given)
     fixed = settings.get("strategy", [])
     seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
@@ -94,11 +92,15 @@ def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None =
     }
 
 
-def _tuning_lacked(task: Data, settings: Data) -> list[str]:
-    """What a request brings that changes what the agents are asked for."""
-    has_actions = task.get("actions") and task["tool_choice"] != "none"
-    has_fields = task.get("output_schema") and settings.get("vote") == "fields"
-    return [name for name, has in (("actions", has_actions), ("output_schema", has_fields)) if has]
+def parts_of(task: Data, settings: Data) -> list[str]:
+    """What a request brings besides its question, that changes what the agents are asked for."""
+    brought = {
+        "choices": task["choices"],
+        "instructions": task["instructions"] != (settings.get("instructions") or ""),
+        "actions": task.get("actions") and task["tool_choice"] != "none",
+        "output_schema": task.get("output_schema") and settings.get("vote") == "fields",
+    }
+    return [name for name, part in brought.items() if part]
 
 
 def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from moot.answers.numbers import without_units
+from moot.answers.numbers import parse_numbers
 from moot.policies import Seat, Transcript
 from moot.policies.tally import is_text
 from moot.prompts import Exchange, Prompt, Prompts
@@ -74,6 +74,13 @@ def _message(transcript: Transcript, seat: Seat, summaries: Summaries, prompts: 
         "offers_actions": bool(task.get("actions")) and task["tool_choice"] != "none",
     }
     return Prompt(template, variables | seat.variables, _rejection(transcript, seat, prompts))
+
+
+def without_units(answer: str) -> str:
+    """`$18` as `18`. Any other answer stays as it is."""
+    numbers = parse_numbers(answer)
+    bare = ", ".join(number.figures + "%" * number.percent for number in numbers)
+    return bare if any(number.unit.text for number in numbers) else answer
 
 
 def _in_order(turns: list[Turn], transcript: Transcript, seat: Seat) -> list[Turn]:

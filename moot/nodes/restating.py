@@ -1,6 +1,7 @@
 """Reading a turn's answer, and asking its author where the reply does not give it plainly."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from moot.answers.numbers import NUMERAL
@@ -12,6 +13,7 @@ from moot.runtime.step import Step
 
 TEMPLATE = "restate"
 UNCLEAR = "An answer was not plain"
+WORKING = re.compile(r"\d[^=\n]{0,40}= ?\W?\d")
 
 Restate = Callable[[Reading], Awaitable[str | None]]
 """Asks the author for its final answer alone. None if that could not be done."""
@@ -49,12 +51,13 @@ def _may_be_chat(step: Step) -> bool:
 
 
 def _in_chat(reading: Reading, text: str, step: Step) -> Reading:
-    """An unmarked reply in a chat has a short answer only if it arrives at a number."""
-    is_a_sum = ("=" in text and "```" not in text) or NUMERAL.search(step.task["question"])
-    ends_in_number = NUMERAL.search(sentences(text[-MAX_ANSWER_CHARS:])[-1])
-    is_invited_to_chat = step.brief.is_conversation and step.resources.settings.conversing
-    if ends_in_number and ("=" in text or len(text) <= MAX_ANSWER_CHARS):
-        return reading._replace(is_plain=is_invited_to_chat and not is_a_sum)
-    if "```" in text and not is_invited_to_chat:
+    """An unmarked reply in a chat has a short answer only if it is code, or arrives at a number."""
+    if "```" in text:
         return reading._replace(is_plain=True)
-    return Reading(is_plain=True)
+    has_working = WORKING.search(text)
+    is_brief = len(text) <= MAX_ANSWER_CHARS and text.count("\n") < 2
+    if not (NUMERAL.search(sentences(text[-MAX_ANSWER_CHARS:])[-1]) and (has_working or is_brief)):
+        return Reading(is_plain=True)
+    is_invited_to_chat = step.brief.is_conversation and step.resources.settings.conversing
+    is_a_sum = has_working or NUMERAL.search(step.task["question"])
+    return reading._replace(is_plain=is_invited_to_chat and not is_a_sum)

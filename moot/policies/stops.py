@@ -35,9 +35,9 @@ def nothing_to_vote_on(transcript: Transcript, tally: Verdict) -> str | None:
 
 
 def unanswered(turns: Sequence[Turn]) -> list[Turn]:
-    """One that was cut off, rejected or asked again may have been on its way to an answer."""
+    """A reply that was cut off or rejected may have been on its way to an answer."""
     finished = (turn for turn in turns if turn.text and not (turn.cut_off or turn.rejected))
-    return [turn for turn in finished if turn.group is None and turn.restatement is None]
+    return [turn for turn in finished if turn.group is None]
 
 
 @dataclass(frozen=True)

@@ -42,9 +42,11 @@ class Following(Resources):
         if self._differences:
             self.cautions.append(self.policy.caution(self._differences))
 
-    def unlike_tuning(self, changed: Sequence[str]) -> list[str]:
+    def unlike_tuning(self, changed: Sequence[str], brought: Sequence[str]) -> list[str]:
         """A request's `model` counts too: it is not followed, and its sender must not think so."""
-        return [*self._differences, *(name for name in changed if name in (*SHAPING, "model"))]
+        lacked = (*self.policy.manifest.lacked, "actions", "output_schema")
+        settings = [name for name in changed if name in (*SHAPING, "model")]
+        return [*self._differences, *settings, *(name for name in brought if name in lacked)]
 
     def refuse_other_models(self) -> None:
         given = {self.bind(spec).name for spec in self.settings.given().get("model", ())}

@@ -86,8 +86,8 @@ class Resources:
         dearer = self.helpers.get("escalate")
         return self.settings.for_method(part, dearer.name if dearer else None)
 
-    def unlike_tuning(self, changed: Sequence[str]) -> list[str]:
-        """What a tuned policy has otherwise than it was tuned with, given a request's changes."""
+    def unlike_tuning(self, changed: Sequence[str], brought: Sequence[str]) -> list[str]:
+        """How a request, with these settings and parts, departs from what a policy was tuned on."""
         return []
 
     def refuse_other_models(self) -> None:

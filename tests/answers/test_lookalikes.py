@@ -2,8 +2,8 @@
 
 import pytest
 
-from moot.answers.numbers import without_units
 from moot.answers.reading import read
+from moot.nodes.layout import without_units
 from tests.support.answers import equivalent, is_correct
 
 

@@ -52,9 +52,9 @@ ANSWER: 35 percent ¦ 35%
 ~ x = 2 or x = 3. ¦ 2, 3
 ~ 4:15 p.m. ¦ 4:15 p.m
 ~ 4:15 PM. ¦ 4:15 PM
-~ 5 or more. ¦ 5 or more
+~ 5 or more. ?¦ 5 or more
 **Final answer:** **63** ¦ 63
-~ **63**. Check: 60 + 3. ¦ 63
+~ **63**. Check: 60 + 3. ?¦ 63
 The **answer** is `63` ¦ 63
 ### Final Answer⏎⏎63 miles ¦ 63 miles
 ~:⏎\[⏎\frac{3}{4}⏎\] ¦ 3/4
@@ -75,9 +75,9 @@ The roots are $\boxed{2}$ and $\boxed{-3}$. ¦ 2, -3
 \boxed{9} or \boxed{9} ¦ 9
 \boxed{\text{north}} ¦ north
 ~ Lima, the capital of Peru. ¦ Lima
-~ Mrs. Okoro. She has 3 more. ¦ Mrs. Okoro
+~ Mrs. Okoro. She has 3 more. ?¦ Mrs. Okoro
 ~ Apollo 11. ¦ Apollo 11
-~ yes, 9 is more than 4. ¦ yes
+~ yes, 9 is more than 4. ?¦ yes, 9 is more than 4
 ~ photosynthesis. ¦ photosynthesis
 ~ (B) 14. ¦ B
 ~ 5. No, I slipped. ~ 6. ¦ 6
@@ -93,7 +93,7 @@ Lima. ¦ Lima
 ~ 2 dozen. ¦ 24
 ~ 2 and 3. ¦ 2, 3
 ~ 5.⏎Recounting gives two more.⏎Answer: seven ¦ 7
-~ anything but 7. ¦ anything but 7
+~ anything but 7. ?¦ anything but 7
 ~ 15; this matches. ¦ 15
 ~ 15; checked twice. ¦ 15
 ~ Lima; it lies on the coast. ¦ Lima
@@ -184,7 +184,7 @@ There are 3 cases. Each deserves thought.
 ~ 14. Attempt 3 claims the answer is 12, but it forgot the tax.
 ~ 14. The second attempt says the answer is 12, which is wrong.
 Attempt 2 shows that the answer is 14.
-Attempts 1 and 3 are wrong, so the answer is 14.
+Attempts 1 and 3 are wrong, so the answer is 14. ¦ 14
 Attempt 2 is correct.
 I agree with Attempts 1 and 3.
 print("~", pens)
@@ -254,6 +254,16 @@ Yes, I agree. She has 8 left.
 {'answer': 'Oslo', 'n': 2}
 **Answer** - Oslo
 ~ No answer.
+~ 12. Correction: 13. ?¦ 12
+~ simple. Multiply 6 by 7 to get 42. ?¦ simple
+Bob got \boxed{35}. He forgot the tax. I get 31. ?¦ 35
+~ `git tag -m "One. Two"`. ¦ git tag -m "One. Two"
+Since 7 is not even, the answer is no. ¦ no
+I agree with the other agents, so the answer is 42. ¦ 42
+~ No, it is Lima. ¦ No, it is Lima
+~ C, B and A. ¦ C, B, A
+```python⏎# Answer: 42⏎f(x)⏎``` ¦ # Answer: 42⏎f(x)
+So the answer to one is 4 and the answer to two is 9.
 """
 CHOSEN = r"""
 ~ probably (D). ¦ D
@@ -286,6 +296,7 @@ I change my answer from B to C.
 ~ A. Actually, the answer is pine.
 ~ anything but oak.
 ~ F.
+~ A or B.
 """
 LABELLED = r"""
 ~ NOT_RECEIVED. ¦ not received
@@ -296,7 +307,7 @@ Answer: billing - refund ¦ Billing/Refund
 WrongItem ¦ wrong_item
 {"label": "wrong item", "confidence": 0.9} ¦ wrong_item
 other⏎⏎Nothing else fits. ?¦ other
-Category: other ?¦ other
+Category: other ¦ other
 Status: received⏎It came on time. ?¦ received
 ~ received, not other.
 ~ received. So the answer is correct.
@@ -362,7 +373,7 @@ def test_the_answer_type_settles_what_is_a_number():
 
 def test_a_cut_off_reply_needs_a_whole_marked_answer_of_its_own():
     assert read("First, 4 * 3 = 12 and then", cut_off=True)[:2] == (None, True)
-    assert read("The answer is 12. To check, 4 *", cut_off=True)[:2] == ("12", True)
+    assert read("The answer is 12. To check, we", cut_off=True)[:2] == ("12", True)
     assert read("The answer is 12", cut_off=True).answer is None
     assert read(r"So \boxed{\frac{1}{", cut_off=True).answer is None
     peer = "The answer is 12."

@@ -39,6 +39,8 @@ def query(test):
         "The answer is:\n```sql\n{}\n```",
         "The answer is `{}`.",
         "The answer is {};",
+        "```sql\n{}\n```\nThis filters on the age 25.",
+        "```sql\n{}\n```\nThe answer is given in the block.",
         "Try this:\n```\n{}\n```\nThe answer is the query above.",
     ],
 )
@@ -66,6 +68,9 @@ def test_pointing_at_different_code_is_no_agreement():
         ("Ana owes Ben 5", "Ana lent Ben 5"),
         ("Ana owes Ben 5", "Ben owes Ana 5"),
         ("8 pears", "8 plums"),
+        ("A, B and C", "C, B and A"),
+        ("5 Mb", "5 MB"),
+        ("Yes, 5 mg", "Yes, 50 mg"),
         ("A, B, C", "C, B, A"),
         ("1, 2, 3", "3, 2, 1"),
     ],

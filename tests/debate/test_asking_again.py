@@ -69,6 +69,7 @@ def test_a_replay_reads_the_stored_restatement(tmp_path):
     [
         "Hello! How can I help?",
         "We open at 9 and close at 5.",
+        "1. Keep hours\n2. Dim lights\n3. Sleep 8 hours.",
         "Knead it.\n" * 90 + "Rest 2 hours.",
     ],
 )
@@ -76,6 +77,13 @@ def test_a_conversation_is_never_asked_for_a_short_answer(reply):
     model = ScriptedModel(reply)
     assert moot.as_model(model=model).invoke("Hello there").text == reply
     assert [call.template for call in model.calls] == ["solve", "solve"]
+
+
+def test_agents_who_say_that_they_have_no_answer_end_the_vote():
+    result = moot.ask(
+        "How long?", model=restating("Set it to 80. It takes 5 seconds.", "No answer.")
+    )
+    assert (result.answer, result.stop_reason, result.usage.calls) == (None, "no_short_answer", 4)
 
 
 class Score(BaseModel):

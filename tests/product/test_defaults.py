@@ -121,6 +121,8 @@ class Host(MessagesState):
     turns: Any
     cost: Any
     review: Any
+    confidence: Any
+    tool_calls: Any
 
 
 def host_of(model):
@@ -132,7 +134,13 @@ THREAD = {"configurable": {"thread_id": "1"}}
 
 
 @pytest.mark.parametrize(
-    "own", [{"notes": ["Call back"]}, {"notes": "VIP"}, {"turns": 3, "cost": 9.5, "review": "Good"}]
+    "own",
+    [
+        {"notes": ["Call back"]},
+        {"notes": "VIP"},
+        {"confidence": 0.9, "tool_calls": [{"name": "mine"}]},
+        {"turns": 3, "cost": 9.5, "review": "Good"},
+    ],
 )
 async def test_a_parent_keeps_what_is_its_own(own):
     host, asked = host_of(ScriptedModel()), {"messages": [("user", "?")]}

@@ -72,6 +72,7 @@ def test_a_request_that_departs_from_the_plan_has_no_confidence(tuned):
     actions = [{"type": "function", "function": {"name": "pay"}}]
     assert is_deferred_with_no_confidence(graph.invoke(asked | {"actions": actions}))
     assert is_deferred_with_no_confidence(graph.invoke(asked, context={"temperature": 1.5}))
+    assert is_deferred_with_no_confidence(graph.invoke(asked | {"instructions": "Rhyme."}))
     assert graph.invoke(asked, context={"seed": 3})["confidence"]
 
 

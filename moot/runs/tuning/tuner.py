@@ -37,6 +37,7 @@ from moot.settings import MethodSettings, Settings, TuneSettings
 
 KIND = "tune"
 FEWEST_QUESTIONS = 10
+PARTS = ("choices", "instructions")
 Warn = Callable[[str], None]
 
 
@@ -86,6 +87,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             calibration=calibration,
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
+            lacked=[part for part in PARTS if not any(getattr(one, part) for one in problems)],
         ).write(folder, tuned_on={problem.whole_key for problem in problems})
         tuning = findings(found, pool, pooler.unit, deferral, folder)
         tuning.warnings, tuning._scratch = cautions, scratch
@@ -196,6 +198,8 @@ def _fingerprints(
         for evaluator in (source.evaluator for source in sources)
         for name, fingerprint in evaluator.resources.prompts.fingerprints.items()
         if name not in unsent_templates(evaluator.settings)
+        # A template that is newer than the run is left out, so that tuning again changes nothing.
+        and (name != "restate" or name in (evaluator.settings.pinned_prompts or [name]))
     }
     identities = {name: resources.models[name].identity[:12] for name in models}
     in_force = sources[0].evaluator.settings
