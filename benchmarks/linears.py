@@ -2,7 +2,7 @@
 
 python benchmarks/linears.py [--dtype float32] [--rows 3 16 48 200]
 
-The layers have the shape of the default model's widest, and together outgrow any CPU's cache, as a
+The layers have the shape of a 2B model's widest, and together outgrow any CPU's cache, as a
 model's do. Each figure is the median of five passes, and those of int8 include rounding the inputs.
 """
 

@@ -2,15 +2,17 @@
 
 git worktree add ../release 0c3a063
 python benchmarks/release.py ../release [--jobs demo debates] [--dtype float32 int8]
-    [--data-dir DIR]
+    [--model local:ID] [--no-bfloat16] [--data-dir DIR]
 
 The jobs are `make demo`'s question, and 16 debates on SVAMP's training split. Each is a whole
 command, loading included, with the weights already in the page cache. The other checkout runs in
-the first dtype. The two write different replies, so their tokens are given too.
+the first dtype. The two write different replies, so their tokens are given too. Memory is the peak
+resident size, as Linux counts it.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -32,23 +34,33 @@ JOBS = {
     ],
 }
 MOOT_FROM = "import sys; sys.path.insert(0, sys.argv.pop(1)); from moot.cli import main; main()"
+WITHOUT_BFLOAT16 = (
+    "import moot.models.embedded, torch; "
+    "features = {**torch.cpu.get_capabilities(), 'avx512_bf16': False, 'amx_bf16': False}; "
+    "torch.cpu.get_capabilities = lambda: features; main()"
+)
 
 
-def timed(checkout: Path, job: str, dtype: str, data_dir: Path | None) -> float:
+def timed(checkout: Path, job: str, dtype: str, options: argparse.Namespace) -> float:
+    script = MOOT_FROM.replace("main()", WITHOUT_BFLOAT16) if options.no_bfloat16 else MOOT_FROM
     with TemporaryDirectory() as folder:
         config = Path(folder, "timed.toml")
-        data = f"data_dir = '{data_dir.resolve()}'\n" if data_dir else ""
-        config.write_text(f'{data}[models.timed]\nmodel = "{DEFAULT_MODEL}"\ndtype = "{dtype}"\n')
-        command = [sys.executable, "-c", MOOT_FROM, str(checkout.resolve()), *JOBS[job]]
+        data = f"data_dir = '{options.data_dir.resolve()}'\n" if options.data_dir else ""
+        config.write_text(f'{data}[models.timed]\nmodel = "{options.model}"\ndtype = "{dtype}"\n')
+        command = [sys.executable, "-c", script, str(checkout.resolve()), *JOBS[job]]
         command += ["--config", str(config), "--model", "timed", "--json"]
+        output, log = Path(folder, "output"), Path(folder, "log")
         began = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        with output.open("w") as stdout, log.open("w") as stderr:
+            process = subprocess.Popen(command, cwd=folder, stdout=stdout, stderr=stderr)
+            _, status, used = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    usage = json.loads(done.stdout)["usage"]
+        if status:
+            raise SystemExit(log.read_text())
+        usage = json.loads(output.read_text())["usage"]
     tokens = f"{usage['input_tokens']:,} tokens in and {usage['output_tokens']:,} out"
-    print(f"{job}, {checkout.name} in {dtype}: {seconds:.0f} s, {tokens}", flush=True)
+    memory = f"{used.ru_maxrss * 1024 / 1e9:.1f} GB at most"
+    print(f"{job}, {checkout.name} in {dtype}: {seconds:.0f} s, {memory}, {tokens}", flush=True)
     return seconds
 
 
@@ -58,11 +70,13 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--dtype", nargs="+", default=["float32"])
     parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--no-bfloat16", action="store_true", help="hide the CPU's instructions")
     options = parser.parse_args()
     for job in options.jobs:
-        before = timed(options.other, job, options.dtype[0], options.data_dir)
+        before = timed(options.other, job, options.dtype[0], options)
         for dtype in options.dtype:
-            after = timed(HERE, job, dtype, options.data_dir)
+            after = timed(HERE, job, dtype, options)
             print(f"  {before / after:.2f} times as fast", flush=True)
 
 

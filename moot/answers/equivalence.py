@@ -87,7 +87,8 @@ def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[
     given, wanted = (parse_numbers(one, several=True) for one in (answer, gold))
     # A gold seldom means the order of its numbers, unless it names them.
     if answer_type != "text" and given[1:] and wanted[1:] and "=" not in gold:
-        return _same_values(*(sorted(one, key=lambda n: n.value) for one in (given, wanted)))
+        xs, ys = (sorted(one, key=lambda number: number.value) for one in (given, wanted))
+        return len(xs) == len(ys) and all(map(Number.matches, xs, ys))
     number, exact = parse_number(answer), parse_number(gold)
     return bool(number and exact and answer_type != "text" and _rounds(exact, to=number))
 
@@ -142,7 +143,7 @@ def _same_meaning(a: str, b: str) -> Comparison:
     if first and second and min(a.count("="), b.count("=")) < 2 and not are_names:
         if len(first) != len(second):
             first, second = parse_numbers(a, several=True), parse_numbers(b, several=True)
-        return _same_values(first, second)
+        return len(first) == len(second) and all(map(Number.matches, first, second))
     if (verdict := same_form(a, b)) is not None:
         return verdict
     if (x := _IN_BASE.fullmatch(a)) and (y := _IN_BASE.fullmatch(b)):
@@ -151,10 +152,6 @@ def _same_meaning(a: str, b: str) -> Comparison:
     if x_maths and y_maths and not (_PLAIN.fullmatch(x_maths) and _PLAIN.fullmatch(y_maths)):
         return x_unit.agrees(y_unit) and (x_maths == y_maths or (x_maths, y_maths))
     return _same_words(a, b)
-
-
-def _same_values(first: list[Number], second: list[Number]) -> bool:
-    return len(first) == len(second) and all(map(Number.matches, first, second))
 
 
 def _as_maths(text: str, numbers: list[Number]) -> tuple[str, Unit]:

@@ -29,7 +29,7 @@ _POINTER = re.compile(
     re.VERBOSE,
 )
 """What stands for an answer, and is none."""
-_UNSURE_NUMBER = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}\b(?![.,]\d)|\d ?(?![ -\u03ff])\w")
+_UNSURE_NUMBER = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}\b|\d ?[\u0400-\u1fff\u3040-\ud7af]")
 """In another language, a point may mark thousands, and a word may multiply."""
 _NO_ANSWER = re.compile(r"[?!:]$|^\W*$|^I |answer\b|boxed|^(?:sorry|hmm+|no idea|unsure)\.?$", re.I)
 

@@ -127,7 +127,8 @@ def _trainer(name: str, table: Mapping[str, Any]) -> str:
 
 def _training(name: str, table: dict[str, Any], shared: dict[str, Any], data: Any) -> Training:
     kind, data = TRAINERS[table["method"]], table.pop("data", data)
-    inherited = {key: value for key, value in shared.items() if key in (*kind.names(), "config")}
+    known = (*kind.model_fields, "config")
+    inherited = {key: value for key, value in shared.items() if key in known}
     try:
         return Training(data, kind.parse(inherited | table))
     except InputError as error:

@@ -17,6 +17,7 @@ from moot.models import Caller, Ceiling
 from moot.models.embedded.chat import unload
 from moot.runs import arms
 from moot.runs.batch import folder_for
+from moot.runs.beginning import as_grid_began
 from moot.runs.evaluation import LOADING, load_problems
 from moot.runs.folder import MANIFEST
 from moot.runs.labels import arms_of, settings_of
@@ -35,7 +36,7 @@ def run(axes: Mapping[str, Any], keywords: Mapping[str, Any]) -> Grid:
     out, scratch = folder_for(settings)
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run that is not a grid. Choose another --out.")
-    settings = settings.replace(cache=settings.cache or out / "calls")
+    settings = as_grid_began(settings, out).replace(cache=settings.cache or out / "calls")
     cells = cells_of(settings, out, keywords.get("config"))
 
     ceiling = Ceiling(

@@ -1,6 +1,7 @@
 """A run goes on with the defaults and built-in prompts that it began with, whatever has changed."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from moot.errors import InputError
 from moot.files import read_text, write_json
 from moot.prompts import Prompts
-from moot.settings import UNFINGERPRINTED, Settings
+from moot.settings import UNFINGERPRINTED, GridSettings, Settings
 from moot.settings.debate import PAPER
 
 FILE = "begun.json"
@@ -49,7 +50,23 @@ def as_begun(settings: S, folder: Path) -> S:
     """The settings with which to run in a folder."""
     if not (folder / "run.json").exists():
         return settings
+    return _under(Beginning.of(folder), settings)
+
+
+def as_grid_began(settings: GridSettings, folder: Path) -> GridSettings:
+    """A grid's new cells run as its first did, or its table would average unlike runs."""
+    first = min(folder.rglob(FILE), key=lambda path: path.stat().st_mtime, default=None)
+    if first is None:
+        return settings
+    if not (folder / FILE).exists():
+        shutil.copy(first, folder / FILE)
     beginning = Beginning.of(folder)
+    if not (settings.arms or settings.methods):  # There, a method would replace the usual rows.
+        del beginning.defaults["method"]
+    return _under(beginning, settings)
+
+
+def _under(beginning: Beginning, settings: S) -> S:
     then = beginning.defaults | settings.unless_given(**beginning.paper)
     today = defaults_of(type(settings)) | settings.unless_given(**PAPER)
     changed = {
