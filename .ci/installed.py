@@ -40,7 +40,7 @@ def library() -> None:
     assert find_spec("torch") is None, "the base install has grown by torch"
     model = ScriptedModel("The answer is 4.")
     result = moot.ask("What is 2 + 2?", model=model)
-    assert (result.answer, result.usage.calls) == ("4", 7), result
+    assert (result.answer, result.usage.calls) == ("4", 2), result
 
     # The example questions and the report's files must be installed too.
     moot.evaluate("example", model=model, limit=1, out="run", progress=False)

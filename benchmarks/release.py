@@ -1,12 +1,12 @@
 """The embedded model in this checkout against another checkout's, such as a release's.
 
-git worktree add ../release 0c3a063
-python benchmarks/release.py ../release [--jobs demo debates] [--dtype float32 int8]
+git worktree add ../release 544bd9e
+python benchmarks/release.py ../release [--jobs demo replies debates] [--dtype float32 int8]
     [--model local:ID] [--no-bfloat16] [--data-dir DIR]
 
-The jobs are `make demo`'s question, and 16 debates on SVAMP's training split. Each is a whole
-command, loading included, with the weights already in the page cache. The other checkout runs in
-the first dtype. The two write different replies, so their tokens are given too. Memory is the peak
+The jobs are `make demo`'s debate, three replies of 32 tokens to its question, and 16 debates on
+SVAMP's training split. Each is a whole command, loading included. The other checkout runs in the
+first dtype. The two may write different replies, so their tokens are given too. Memory is the peak
 resident size, as Linux counts it.
 """
 
@@ -28,6 +28,7 @@ DEMO = (
 )
 JOBS = {
     "demo": ["ask", DEMO, "--method", "cmad"],
+    "replies": ["ask", DEMO, "--method", "self-consistency", "--samples=3", "--max-tokens=32"],
     "debates": [
         *("eval", "svamp", "--split", "train", "--limit", "16", "--data-seed", "1"),
         *("--method", "debate", "--concurrency", "48", "--out", "run"),

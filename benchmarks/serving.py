@@ -1,17 +1,22 @@
 """Whether `moot serve` holds many clients: no request lost, flat memory, the limit on calls kept.
 
-python -m benchmarks.serving [--clients 200] [--seconds 60] [--concurrency 16]
+python -m benchmarks.serving [--clients 200] [--seconds 60] [--concurrency 16] [--largest]
 
 A stub in another process takes 0.25 to 0.75 s a call, and repeats the number in the question. Each
 client asks again as soon as it is answered, every other one as a stream, and never retries.
 Half of the requests go to each route. A request is lost unless it gets a 200 with its own number.
 The status is 1 if any of the three fails, or if the load never reached the limit on calls, which
 was then not put to the test.
+
+With --largest, it sends the heaviest bodies that the size limit admits instead, one at a time, and
+times /health meanwhile. The status is 1 if that ever takes a second, or a body's status is wrong.
 """
 
 import argparse
 import asyncio
+import io
 import itertools
+import json
 import os
 import random
 import re
@@ -19,11 +24,15 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import aiohttp
 import psutil
 
 from benchmarks.stub import Stub
+from moot.forms.actions import MOST_ACTIONS
+from moot.integrations.server.requests import MOST_PARTS, MOST_VALUES
 
 METHODS = ("self-consistency+lead", "debate")
 ROUTES = (
@@ -80,28 +89,88 @@ class Load:
                 self.losses.append(text)
 
 
+def with_image(size: int) -> dict:
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * size}}
+    return {"role": "user", "content": [{"type": "text", "text": "Repeat 1."}, image]}
+
+
+def largest() -> Iterator[tuple[str, int, dict]]:
+    """Each body's name, the status that it should get, and its fields."""
+    asked = {"role": "user", "content": "Repeat 1."}
+    fields = {f"field_{n}": {"type": "string", "pattern": f"^a{n}+$"} for n in range(26)}
+    tools = [
+        {"function": {"name": f"f{n}", "parameters": {"title": f"f{n}", "properties": fields}}}
+        for n in range(MOST_ACTIONS)
+    ]
+    history = [{"role": role, "content": "word " * 9} for role in ("user", "assistant")]
+    history *= MOST_PARTS // 2 - 1
+    messages = [*history, with_image(400_000)]
+    padding = ["x" * 7_000_000, *[0] * (MOST_VALUES - 30_000)]
+    yield "Near every limit", 200, {"messages": messages, "tools": tools, "metadata": padding}
+    yield "An image that the stub refuses", 400, {"messages": [with_image(8_000_000)]}
+    yield "Too many values", 400, {"messages": [asked], "metadata": [[]] * 2_000_000}
+    yield "Bad parts", 400, {"messages": [{"role": "user", "content": ["a"] * 4000}] * 24}
+    yield "Unknown fields", 400, {"messages": [asked], **{f"f{n}": 0 for n in range(99_000)}}
+    call = {"id": "1", "function": {"name": "f", "arguments": json.dumps({"a": [[]] * 2_000_000})}}
+    yield "Long arguments", 400, {"messages": [{"role": "assistant", "tool_calls": [call]}, asked]}
+    numbers = {"function": {"name": "f", "parameters": {"enum": [10**4200] * 1900}}}
+    yield "Long numbers", 400, {"messages": [asked], "tools": [numbers]}
+
+
+async def health_holds(url: str) -> bool:
+    holds = True
+    async with aiohttp.ClientSession() as http:
+
+        async def post(body: bytes) -> int:
+            async with http.post(f"{url}/chat/completions", data=io.BytesIO(body)) as response:
+                return response.status
+
+        for name, expected, fields in largest():
+            body, waits = json.dumps({"model": "debate", **fields}).encode(), []
+            sent = asyncio.create_task(post(body))
+            while not sent.done():
+                began = time.monotonic()
+                async with http.get(url.removesuffix("/v1") + "/health", raise_for_status=True):
+                    waits.append(time.monotonic() - began)
+                await asyncio.sleep(0.01)
+            status, megabytes = sent.result(), len(body) / 1e6
+            print(f"{name}, {megabytes:.1f} MB: status {status}, /health in {max(waits):.2f} s")
+            holds &= status == expected and max(waits) < 1
+    return holds
+
+
+@contextmanager
+def serving(stub: Stub, concurrency: int) -> Iterator[tuple[str, psutil.Process]]:
+    command = [sys.executable, "-m", "moot", "serve", "--methods", ",".join(METHODS)]
+    command += ["--model", "vllm:benchmark", "--base-url", stub.url, "--port", "0"]
+    command += ["--concurrency", str(concurrency)]
+    keyless = {**os.environ, "MOOT_API_KEY": ""}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=keyless) as server:
+        try:
+            yield server.stderr.readline().split()[-1], psutil.Process(server.pid)
+        finally:
+            server.terminate()
+        print(server.stderr.read(), end="")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--concurrency", type=int, default=16)
+    parser.add_argument("--largest", action="store_true")
     options = parser.parse_args()
     stub = Stub(repeat)
 
-    command = [sys.executable, "-m", "moot", "serve", "--methods", ",".join(METHODS)]
-    command += ["--model", "vllm:benchmark", "--base-url", stub.url, "--port", "0"]
-    command += ["--concurrency", str(options.concurrency)]
-    keyless = {**os.environ, "MOOT_API_KEY": ""}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=keyless) as server:
-        try:
-            url = server.stderr.readline().split()[-1]
-            load = Load(url, psutil.Process(server.pid), options.seconds)
-            began, busy = time.monotonic(), sum(load.server.cpu_times()[:2])
-            asyncio.run(load.run(options.clients))
-            seconds, busy = time.monotonic() - began, sum(load.server.cpu_times()[:2]) - busy
-        finally:
-            server.terminate()
-        print(server.stderr.read(), end="")
+    if options.largest:
+        with serving(stub, options.concurrency) as (url, _):
+            holds = asyncio.run(health_holds(url))
+        sys.exit(not holds)
+    with serving(stub, options.concurrency) as (url, server):
+        load = Load(url, server, options.seconds)
+        began, busy = time.monotonic(), sum(server.cpu_times()[:2])
+        asyncio.run(load.run(options.clients))
+        seconds, busy = time.monotonic() - began, sum(server.cpu_times()[:2]) - busy
 
     seen, waits, third = stub.seen(), load.waits, len(load.megabytes) // 3
     peaks = [max(load.megabytes[n * third : (n + 1) * third]) for n in range(3)]

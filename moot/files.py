@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -49,16 +50,53 @@ def read_text(path: Path) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def refuse_to_replace(path: Path, what: str, is_one: Callable[[bytes], bool]) -> None:
-    """Raise if `path` holds a file of the user's. `is_one` knows Moot's own by how it begins."""
-    if path.is_file():
+def refuse_to_replace(path: Path, what: str, is_one: Callable[[bytes], bool] | None = None) -> None:
+    """Raise if `path` holds a file of the user's, or is no place for a file.
+
+    Moot's own is known by its receipt from `with_receipt`, or to `is_one` by how it begins.
+    """
+    with _writing(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give the name of a file.")
+        nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+        if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+            raise InputError(f"Cannot write {path}, since {nearest} cannot be written to.")
+        if not path.is_file() or not path.stat().st_size:
+            return
         with path.open("rb") as file:
-            opening = file.read(4096)
-        if opening and not is_one(opening):
-            raise InputError(
-                f"{path} exists, and is not {what} as Moot wrote it. Choose another name, or "
-                "delete it."
-            )
+            is_moots = is_one(file.read(4096)) if is_one else _matches_receipt(path)
+    if not is_moots:
+        raise InputError(
+            f"{path} exists, and is not {what} as Moot wrote it. Choose another name, or delete it."
+        )
+
+
+@contextmanager
+def with_receipt(path: Path, what: str) -> Iterator[None]:
+    """Guards the writing of a file that a user may edit, and leaves its checksum beside it."""
+    refuse_to_replace(path, what)
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+        if path.is_file():  # It may be a pipe.
+            write_text(_receipt(path), file_digest(path))
+
+
+def _receipt(path: Path) -> Path:
+    real = path.resolve()
+    return real.with_name(f".{real.name}.sha256")
+
+
+def _matches_receipt(path: Path) -> bool:
+    return _receipt(path).is_file() and read_text(_receipt(path)) == file_digest(path)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def file_digest(path: Path) -> str:

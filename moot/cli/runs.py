@@ -28,6 +28,7 @@ def evaluate(data: Data, as_json: Json = False, csv: Csv = None, **flags: Any) -
     """Evaluate a method on many questions. The same command resumes the run."""
     import moot
 
+    _check_csv(csv, data)
     settings = EvalSettings.parse(flags)
     folder = settings.out or _eval_folder(data, settings)
     with prints_to_stderr():
@@ -47,6 +48,7 @@ def compare(
     import moot
     from moot.runs.arms import stored_runs
 
+    _check_csv(csv, *data)
     settings = CompareSettings.parse(flags)
     if folders := stored_runs(data):
         found = moot.compare(folders, **settings.given())
@@ -68,6 +70,7 @@ def replay(
     """Regrade or re-decide a stored run, with no model. What is not given stays as it was."""
     import moot
 
+    _check_csv(csv)
     settings = ReplaySettings.parse(flags)
     folder = settings.out or _new_replay_folder(run)
     with prints_to_stderr():
@@ -86,10 +89,24 @@ def report(
     import moot
     from moot.runs.comparison import open_runs
 
+    _check_csv(csv)
     page = moot.write_report(*folders, out=to)
     if csv:
         open_runs(*folders).to_csv(csv)
     out.print(plain(str(page)), soft_wrap=True)
+
+
+def _check_csv(csv: Path | None, *inputs: str) -> None:
+    """Refuse a table that could not be written, before anything is paid for."""
+    from moot.files import refuse_to_replace
+    from moot.runs.results import TABLE
+
+    if csv is None:
+        return
+    refuse_to_replace(csv, TABLE)
+    for source in (Path(name).expanduser() for name in inputs):
+        if csv.is_file() and source.is_file() and csv.samefile(source):
+            raise InputError(f"{csv} holds this command's questions. Choose another name.")
 
 
 def _eval_folder(data: str, settings: EvalSettings) -> Path:

@@ -13,6 +13,8 @@ from moot.data.rows import as_text, is_blank, listed
 
 def unpacked(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields, with a nested question and labelled choices taken apart."""
+    if (reply := _closing_reply(fields.get("gold"))) is not None:
+        fields = fields | {"gold": reply}
     question = listed(fields.get("question"))
     if isinstance(question, Mapping) and "stem" in question:  # ARC and CommonsenseQA
         fields = {"choices": question.get("choices")} | fields | {"question": question["stem"]}
@@ -97,6 +99,15 @@ def _labelled(choices: Any) -> dict[str, Any]:
 
 def _is_message(item: Any) -> bool:
     return isinstance(item, Mapping) and {"role", "content"} <= item.keys()
+
+
+def _closing_reply(cell: Any) -> str | None:
+    """The text of an assistant's message, alone or at the end of a conversation."""
+    cell = listed(cell)
+    messages = cell if isinstance(cell, list) else [cell]
+    if messages and all(map(_is_message, messages)) and messages[-1]["role"] == "assistant":
+        return _content(listed(messages[-1]["content"]))
+    return None
 
 
 def _conversation(messages: list[Any], fields: Mapping[str, Any]) -> dict[str, Any]:

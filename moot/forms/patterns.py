@@ -18,19 +18,30 @@ MATCH_SECONDS = 0.25
 MOST_REPEATS = 100_000
 """`regex` writes out each repeat that a pattern requires, at about 300 bytes each."""
 LEAST_COUNT = regex.compile(r"(\)?)\{0*([1-9]\d*)")
+JAVASCRIPT = regex.compile(
+    r"\\u\{(?P<code>[0-9a-fA-F]{1,6})\}|\\.|(?P<any>\[\^\])(?!\[?(?:\\.|[^\\\[\]])*\])"
+)
+"""What only JavaScript writes. A `[^]` that a later `]` closes is Python's, as in `[^]]`."""
 SYNTAX = FormatChecker([])
 """Checks the patterns in a schema."""
 
 Faults = Iterator[ValidationError]
 
 
+def _in_python(found: Any) -> str:
+    if found["code"]:
+        return rf"\U{found['code']:0>8}"
+    return r"[\s\S]" if found["any"] else str(found[0])
+
+
 def _compiled(pattern: str) -> Any:
-    counts = LEAST_COUNT.findall(pattern)
+    translated = JAVASCRIPT.sub(_in_python, pattern)
+    counts = LEAST_COUNT.findall(translated)
     single = sum(int(count) for of_group, count in counts if not of_group)
     nested = math.prod(int(count) for of_group, count in counts if of_group)
     if max(single, 1) * nested > MOST_REPEATS:
         raise ValueError(f"{pattern!r:.80} requires too many repeats. Use minLength.")
-    return regex.compile(pattern)
+    return regex.compile(translated)
 
 
 SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or _compiled(text))

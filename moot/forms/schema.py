@@ -57,9 +57,9 @@ class OutputSchema:
         }
 
     def checked(self) -> "OutputSchema":
-        """Itself, if replies can be validated with it."""
+        """Itself, if replies can be validated with it. Only a schema's first check is slow."""
         try:
-            problem = _problem_with(json.dumps(self.json))
+            problem = cached_problem_with(json.dumps(self.json))
         except (SchemaError, TypeError, ValueError, AttributeError, RecursionError) as error:
             problem = f"is not a valid JSON Schema: {getattr(error, 'message', error)!s:.200}"
         if problem:
@@ -117,7 +117,7 @@ def _at(path: Any, fault: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def _problem_with(text: str) -> str | None:
+def cached_problem_with(text: str) -> str | None:
     """Why a schema cannot be used. Checking is slow, and an agent sends its tools at every step."""
     schema = json.loads(text)
     draft = validator_for(schema)

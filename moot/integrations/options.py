@@ -25,7 +25,7 @@ class RequestError(InputError):
 
     @classmethod
     def of(cls, error: ValidationError) -> "RequestError":
-        problem = error.errors()[0]
+        problem = error.errors(include_url=False, include_context=False, include_input=False)[0]
         message = problem["msg"].removeprefix("Value error, ").removesuffix(".")
         if problem["type"] == "extra_forbidden":
             message = "A request cannot set this"
@@ -51,7 +51,7 @@ class Tool(BaseModel):
 
 class AllowedTools(BaseModel):
     mode: Literal["auto", "required"]
-    tools: list[Tool]
+    tools: list[Tool] = Field(fail_fast=True)
 
 
 class AllowedChoice(BaseModel):
@@ -93,7 +93,7 @@ class Options(BaseModel):
     seed: int | None = None
     stop: OneOrMore[Annotated[str, Field(min_length=1, max_length=256)]] = Field([], max_length=16)
     n: int = 1
-    tools: list[Tool] = []
+    tools: list[Tool] = Field([], fail_fast=True)
     tool_choice: Literal["auto", "none", "required"] | Tool | AllowedChoice = "auto"
     parallel_tool_calls: bool = True
     response_format: ResponseFormat = ResponseFormat(type="text")

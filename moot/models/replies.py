@@ -14,6 +14,12 @@ from moot.models import services
 from moot.models.attachments import TOKENS_EACH, attachments_in
 from moot.records import Tokens
 
+QUOTED_ENDING = re.compile(
+    r"(A content filter blocked the reply of .*?|a reason that Moot does not know) \(.*\)",
+    re.DOTALL,
+)
+"""Where a reply's `withheld` or `notes` quote its finish reason, which may be any words."""
+
 
 class Reply(BaseModel):
     text: str

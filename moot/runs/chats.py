@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from moot.errors import InputError, unknown
-from moot.files import digest, file_digest, read_text, refuse_to_replace, write_lines, write_text
+from moot.files import digest, with_receipt, write_lines
 from moot.models.keeping import Call
 from moot.runs.folder import read_run
 from moot.runs.kept_calls import KEPT, last_calls, place_of
@@ -57,15 +57,8 @@ def export(folder: Path, path: Path, winning: Winning, first_round: bool) -> Cha
         raise InputError(f"Export to a .jsonl file that is not named {LOG}, not to {path}.")
     require_kept(folder)
     found = ChatExport(path=path, winning=winning)
-    # A user's own file of chats looks just like an export, so a checksum tells them apart.
-    receipt = path.with_name(f".{path.name}.sha256")
-    try:
-        written = read_text(receipt) if receipt.exists() else None
-        refuse_to_replace(path, "an export", lambda _: file_digest(path) == written)
+    with with_receipt(path, "an export"):
         write_lines(path, _chats(folder, found, first_round))
-        write_text(receipt, file_digest(path))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return found
 
 

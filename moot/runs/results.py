@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, PrivateAttr, computed_field
 
 from moot import display
 from moot.errors import unknown
-from moot.files import refuse_to_replace
+from moot.files import with_receipt
 from moot.records import Usage
 from moot.runs import chats, frames
 from moot.runs.breakdown import Breakdown, Confusion, FieldScore, LabelScore
@@ -27,8 +27,7 @@ Unit = Literal["question", "turn", "call"]
 
 MOST_CAUSES = 3
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-HEADER = re.compile(rb"\xef\xbb\xbf(arm,repeat,)?id,question,gold,.*,input_tokens,output_tokens")
-"""How every table that `to_csv` writes begins."""
+TABLE = "a table of results"
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -96,9 +95,8 @@ class Exportable(BaseModel):
 
     def to_csv(self, path: str | Path, by: Unit = "question") -> None:
         """Write `to_pandas(by)`. Text that a spreadsheet would run gets a leading apostrophe."""
-        refuse_to_replace(Path(path), "a table of results", lambda start: bool(HEADER.match(start)))
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        self.to_pandas(by).map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
+        with with_receipt(Path(path), TABLE):
+            self.to_pandas(by).map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
 
     def _repr_html_(self) -> str | None:
         return display.draw(self)

@@ -54,6 +54,17 @@ def test_nested_inputs_and_outputs_load_and_no_model_sees_an_output():
     assert problem.metadata == {"outputs.context": "It is Ann."}
 
 
+def test_a_gold_that_is_an_assistants_message_is_its_text():
+    asked, reply = {"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}
+    in_parts = reply | {"content": [{"type": "text", "text": "4"}]}
+    for outputs in ({"message": reply}, {"output": in_parts}, {"messages": [asked, reply]}):
+        assert loaded([{"inputs": {"messages": [asked]}, "outputs": outputs}])[0] == [
+            ("2 + 2?", "4")
+        ]
+    record = {"role": "editor", "content": "News"}
+    assert loaded([{"question": "Who?", "gold": record}])[0] == [("Who?", json.dumps(record))]
+
+
 def test_nested_values_of_other_names_are_read_if_alone_or_named():
     pairs, notes = loaded([{"inputs": {"text": "3 + 4?"}, "outputs": {"result": 7}}])
     assert pairs == [("3 + 4?", "7")] and "'text'" in notes and "'result'" in notes

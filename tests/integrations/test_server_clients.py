@@ -1,5 +1,6 @@
 """What real clients send, what they may be told, and that none of them holds up the others."""
 
+import json
 import re
 import socket
 import threading
@@ -9,10 +10,14 @@ import httpx
 import openai
 import pytest
 from langchain_core.messages import AIMessage
+from pydantic import ValidationError
 
 from moot.forms import schema
+from moot.integrations.options import RequestError
+from moot.integrations.server.completions import CompletionRequest
 from moot.integrations.server.listening import Service
-from moot.integrations.server.requests import MOST_PARTS
+from moot.integrations.server.requests import MOST_PARTS, MOST_VALUES
+from moot.records import MAX_QUESTION_CHARS
 from moot.settings import ServeSettings
 from moot.testing import ScriptedModel
 from tests.support import free_port
@@ -64,11 +69,17 @@ def test_a_long_history_is_refused_before_any_call(serving):
     model = ScriptedModel()
     create = serving("cot", model=model, max_chat_chars=100).chat.completions.create
     call = {"id": "1", "function": {"name": "f", "arguments": f'{{"a": "{"x" * 100}"}}'}}
+    unparsed = {"name": "f", "arguments": "[" * 100}
+    named = {"file_data": "data:,", "filename": "x" * 100}
     blanks = {"role": "user", "content": [{"type": "text", "text": ""}] * MOST_PARTS}
     for earlier in (
         {"role": "assistant", "content": "x" * 100},
         {"role": "tool", "tool_call_id": "1", "content": "x" * 100},
         {"role": "assistant", "tool_calls": [call]},
+        {"role": "assistant", "tool_calls": [{"id": "1", "function": unparsed}]},
+        {"role": "user", "name": "x" * 100, "content": "Hello."},
+        {"role": "tool", "tool_call_id": "x" * 100},
+        {"role": "user", "content": [{"type": "file", "file": named}]},
         blanks,
     ):
         with pytest.raises(openai.BadRequestError) as raised:
@@ -76,6 +87,38 @@ def test_a_long_history_is_refused_before_any_call(serving):
         assert (raised.value.code, raised.value.param) == ("context_length_exceeded", "messages")
     with pytest.raises(openai.BadRequestError, match=f"at most {MOST_PARTS}"):
         create(model="cot", messages=[{"role": "user"}] * (MOST_PARTS + 1))
+    assert model.calls == []
+
+
+def test_a_body_of_too_many_values_is_refused_before_it_is_parsed():
+    def read(metadata, ending="}"):
+        body = json.dumps(ASKED | {"metadata": metadata}).removesuffix("}") + ending
+        return CompletionRequest.read(body.encode(), 100)
+
+    read([0] * (MOST_VALUES - 10))
+    read(["\\", '",[{' * MOST_VALUES, ",[{" * MOST_VALUES])
+    for value in (0, [], "\\", '"', {"a": "b"}):
+        with pytest.raises(RequestError, match="over 100,000 JSON values"):
+            read([value] * MOST_VALUES * 3, ending="")
+
+
+def test_a_list_is_checked_only_up_to_its_first_fault():
+    message = {"role": "user", "content": ["a"] * 9, "tool_calls": ["a"] * 9}
+    with pytest.raises(ValidationError) as raised:
+        CompletionRequest.model_validate(ASKED | {"messages": [message] * 9, "tools": ["a"] * 9})
+    assert raised.value.error_count() == 3
+
+
+def test_long_tools_or_a_long_schema_are_refused_before_any_call(serving):
+    model, long = ScriptedModel(), tool(a={"description": "x" * MAX_QUESTION_CHARS})
+    body = {"name": "reply", "schema": long["function"]["parameters"]}
+    create = serving("cot", model=model).chat.completions.create
+    for fields in (
+        {"tools": [long]},
+        {"response_format": {"type": "json_schema", "json_schema": body}},
+    ):
+        with pytest.raises(openai.BadRequestError, match="The tools and the schema have 200,"):
+            create(**ASKED, **fields)
     assert model.calls == []
 
 
@@ -157,6 +200,31 @@ def test_what_a_backend_says_is_logged_and_the_client_gets_an_id(
     assert not re.search(r"127\.0\.0\.1|acme|Traceback", told)
     name = re.search(r"err_\w+", told)[0]
     assert any(name in line and PRIVATE in line and server.url in line for line in caplog.messages)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_one_outage_reads_once(serving, server, hosted, caplog, stream):
+    server.fault = lambda _: (500, f"Request {len(server.requests)} failed.", {})
+    create = serving(retries=0, **hosted).chat.completions.create
+    names = []
+    for _ in range(2):
+        with pytest.raises(openai.APIStatusError) as raised:
+            create(**ASKED | {"model": "self-consistency"}, stream=stream)
+        names += re.findall(r"err_\w+", raised.value.body["message"])
+    assert len(names) == len(set(names)) == 2
+    assert sum(line.startswith(names[0]) for line in caplog.messages) > 1
+
+
+@pytest.mark.parametrize("reason", ["sent (by) org-acme7\nat night", "policy of org-acme7"])
+def test_a_finish_reason_is_logged_and_not_sent(serving, server, hosted, caplog, reason):
+    server.reply = lambda _: {"content": "The answer is 4.", "finish_reason": reason}
+    create = serving("cot", **hosted).chat.completions.create
+    with pytest.raises(openai.APIStatusError) as raised:
+        create(**ASKED, tools=[tool()], tool_choice="required")
+    for told in (raised.value.response.text, create(**ASKED).model_dump_json()):
+        name = re.search(r"err_\w+", told)[0]
+        assert "acme" not in told
+        assert any(name in line and reason in line for line in caplog.messages)
 
 
 def test_the_notes_of_a_debate_that_went_on_name_no_address(serving, caplog):

@@ -33,6 +33,22 @@ def test_a_match_that_would_never_end_is_a_misfit(keywords, value):
         checked(**keywords).conform(value)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "fits", "misfit"),
+    [
+        (r"^a[^]*[0-9]$", "a\n]1", "a\n"),
+        (r"^\u{1F600}[\u{100000}-\u{10FFFF}]?$", "\N{GRINNING FACE}", "u"),
+        (r"^\\u{2}$", r"\uu", "\x02"),
+        (r"^[^]]+[^][]$", "ab", "a]"),
+    ],
+)
+def test_a_pattern_may_be_javascripts_or_pythons(pattern, fits, misfit):
+    schema = checked(properties={"a": {"pattern": pattern}})
+    assert schema.conform({"a": fits}) == {"a": fits}
+    with pytest.raises(ValueError, match="does not match"):
+        schema.conform({"a": misfit})
+
+
 def test_a_pattern_may_use_unicode_classes_and_look_ahead():
     schema = checked(properties={"name": {"pattern": r"^(?!X)\p{L}+$"}})
     assert schema.conform({"name": "Zoë"}) == {"name": "Zoë"}

@@ -38,6 +38,24 @@ def test_an_export_that_was_edited_is_the_users(tmp_path):
     assert "43" in path.read_text()
 
 
+@pytest.mark.parametrize("command", [("eval", "--method"), ("compare", "--methods")])
+def test_a_table_that_cannot_be_written_is_refused_before_any_call(cli, tmp_path, server, command):
+    def tabulate(data, out, csv):
+        model = ("--model", "vllm:x", "--base-url", server.url)
+        return cli(command[0], data, command[1], "cot", *model, "--out", out, "--csv", csv).status
+
+    (tmp_path / "q.csv").write_text("question,gold\n6 times 7?,42\n")
+    assert [tabulate("q.csv", "a", "tables/u.csv") for _ in range(2)] == [0, 0]
+    table = tmp_path / "tables/u.csv"
+    written = table.read_bytes()
+    server.requests.clear()
+    assert (tabulate(table, "b", "tables/u.csv"), table.read_bytes()) == (2, written)
+    table.write_bytes(edited := written.replace(b"\n", b",mine\n"))
+    for csv in ("tables/u.csv", "q.csv", "tables", "q.csv/u.csv"):
+        assert tabulate("q.csv", "b", csv) == 2
+    assert (table.read_bytes(), server.requests) == (edited, [])
+
+
 def test_any_table_of_results_replaces_any_other(tmp_path):
     found, path = run(sums(2), tmp_path / "a"), tmp_path / "table.csv"
     compared = moot.compare(sums(2), "cot", model=ScriptedModel(), progress=False)

@@ -62,12 +62,14 @@ def create_app(
     async def respond(received: Request) -> Response:
         return await answer(await received.body(), ResponseRequest, ResponseWriter)
 
-    async def answer(body: bytes, reads: type[ChatRequest], writes: type[Writer]) -> Response:
+    async def answer(
+        body: bytes, request_class: type[ChatRequest], writer_class: type[Writer]
+    ) -> Response:
         # A large body is slow to check, and other debates must go on meanwhile.
         request, messages, notes = await asyncio.to_thread(
-            reads.read, body, settings.max_chat_chars
+            request_class.read, body, settings.max_chat_chars
         )
-        chat, writer = chat_named(request.model), writes(request, notes)
+        chat, writer = chat_named(request.model), writer_class(request, notes)
         if request.stream and request.response_format.output_schema is None:
             pieces = chat.stream(messages, request)
         else:

@@ -2,7 +2,7 @@
 
 from moot.graphs import find_method, method_name
 from moot.integrations.chat import Chat, warn_of_unused
-from moot.integrations.server.private_calls import PrivateCaller
+from moot.integrations.server.private_calls import PrivateCaller, PrivateChat
 from moot.runs.labels import arms_of, settings_of
 from moot.settings import CompareSettings, ServeSettings, Settings
 
@@ -12,7 +12,9 @@ def chats_of(settings: ServeSettings) -> dict[str, Chat]:
     served = _served(settings)
     warn_of_unused(list(served.values()))
     caller = PrivateCaller(settings)
-    chats = {name: Chat(each, caller, is_capped=True) for name, each in served.items()}
+    chats: dict[str, Chat] = {
+        name: PrivateChat(each, caller, is_capped=True) for name, each in served.items()
+    }
     if list(chats) == ["policy"]:  # Beside other methods, `model` is theirs.
         chats["policy"].resources.refuse_other_models()
     return chats

@@ -3,7 +3,8 @@
 import json
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from moot.integrations.chat import ChatReply
 from moot.integrations.server.errors import ApiError
@@ -15,10 +16,11 @@ DONE = "data: [DONE]\n\n"
 
 class CompletionRequest(ChatRequest):
     @classmethod
-    def _translate(cls, fields: Data) -> list[str]:
+    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[Data, list[str]]:
+        fields = dict(sent)
         if (cap := fields.pop("max_completion_tokens", None)) is not None:
             fields["max_tokens"] = cap
-        return []
+        return fields, []
 
 
 class CompletionWriter(Writer):

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,11 +38,18 @@ NO_RETRY = {"x-should-retry": "false"}
 
 logger = logging.getLogger("moot")
 
+request_error_id: ContextVar[str] = ContextVar("request_error_id")
+"""All of a request's faults are logged under one id, so that those of one kind read the same."""
 
-def logged(error: Exception, with_traceback: bool = False) -> str:
-    """Log an error under a new id. Gives the sentence that a client is told in its place."""
-    name = f"err_{uuid.uuid4().hex[:12]}"
-    logger.error("%s: %s", name, error, exc_info=error if with_traceback else None)
+
+def new_error_id() -> str:
+    return f"err_{uuid.uuid4().hex[:12]}"
+
+
+def log_under_id(fault: Exception | str, traceback_of: Exception | None = None) -> str:
+    """Log a fault. Gives the sentence that a client is told in its place."""
+    name = request_error_id.get(None) or new_error_id()
+    logger.error("%s: %s", name, fault, exc_info=traceback_of)
     return f"The server's log has the details, under {name}."
 
 
@@ -62,7 +70,7 @@ class ApiError(Exception):
             code = error.detail.lower().replace(" ", "_")
             return cls(error.status_code, code, f"{error.detail}.", None, dict(error.headers or {}))
         if isinstance(error, OwnCodeError) or not isinstance(error, tuple(KINDS)):
-            message = f"The server failed. {logged(error, with_traceback=True)}"
+            message = f"The server failed. {log_under_id(error, traceback_of=error)}"
             return cls(500, "server_error", message, None, NO_RETRY)
         status, code = next(KINDS[kind] for kind in KINDS if isinstance(error, kind))
         if status >= 500:

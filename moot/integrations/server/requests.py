@@ -1,5 +1,6 @@
 """Reading a request, in what OpenAI's two chat protocols have in common."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from langchain_core.messages import (
@@ -15,7 +16,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
-    Json,
     TypeAdapter,
     ValidationError,
 )
@@ -27,6 +27,8 @@ from moot.records import MAX_QUESTION_CHARS
 
 MOST_PARTS = 4_096
 """The limit on a request's messages, where each part or tool call of one counts."""
+MOST_VALUES = 100_000
+"""The limit on a body's JSON values. Parsing holds the GIL, so it stops every thread."""
 HINTS: dict[str, Any] = {
     "top_p": 1,
     "frequency_penalty": 0,
@@ -67,6 +69,24 @@ ABOUT = {"detail", "filename", "format"}
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
+def _fields_of(body: bytes) -> dict[str, Any]:
+    if _count_values(body) > MOST_VALUES:
+        raise RequestError(None, f"The body has over {MOST_VALUES:,} JSON values. Send fewer.")
+    try:
+        return _OBJECT.validate_json(body)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"]
+        raise RequestError(None, f"The body must be a JSON object. {reason}.") from None
+
+
+def _count_values(body: bytes) -> int:
+    """The commas and opening brackets outside strings. It is exact only up to `MOST_VALUES`."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A value and its key have at most four quotes.
+    outside = b"".join(unescaped.split(b'"', 4 * MOST_VALUES)[::2])
+    return sum(map(outside.count, b",[{"))
+
+
 def _inline(part: dict[str, Any]) -> dict[str, Any]:
     """An address, a path or a file's id would be opened with the server's rights."""
     kind = str(part.get("type"))
@@ -81,6 +101,8 @@ def _inline(part: dict[str, Any]) -> dict[str, Any]:
             f"The server opens no address, path or stored file. Send the content in {field}, as "
             f"{'a data: URL' if start else 'base64'}."
         )
+    if not all(isinstance(value, str | None) for value in attached.values()):
+        raise ValueError(f"Each field of {kind} must be text.")
     return {"type": kind, kind: attached}
 
 
@@ -93,7 +115,8 @@ def _as_parts(content: Any) -> Any:
 
 class Called(BaseModel):
     name: str
-    arguments: Annotated[Json[dict[str, Any]], BeforeValidator(lambda text: text or "{}")]
+    arguments: Annotated[str, BeforeValidator(lambda text: text or "{}")]
+    """JSON, which is parsed only once the conversation's length has been checked."""
 
 
 class Call(BaseModel):
@@ -101,15 +124,31 @@ class Call(BaseModel):
     function: Called
 
     def for_langchain(self) -> ToolCall:
-        return ToolCall(id=self.id, name=self.function.name, args=self.function.arguments)
+        arguments = _OBJECT.validate_json(self.function.arguments)
+        return ToolCall(id=self.id, name=self.function.name, args=arguments)
 
 
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[list[Part], Field(max_length=MOST_PARTS), BeforeValidator(_as_parts)] = []
+    content: Annotated[
+        list[Part], Field(max_length=MOST_PARTS, fail_fast=True), BeforeValidator(_as_parts)
+    ] = []
     name: str | None = None
-    tool_calls: list[Call] | None = None
+    tool_calls: Annotated[list[Call], Field(fail_fast=True)] | None = None
     tool_call_id: str | None = None
+
+    def texts(self) -> Iterator[str]:
+        """All that it may send to a model, but for an attachment's bytes."""
+        yield from (self.name or "", self.tool_call_id or "")
+        for call in self.tool_calls or ():
+            yield from (call.id, call.function.name, call.function.arguments)
+        for part in self.content:
+            held = part[part["type"]]
+            yield from [held] if isinstance(held, str) else (held.get(key) or "" for key in ABOUT)
+
+    @property
+    def is_blank(self) -> bool:
+        return all(part["type"] == "text" and not part["text"].strip() for part in self.content)
 
     def for_langchain(self) -> BaseMessage:
         content: Any = self.content
@@ -133,64 +172,78 @@ class StreamOptions(BaseModel):
 
 class ChatRequest(Options):
     model: str
-    messages: list[Message] = Field(min_length=1, max_length=MOST_PARTS)
+    messages: list[Message] = Field(min_length=1, max_length=MOST_PARTS, fail_fast=True)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
-    MESSAGES: ClassVar[str] = "messages"
-    """What the protocol calls them."""
+    CONVERSATION_FIELD: ClassVar[str] = "messages"
+    """The protocol's name for the field that holds the conversation."""
 
     @classmethod
     def read(cls, body: bytes, most_chars: int) -> tuple[Self, list[BaseMessage], list[str]]:
         """The request, its conversation, and a note for whatever is not taken as it was sent."""
-        try:
-            fields = _OBJECT.validate_json(body)
-        except ValidationError as error:
-            reason = error.errors()[0]["msg"]
-            raise RequestError(None, f"The body must be a JSON object. {reason}.") from None
-        notes = cls._translate(fields)
+        fields, notes = cls._in_common_form(_fields_of(body))
         for name, neutral in UNSUPPORTED.items():
             if fields.pop(name, None) not in (None, neutral):
                 raise RequestError(name, "A debate cannot give this. Leave it out.")
         ignored = [name for name in HINTS if fields.pop(name, None) not in (None, HINTS[name])]
         notes += [f"{name} was ignored, since a request cannot set it." for name in ignored]
         request = cls.parse({k: v for k, v in fields.items() if k not in BOOKKEEPING})
-        said = request._said()
-        request._check_length(said, most_chars)
+        conversation = request._conversation()
+        cls._check_length(conversation, most_chars)
         request._check_schemas()
-        roles = {message.role for message in said}
-        if "user" not in roles and said[-1].role in ("system", "developer"):
-            said[-1] = said[-1].model_copy(update={"role": "user"})
+        roles = {message.role for message in conversation}
+        if "user" not in roles and conversation[-1].role in ("system", "developer"):
+            conversation[-1] = conversation[-1].model_copy(update={"role": "user"})
             notes.append("There was no user message, so the last system message was answered.")
-        return request, [message.for_langchain() for message in said], notes
+        cls._check_question(conversation)
+        return request, cls._for_langchain(conversation), notes
 
     @classmethod
-    def _translate(cls, fields: dict[str, Any]) -> list[str]:
-        """Put the protocol's own fields in the common form. Gives a note for what that drops."""
+    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """A copy of the protocol's fields in the common form, and a note for what that drops."""
         raise NotImplementedError
 
-    def _said(self) -> list[Message]:
+    def _conversation(self) -> list[Message]:
         return list(self.messages)
 
-    def _check_length(self, said: list[Message], most_chars: int) -> None:
-        parts = [part for message in said for part in message.content]
-        calls = [call.function for message in said for call in message.tool_calls or ()]
-        if (count := len(parts) + len(calls)) > MOST_PARTS:
+    @classmethod
+    def _check_length(cls, conversation: list[Message], most_chars: int) -> None:
+        field = cls.CONVERSATION_FIELD
+        count = sum(len(one.content) + len(one.tool_calls or ()) for one in conversation)
+        if count > MOST_PARTS:
             excess = f"{count:,} parts and tool calls, and the limit is {MOST_PARTS:,}"
-            raise TooLongError(self.MESSAGES, f"The conversation has {excess}. Send fewer.")
-        size = sum(len(part.get("text", "")) for part in parts)
-        size += sum(len(call.model_dump_json()) for call in calls)
+            raise TooLongError(field, f"The conversation has {excess}. Send fewer.")
+        size = sum(len(text) for message in conversation for text in message.texts())
         if size > most_chars:
             excess = f"{size:,} characters, and the server's max_chat_chars is {most_chars:,}"
-            raise TooLongError(self.MESSAGES, f"The conversation has {excess}. Shorten it.")
+            raise TooLongError(field, f"The conversation has {excess}. Shorten it.")
+
+    @classmethod
+    def _check_question(cls, conversation: list[Message]) -> None:
+        """The graph would refuse these too, but in the names of its own input."""
+        asked = [message for message in conversation if message.role == "user"]
+        if not asked:
+            raise RequestError(cls.CONVERSATION_FIELD, "It has no user message. Add one.")
+        if asked[-1].is_blank:
+            raise RequestError(cls.CONVERSATION_FIELD, "The last user message is empty.")
+
+    @classmethod
+    def _for_langchain(cls, conversation: list[Message]) -> list[BaseMessage]:
+        try:
+            return [message.for_langchain() for message in conversation]
+        except ValidationError as error:
+            reason = f"A tool call's arguments must be a JSON object. {error.errors()[0]['msg']}."
+            raise RequestError(cls.CONVERSATION_FIELD, reason) from None
 
     def _check_schemas(self) -> None:
-        """The graph checks them too, but on the loop of every debate. It finds these remembered."""
         given = self.graph_input()
         tools, schema = given.get("actions"), given.get("output_schema")
         if (size := len(repr([tools, schema]))) > MAX_QUESTION_CHARS:
             excess = f"{size:,} characters, and the limit is {MAX_QUESTION_CHARS:,}"
             raise RequestError(None, f"The tools and the schema have {excess}.")
+        # The graph checks these again, on the loop that all debates share. Checking them first,
+        # in this thread, fills `schema.cached_problem_with`, so that it has only to look them up.
         checked_actions(tools, None)
         if schema is not None:
             OutputSchema(schema, "The reply's schema").checked()

@@ -1,5 +1,6 @@
 """Reading a request in OpenAI's Responses protocol, by putting it in a chat completion's terms."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
@@ -13,16 +14,19 @@ OUTPUT_LOGPROBS = "message.output_text.logprobs"
 
 
 class ResponseRequest(ChatRequest):
-    messages: list[Message] = Field(alias="input", min_length=1, max_length=MOST_PARTS)
+    messages: list[Message] = Field(
+        alias="input", min_length=1, max_length=MOST_PARTS, fail_fast=True
+    )
     instructions: str = ""
     max_tokens: int | None = Field(None, alias="max_output_tokens", ge=1)
     response_format: ResponseFormat = Field(ResponseFormat(type="text"), alias="text.format")
-    include: list[str] = Field(default_factory=list)
+    include: list[str] = Field(default_factory=list, fail_fast=True)
 
-    MESSAGES: ClassVar[str] = "input"
+    CONVERSATION_FIELD: ClassVar[str] = "input"
 
     @classmethod
-    def _translate(cls, fields: dict[str, Any]) -> list[str]:
+    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        fields = dict(sent)
         for name in STORED:
             if fields.get(name) is not None:
                 raise RequestError(name, NOTHING_STORED)
@@ -37,8 +41,8 @@ class ResponseRequest(ChatRequest):
         elif isinstance(items, list):
             fields["input"] = [item for item in items if _kind(item) != "reasoning"]
             if len(fields["input"]) < len(items):
-                return ["The reasoning items in `input` were left out."]
-        return []
+                return fields, ["The reasoning items in `input` were left out."]
+        return fields, []
 
     @field_validator("messages", mode="before")
     @classmethod
@@ -65,9 +69,9 @@ class ResponseRequest(ChatRequest):
             raise ValueError(f"A debate cannot give {OUTPUT_LOGPROBS}. Leave it out.")
         return wanted
 
-    def _said(self) -> list[Message]:
+    def _conversation(self) -> list[Message]:
         if not self.instructions:
-            return super()._said()
+            return super()._conversation()
         first = Message.model_validate({"role": "system", "content": self.instructions})
         return [first, *self.messages]
 
