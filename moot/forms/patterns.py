@@ -4,6 +4,7 @@ jsonschema matches with `re`, which can backtrack for hours and has no Unicode c
 """
 
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -17,8 +18,9 @@ MATCH_SECONDS = 0.25
 """Processor time for all the matches in one value."""
 MOST_REPEATS = 100_000
 """`regex` writes out each repeat that a pattern requires, at about 300 bytes each."""
-LEAST_COUNT = regex.compile(r"(\)?)\{0*([1-9]\d*)")
-JAVASCRIPT = regex.compile(
+# `regex` drops and retakes the GIL on each match, which in a loop starves the other threads.
+LEAST_COUNT = re.compile(r"(\)?)\{0*([1-9]\d*)")
+JAVASCRIPT = re.compile(
     r"\\u\{(?P<code>[0-9a-fA-F]{1,6})\}|\\.|(?P<any>\[\^\])(?!\[?(?:\\.|[^\\\[\]])*\])"
 )
 """What only JavaScript writes. A `[^]` that a later `]` closes is Python's, as in `[^]]`."""
