@@ -191,10 +191,10 @@ def train_mlc(data: Any, **settings: Unpack[MlcKeywords]) -> "MlcTraining":
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison | Tuning":
     """What a stored evaluation, comparison or tuning found. Several runs are compared."""
     from moot.runs.comparison import open_runs
-    from moot.runs.folder import read_run
     from moot.runs.tuning.findings import Tuning
+    from moot.storage.manifests import read_run
 
-    if not others and read_run(Path(folder))["kind"] == "tune":
+    if not others and read_run(Path(folder)).kind == "tune":
         return Tuning.open(Path(folder))
     return open_runs(Path(folder), *map(Path, others))
 

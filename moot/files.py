@@ -5,15 +5,12 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any, TextIO
 
 from moot.errors import InputError
-
-FORMAT_VERSION = 1
-"""The version of run, generator and team folders that this Moot writes."""
 
 
 def digest(value: Any) -> str:
@@ -141,30 +138,6 @@ def read_lines(path: Path) -> Iterator[Any]:
             except ValueError:
                 if line.endswith(b"\n") and file.read(1):
                     raise InputError(f"Line {number} of {path} is damaged. Delete it.") from None
-
-
-def write_manifest(path: Path, content: Mapping[str, Any]) -> None:
-    write_json(path, {"format_version": FORMAT_VERSION, **content})
-
-
-def read_manifest(path: Path) -> dict[str, Any]:
-    """The file that describes a versioned folder. A key that it lacks raises an `InputError`."""
-
-    class Entries(dict[str, Any]):
-        def __missing__(self, key: str) -> NoReturn:
-            raise InputError(f"{path} has no {key!r}. It is damaged, or Moot did not write it.")
-
-    try:
-        manifest = Entries(**json.loads(read_text(path)))
-        newer = manifest["format_version"] > FORMAT_VERSION
-    except (json.JSONDecodeError, TypeError):
-        raise InputError(f"{path} is damaged, or Moot did not write it.") from None
-    if newer:
-        raise InputError(
-            f"{path.parent} has format version {manifest['format_version']}, and this Moot reads "
-            f"up to {FORMAT_VERSION}. Upgrade Moot to open it."
-        )
-    return manifest
 
 
 @contextmanager

@@ -5,13 +5,34 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from moot import display
 
 AnswerType = Literal["auto", "math", "choice", "text", "open"]
 StopReason = str
 """Moot's own are listed in docs/settings.md. A user's stop names its own."""
+
+NoteCode = Literal[
+    "decision",
+    "helper",
+    "input",
+    "invalid_merge",
+    "model",
+    "other",
+    "outdated",
+    "queued",
+    "reply_cut_off",
+    "strategies",
+    "strategies_topped_up",
+    "tool",
+    "turn",
+    "unclear_answer",
+]
+"""What a note is about. Code goes by this, so that a note's words are free to change."""
+
+FORMAT_VERSION = 2
+"""The version of the manifests, rows and checkpoints that this Moot writes."""
 
 MAX_QUESTION_CHARS = 200_000
 """The limit on a question together with its choices, documents and instructions."""
@@ -157,7 +178,7 @@ class Turn(BaseModel):
     proposed: list[dict[str, Any]] = Field(default_factory=list)
     """The calls of `actions` that it votes for. Nothing has run them."""
     wave: int = 0
-    """Agents who were asked together share a wave. It is 0 where that was not recorded."""
+    """Agents who were asked together share a wave."""
     heard: list[int] = Field(default_factory=list)
     """The agents whose replies from the round before it was shown."""
     relay: bool = False
@@ -193,8 +214,11 @@ class Aside(BaseModel):
 class Result(BaseModel):
     """The outcome of one debate. A graph's output, and a stored row, take their keys from here."""
 
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     question: str = ""
     answer: str | None = None
+    """The short answer that won, if there is one."""
     reply: str = ""
     """A response that stands alone."""
     agreement: float = 0.0
@@ -210,15 +234,23 @@ class Result(BaseModel):
     deferred: bool = False
     """Whether the confidence is under the policy's threshold. The answer is still given."""
     tie: bool = False
+    """Whether the vote had to break a tie."""
     stop_reason: StopReason = "rounds"
+    """Why the debate ended, such as rounds, lead or the name of a budget."""
     strategies: list[str] = []
+    """Each agent's strategy, where the method has them."""
     turns: list[Turn] = []
+    """Every reply of every agent."""
     asides: list[Aside] = []
+    """What models wrote outside the turns, such as summaries and rulings."""
     notes: list[str] = []
     """Whatever did not go to plan, in plain words."""
+    note_codes: dict[str, str] = {}
+    """For each note, a code that stays the same if the note is reworded."""
     failed_calls: int = 0
     """Calls that the debate went on without, after their retries."""
     usage: Usage = Usage()
+    """The calls and tokens that were spent."""
     cost: float | None = None
     """Known if every model that was called has a price."""
     structured: dict[str, Any] | None = None
@@ -228,6 +260,7 @@ class Result(BaseModel):
     tool_calls: list[dict[str, Any]] = []
     """The calls of `actions` that won, for the caller to run. None are there if text won."""
     review: Literal["accepted", "corrected", "hinted"] | None = None
+    """What a person's review did, if there was one."""
 
     def rounds(self) -> list[list[Turn]]:
         """The agents' chosen turns of the last attempt, round by round."""

@@ -64,14 +64,27 @@ def test_settings_are_described_and_hold_no_address_or_path(studio):
     assert "127.0.0.1" not in json.dumps(schemas)
     assert {"question", "messages"} <= set(schemas["input_schema"]["properties"])
     assert {"answer", "turns"} <= set(schemas["output_schema"]["properties"])
+    for part in ("input_schema", "output_schema"):
+        assert all(field["description"] for field in schemas[part]["properties"].values())
+
+
+def test_a_graph_shows_only_what_its_method_uses(studio):
+    cot = assistant(studio, "cot")
+    shown = set(studio.assistants.get_schemas(cot)["context_schema"]["properties"])
+    assert {"model", "temperature", "budget_calls"} <= shown
+    assert not {"agents", "lead", "samples", "review_below", "stored_quorum"} & shown
+    assert "review" not in {node["id"] for node in studio.assistants.get_graph(cot)["nodes"]}
+
+
+def test_the_policy_graph_says_that_it_has_no_policy(studio):
+    with pytest.raises(Exception, match="There is no policy"):
+        studio.runs.wait(None, "policy", input={"question": "?"})
 
 
 def test_the_drawn_graph_is_the_algorithm(studio):
     drawn = studio.assistants.get_graph(assistant(studio, "cmad-examples"))
     edges = {(edge["source"], edge["target"]) for edge in drawn["edges"]}
-    path = (
-        "begin strategies assign speak choose decide review respond correctness diversity alignment"
-    )
+    path = "begin strategies assign speak choose decide respond correctness diversity alignment"
     assert set(zip(path.split(), path.split()[1:], strict=False)) <= edges
     assert {("choose", "summarise"), ("summarise", "assign")} <= edges
 

@@ -4,13 +4,14 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from moot.artifacts.trust import check_source, own_weights
 from moot.errors import InputError, require
-from moot.files import digest, inside, read_manifest, weights_digest, write_manifest
+from moot.files import digest, inside, weights_digest
 from moot.models import Model, resolve
 from moot.settings import ModelSettings, Settings
+from moot.storage.manifests import read_manifest, write_manifest
 
 MANIFEST = "generator.json"
 Kind = Literal["lora", "full", "library"]
@@ -35,10 +36,7 @@ class Generator:
                 f"{folder} holds no trained generator. Give the folder of a finished "
                 "`moot train cmad`, or a model as provider:name."
             )
-        try:
-            manifest = GeneratorManifest(**read_manifest(inside(folder, MANIFEST)))
-        except ValidationError:
-            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        manifest = read_manifest(inside(folder, MANIFEST), GeneratorManifest)
         if chosen := sorted(manifest.base.keys() - {"model", *BASE_KEYS}):
             raise InputError(
                 f"{folder / MANIFEST} sets {', '.join(chosen)} for its base model, which a stored "

@@ -1,32 +1,24 @@
 """A tuned policy: whom to ask, when to stop, and how sure to be. It holds no address or code."""
 
 import itertools
-import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from moot.artifacts.trust import check_source
 from moot.errors import InputError
-from moot.files import digest, inside, read_manifest, read_text, write_manifest, write_text
+from moot.files import digest, inside, read_text, write_text
 from moot.forms import OutputSchema
 from moot.models import Model
 from moot.policies.calibration import Calibration
 from moot.prompts import Prompts
-from moot.settings import MOST_AGENTS, MethodSettings, Settings
+from moot.settings import MOST_AGENTS, MethodSettings, Settings, Tag, tagged
+from moot.storage.manifests import BEGINNING, Beginning, read_manifest, write_manifest
 
 MANIFEST = "policy.json"
-BEGINNING = "begun.json"
 QUESTIONS = "tuned-on.txt"
-PLANNING = (
-    *("agents", "rounds", "samples", "strategy", "weights", "lead", "adaptive", "quorum"),
-    *("escalate", "topology", "history", "summarise", "seeding"),
-)
-"""The settings that a policy decides."""
-SHAPING = ("temperature", "max_tokens", "answer_type", "labels", "instructions")
-CODE = ("check", "tools", "plan", "stop")
 
 
 def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
@@ -80,10 +72,10 @@ class Design(Part):
             "agents": len(seats),
             "rounds": 1,
             "lead": self.lead,
-            "adaptive": False,
             "topology": "full",
             "escalate": dearer and (dearer.method if isinstance(dearer, Debate) else dearer.model),
-            "seeding": "member",
+            "seed_by_seat": False,
+            "stored_quorum": None,
         }
 
     def models(self) -> list[str]:
@@ -105,6 +97,10 @@ class PolicyManifest(BaseModel):
 
     lacked: list[str] = []
     """The parts of a question, such as `choices`, that none of those that tuned it had."""
+    cap_hosted: bool = False
+    """Whether it was tuned with the default `max_tokens` sent to hosted models too."""
+    fingerprint: str | None = None
+    """What stored runs know it by, if a migration has changed what its digest covers."""
 
     def plan(self) -> dict[str, Any]:
         """The settings that it decides."""
@@ -121,14 +117,12 @@ class TunedPolicy:
             raise InputError(
                 f"{folder} holds no policy. Give the folder of a finished `moot tune`."
             )
-        try:
-            self.manifest = PolicyManifest(**read_manifest(inside(folder, MANIFEST)))
-        except ValidationError:
-            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        self.manifest = read_manifest(inside(folder, MANIFEST), PolicyManifest)
         self.defaults = MethodSettings.model_validate(self.manifest.settings).given()
         self.folder, self.design = folder, self.manifest.design
-        plan = self.manifest.model_dump(mode="json", exclude={"summary", "lacked"})
-        self.fingerprint = digest(plan)
+        plan = {"design", "calibration", "settings", "fingerprints"}
+        content = self.manifest.model_dump(mode="json", include=plan)
+        self.fingerprint = self.manifest.fingerprint or digest(content)
         has_questions = (folder / QUESTIONS).exists()
         self.tuned_on = set(read_text(inside(folder, QUESTIONS)).split() if has_questions else ())
 
@@ -137,8 +131,7 @@ class TunedPolicy:
         for name in self.design.models():
             if name.startswith("local:"):
                 check_source(self.folder, "model", name.removeprefix("local:"), settings)
-        # Its members keep the cap on hosted replies, unless they were tuned without it.
-        cap = {"cap_hosted": "cap_hosted" not in self.manifest.fingerprints.get("settings", {})}
+        cap = {"cap_hosted": self.manifest.cap_hosted}
         pinned = {"pinned_prompts": self._prompts_tuned_with() | settings.pinned_prompts}
         return settings.replace(**(self.defaults | settings.given() | cap | pinned))
 
@@ -147,10 +140,7 @@ class TunedPolicy:
         if not (self.folder / BEGINNING).is_file():
             return {}
         then = self.manifest.fingerprints.get("prompts", {})
-        try:
-            prompts = json.loads(read_text(inside(self.folder, BEGINNING)))["prompts"].items()
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise InputError(f"{self.folder / BEGINNING} is damaged.") from None
+        prompts = read_manifest(inside(self.folder, BEGINNING), Beginning).prompts.items()
         return {name: text for name, text in prompts if digest(text)[:16] == then.get(name)}
 
     def differences(
@@ -167,7 +157,7 @@ class TunedPolicy:
         changed = [name for name in was if now.get(name, was[name]) != was[name]]
         if ("reader" in was) != ("reader" in now):
             changed.append("reader")
-        return [f"prompts ({', '.join(edited)})"] * bool(edited) + changed
+        return [f"prompts ({', '.join(edited)})", *changed] if edited else changed
 
     def caution(self, differences: Sequence[str]) -> str:
         return (
@@ -178,15 +168,16 @@ class TunedPolicy:
 
 def code_of(settings: Settings) -> dict[str, str]:
     """Whether the user's own code had a part. A policy holds no more of it than that."""
-    code = {name: "given" if getattr(settings, name) else "none" for name in CODE}
+    code = {
+        name: "given" if getattr(settings, name) else "none"
+        for name in ("check", "tools", "plan", "stop")
+    }
     return code | {"reader": "given"} if settings.reader else code
 
 
 def shaping_of(settings: Settings) -> dict[str, str]:
     """Defaults are fingerprinted too, since a later Moot may have others."""
-    shaping = {name: getattr(settings, name) for name in SHAPING}
-    if not settings.cap_hosted:
-        shaping["cap_hosted"] = False
+    shaping = {name: getattr(settings, name) for name in tagged(Tag.REPLY)}
     if settings.vote == "fields" and settings.output_schema:
         shaping["output_schema"] = OutputSchema.of(settings.output_schema).json
     return {name: digest(value)[:12] for name, value in shaping.items()}

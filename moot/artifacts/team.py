@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from moot.artifacts.trust import check_source, own_weights
 from moot.errors import InputError, require
-from moot.files import digest, inside, read_manifest, weights_digest, write_manifest
+from moot.files import digest, inside, weights_digest
 from moot.models import Model
 from moot.settings import Settings
+from moot.storage.manifests import read_manifest, write_manifest
 
 if TYPE_CHECKING:
     from moot.networks.controller import Controller
@@ -53,10 +54,7 @@ class Team:
             raise InputError(
                 f"{folder} holds no trained team. Give the folder of a finished `moot train mlc`."
             )
-        try:
-            self.manifest = manifest = TeamManifest(**read_manifest(inside(folder, MANIFEST)))
-        except ValidationError:
-            raise InputError(f"{folder / MANIFEST} is damaged, or Moot did not write it.") from None
+        self.manifest = manifest = read_manifest(inside(folder, MANIFEST), TeamManifest)
         if settings:
             check_source(folder, "embedder", manifest.embedder, settings)
         self.folder, self.files = folder, own_weights(folder, manifest.files)

@@ -28,12 +28,12 @@ def export(
 ) -> None:
     """Write a run's winning replies, with their prompts, as chats to fine-tune on."""
     from moot.errors import InputError
-    from moot.runs.folder import MANIFEST, read_run
     from moot.runs.results import Evaluation
+    from moot.storage.manifests import MANIFEST, read_run
 
-    if (kind := read_run(run)["kind"]) != "eval":
+    if (kind := read_run(run).kind) != "eval":
         inner = sorted(path.parent for path in run.rglob(MANIFEST))
-        choices = [str(folder) for folder in inner if read_run(folder)["kind"] == "eval"]
+        choices = [str(folder) for folder in inner if read_run(folder).kind == "eval"]
         listing = f", such as: {', '.join(choices[:6])}" if choices else ""
         raise InputError(f"`moot {kind}` made {run}. Export one evaluation's folder{listing}.")
     meaning: Any = winning

@@ -10,10 +10,7 @@ import typer
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
-from moot.settings import BaseSettings, Settings
-
-NOT_FLAGS = {"models", "arms", "grid", "training", "tools", "review_below"}
-"""These are tables or Python objects, or need a checkpointer."""
+from moot.settings import BaseSettings, Settings, Tag, tagged
 
 COMMONEST = ("method", "methods", "model", "base_url", "out", "limit")
 
@@ -50,7 +47,7 @@ def _flag_names(settings: type[BaseSettings]) -> list[str]:
     """The commonest first, then the command's own, and last those that any debate takes."""
     narrower = [kind for kind in settings.__mro__ if kind not in Settings.__mro__]
     own = [name for kind in narrower for name in inspect.get_annotations(kind)]
-    offered = [name for name in settings.names() if name not in NOT_FLAGS]
+    offered = [name for name in settings.names() if name not in tagged(Tag.NO_FLAG)]
     return sorted(offered, key=[*COMMONEST, *own, *offered].index)
 
 

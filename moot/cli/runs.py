@@ -111,8 +111,8 @@ def _check_csv(csv: Path | None, *inputs: str) -> None:
 
 def _eval_folder(data: str, settings: EvalSettings) -> Path:
     """The method's own folder, or that of a run which began under another default method."""
-    from moot.runs.beginning import as_begun
     from moot.runs.evaluation import label_of
+    from moot.runs.folder import as_begun
 
     earlier = default_folder(data, "cmad")
     if settings.implied() and as_begun(settings, earlier).method == "cmad":

@@ -1,8 +1,9 @@
-"""The methods, one to a file: wiring only. The steps are in `moot.nodes`."""
+"""The methods, one to a file, and the round loop that they are wired from."""
 
+import pkgutil
 import warnings
 from collections.abc import Callable
-from types import ModuleType
+from importlib import import_module
 from typing import Any
 
 from langgraph.graph import StateGraph
@@ -12,43 +13,19 @@ from langgraph.types import Checkpointer
 from moot.artifacts.policy import Debate
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
-from moot.graphs import (
-    agora,
-    cmad,
-    cot,
-    debate,
-    dmad,
-    judged_debate,
-    mixture,
-    mlc,
-    reconcile,
-    self_consistency,
-    self_contrast,
-    self_reflection,
-    step_back,
-    tuned,
-)
+from moot.graphs import tuned
 from moot.graphs.compiled import MOST_STEPS, Graph
-from moot.graphs.context import Pin
-from moot.graphs.reading import METHODS
+from moot.graphs.method import METHODS
 from moot.plugins import load_function
-from moot.policies import Rule
 from moot.runtime.following import Following
 from moot.runtime.resources import Resources
 from moot.settings import is_own
 
-__all__ = ["METHODS", "TRAINED_PARTS", "Graph", "compile_graph", "find_method", "method_name"]
+__all__ = ["METHODS", "Graph", "compile_graph", "find_method", "method_name"]
 
-FILES: dict[str, ModuleType] = {
-    file.__name__.rpartition(".")[2].replace("_", "-"): file
-    for file in (
-        *(cmad, mlc, debate, dmad, agora, judged_debate, reconcile, mixture),
-        *(cot, self_consistency, step_back, self_reflection, self_contrast),
-    )
-}
-"""Each has a `build`, a `pin` if it fixes some settings, and a `RULE` if it has its own."""
-TRAINED_PARTS = {"generator": ("cmad",), "team": ("cmad", "mlc")}
-"""The methods that a comparison gives its `generator` and `team` to."""
+for _file in pkgutil.iter_modules(__path__):
+    if _method := getattr(import_module(f"{__name__}.{_file.name}"), "METHOD", None):
+        METHODS[_method.name] = _method
 
 
 def find_method(method: Any) -> Callable[[Resources], Any]:
@@ -59,7 +36,7 @@ def find_method(method: Any) -> Callable[[Resources], Any]:
         return _build_policy
     if method not in METHODS:
         raise unknown("method", str(method), METHODS)
-    return load_function(FILES[method].build)
+    return METHODS[method].build
 
 
 def _build_policy(resources: Resources) -> Any:
@@ -73,16 +50,6 @@ def _build_policy(resources: Resources) -> Any:
     if dearer.method not in METHODS:  # A stored folder never names code to run.
         raise unknown("method in the policy", dearer.method, METHODS)
     return tuned.build(resources, compile_graph(resources.for_debate(dearer), checkpointer=False))
-
-
-def pin_of(method: str) -> Pin:
-    """What a built-in method fixes. A replay needs that, and has no models to build it with."""
-    return getattr(FILES[method], "pin", lambda asked: {})
-
-
-def rule_of(method: str | None) -> Rule | None:
-    """What takes the place of the majority in a built-in method, if anything does."""
-    return getattr(FILES.get(method or ""), "RULE", None)
 
 
 def method_name(method: Any) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import DEBATE, PEERS, Method
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
@@ -13,3 +14,8 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds()
+
+
+METHOD = Method(
+    "agora", build, pin=pin, settings=DEBATE - PEERS - {"summarise"}, templates={"revise"}
+)

@@ -4,16 +4,18 @@ from functools import partial
 from typing import Any
 
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import DEBATE, Method
 from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategies
 from moot.nodes.mlc.roles import RolePolicy, check_request
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 from moot.settings import MethodSettings
+from moot.settings.debate import CMAD_PAPER
 
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
-    return asked.summary_by_preset()
+    return asked.unless_given(**CMAD_PAPER)
 
 
 def build(resources: Resources) -> DebateGraph:
@@ -28,3 +30,13 @@ def build(resources: Resources) -> DebateGraph:
 async def _check_and_propose(state: DebateState, step: Step) -> Data:
     check_request(step)
     return await propose_strategies(state, step)
+
+
+METHOD = Method(
+    "cmad",
+    build,
+    pin=pin,
+    settings=DEBATE | {"generator", "fixed_strategies", "team", "candidates"},
+    templates={"revise", "strategies", "stock_strategies"},
+    trained_parts=("generator", "team"),
+)

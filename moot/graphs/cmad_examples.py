@@ -11,6 +11,7 @@ from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategi
 from moot.plugins import load_function
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, MethodSettings, SelectionSettings
+from moot.settings.debate import CMAD_PAPER
 from moot.settings.training import PAPER_SELECTION
 
 
@@ -35,4 +36,4 @@ def build(resources: Resources) -> DebateGraph:
 
 
 def _paper(asked: MethodSettings) -> dict[str, Any]:
-    return asked.summary_by_preset() | asked.unless_given(**PAPER_SELECTION)
+    return asked.unless_given(**CMAD_PAPER, **PAPER_SELECTION)

@@ -1,11 +1,14 @@
 """A compiled debate, and how it sits in someone else's graph and thread."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.graph import Graph as Drawing
 from langgraph.channels import DeltaChannel
+from langgraph.graph import StateGraph
+from langgraph.graph._branch import BranchSpec
 from langgraph.graph.message import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._read import ChannelRead
@@ -30,6 +33,10 @@ SOMETIMES_EMPTY = (
 """A debate that has none of these leaves its parent's alone."""
 LENT = "__moot_messages"
 """The key of a parent's messages in the config. LangGraph stores no key that begins so."""
+SHARED = "__moot_shared"
+"""The key of a dict that the steps of one invocation share."""
+ROUTED_BY = ["roster", "seats", "settings", "stop_reason"]
+"""The keys of the state that a route may read."""
 
 
 class CompiledDebate(Graph):
@@ -47,6 +54,17 @@ class CompiledDebate(Graph):
     ) -> Any:
         return _for_host(input, await super().ainvoke(input, config, **options), config)
 
+    def get_graph(self, *args: Any, **options: Any) -> Drawing:
+        return self._without_unused_nodes(super().get_graph(*args, **options))
+
+    async def aget_graph(self, *args: Any, **options: Any) -> Drawing:
+        return self._without_unused_nodes(await super().aget_graph(*args, **options))
+
+    def _without_unused_nodes(self, drawing: Drawing) -> Drawing:
+        if "review_below" in getattr(self.builder, "hidden", ()) and "review" in drawing.nodes:
+            drawing.remove_node(drawing.nodes["review"])
+        return drawing
+
     def _enter(self, given: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
         """A parent stores its conversation and passes it again on resuming, so it is only lent."""
         around = ensure_config(config)["configurable"]
@@ -56,7 +74,7 @@ class CompiledDebate(Graph):
             given = {key: value for key, value in given.items() if key != "messages"}
         # A parent's limit counts the parent's steps. A debate is bounded by its own settings.
         limit = max(MOST_STEPS, (config or {}).get("recursion_limit", 0))
-        configurable = {**around, LENT: lent}
+        configurable = {**around, LENT: lent, SHARED: {}}
         return given, {**(config or {}), "configurable": configurable, "recursion_limit": limit}
 
     def _is_all_steps(self) -> bool:
@@ -96,10 +114,29 @@ def _fits(key: str, value: Any) -> bool:
 
 def whole_state(given: Any, keys: Sequence[str], config: RunnableConfig) -> Any:
     """A node's state, with what was kept out of it so as not to be stored again."""
-    if "speaker" in given and "task" not in given:
+    if "speaker" in given:
         given = ChannelRead.do_read(config, select=list(keys)) | given
     lent = config["configurable"].get(LENT)
-    return {**given, "messages": lent} if lent is not None else given
+    return {**given, "messages": lent} if lent is not None else dict(given)
+
+
+def add_route(
+    graph: StateGraph[Any, Any, Any, Any],
+    source: str,
+    route: Callable[[dict[str, Any]], Any],
+    targets: list[str],
+) -> None:
+    """A conditional edge, as `add_conditional_edges` adds, but without its copy of the state."""
+
+    def run(update: Any, config: RunnableConfig) -> Any:
+        return route(ChannelRead.do_read(config, select=ROUTED_BY) | (update or {}))
+
+    graph.branches[source]["route"] = _Route.from_path(Node("route", run), targets)
+
+
+class _Route(BranchSpec):
+    def run(self, writer: Any, reader: Any = None) -> Any:
+        return super().run(writer)  # With no reader, the route is passed the node's update.
 
 
 def message_log() -> DeltaChannel[Any]:

@@ -1,30 +1,31 @@
 """A graph's context: the settings that one request may change."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
-from moot.graphs.reading import warn_of_ignored
+from moot.graphs.method import Pin
 from moot.runtime.requests import require_price
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 from moot.settings.base import OneOrMore
 from moot.settings.debate import PAPER, Vote
 
-Pin = Callable[[MethodSettings], Mapping[str, Any]]
-"""The settings that a method fixes, given those asked for."""
 
-ALONE = {"agents": 1, "adaptive": False, "lead": None, "topology": "full"}
-"""What a method of one agent pins."""
-NO_CHAT = {"history": "fresh", "summarise": False}
-"""What a method pins if each round is one message that quotes the replies whole."""
+def context_schema(
+    resources: Resources, part: type[MethodSettings], hidden: Collection[str]
+) -> type[MethodSettings]:
+    """The method's settings, defaulting to those that the graph was built with.
 
+    The `hidden` ones are accepted, but left out of the JSON Schema that Studio shows.
+    """
 
-def context_schema(resources: Resources, part: type[MethodSettings]) -> type[MethodSettings]:
-    """The method's settings, defaulting to those that the graph was built with."""
+    def hide(schema: dict[str, Any]) -> None:
+        schema["properties"] = {k: v for k, v in schema["properties"].items() if k not in hidden}
+
     built = resources.method_settings(part)
     bound: Any = Literal[tuple(resources.models)]
     choices = {
@@ -45,7 +46,7 @@ def context_schema(resources: Resources, part: type[MethodSettings]) -> type[Met
     )
     # Descriptions are inherited. To look for more, pydantic would parse this file's source, and
     # on Python 3.11 that crashes when two threads do it at once.
-    config = ConfigDict(use_attribute_docstrings=False)
+    config = ConfigDict(use_attribute_docstrings=False, json_schema_extra=hide)
     return create_model(
         "Context", __base__=part, __config__=config, __doc__="Debate settings.", **fields
     )
@@ -59,8 +60,6 @@ def settings_in_force(
     values["model"] = [model.name for model in resources.agents]
     if isinstance(context, MethodSettings):  # Any other context is a parent graph's.
         values |= context.given()
-        if changed := changed_by(context):
-            warn_of_ignored(resources.settings.model_copy(update=values), changed)
     values = pinned(values, part, pin)
 
     models = [resources.models[name] for name in values["model"]]
@@ -96,7 +95,7 @@ def pinned(asked: Mapping[str, Any], part: type[MethodSettings], pin: Pin) -> di
     values |= pin(part.model_construct(**values))
     if values.get("labels") or values.get("vote") == "fields":  # They say how answers are read.
         values.pop("answer_type", None)
-    if values.get("summarise") or values.get("history") == "summary":  # All read the one summary.
+    if values.get("summarise"):  # All read the one summary.
         values["topology"] = "full"
 
     seats = {len(values["model"]), len(values.get("strategy", ())), values["agents"]}

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from moot.graphs.context import ALONE
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import ALONE, Method
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
@@ -14,3 +14,6 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds(between=None)
+
+
+METHOD = Method("cot", build, pin=pin, most_models=1)

@@ -5,6 +5,7 @@ round a judge ends the debate or lets it go on, and after the last it decides.
 from typing import Any
 
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import VOTE, Method
 from moot.nodes.baselines import hear_judge, taking_sides
 from moot.policies.ruling import ByRuling
 from moot.policies.tally import Tally
@@ -15,11 +16,22 @@ RULE = ByRuling(Tally())
 
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
-    history = "chat" if asked.history == "chat" else "fresh"
-    return {"agents": 2, "topology": "relay", "history": history, "summarise": False}
+    return {"agents": 2, "topology": "relay", "summarise": False}
 
 
 def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds(
         assign=taking_sides, between=("judge", hear_judge), default_rule=RULE
     )
+
+
+METHOD = Method(
+    "judged-debate",
+    build,
+    pin=pin,
+    settings=VOTE | {"rounds", "history"},
+    templates={"rebut", "ruling"},
+    most_models=2,
+    rule=RULE,
+    rule_in_words="the judge decides",
+)

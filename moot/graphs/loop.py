@@ -1,7 +1,7 @@
 """The one round loop that every method is wired from.
 
-begin → (a method's own steps) → assign → speak → choose → decide → review → respond
-                                   ↑_________________|
+begin → (a method's own steps) → assign → speak → choose → decide → (review) → respond
+                                   ↑___(summarise)___|
 
 `assign` calls the wave that the policy plans, `choose` asks its stop, and `decide` its rule.
 """
@@ -15,9 +15,11 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
-from moot.graphs.compiled import CompiledDebate, Graph, message_log, whole_state
-from moot.graphs.context import Pin, changed_by, context_schema, settings_in_force
+from moot.graphs.compiled import SHARED, CompiledDebate, Graph, add_route, message_log, whole_state
+from moot.graphs.context import changed_by, context_schema, settings_in_force
+from moot.graphs.method import Pin, no_pin
 from moot.graphs.node import Node
+from moot.graphs.reading import hidden_in_studio, warn_of_ignored
 from moot.nodes import rounds
 from moot.nodes.baselines import summarise
 from moot.nodes.decision import Weigh, decide, unweighed
@@ -29,8 +31,11 @@ from moot.nodes.turns import speak
 from moot.policies import OwnParts, Plan, Rule, Stop
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateInput, DebateOutput, DebateState
-from moot.runtime.step import Step, StepFunction
+from moot.runtime.step import DebateSetup, Step, StepFunction
 from moot.settings import MethodSettings
+from moot.storage import migrations
+
+SUMMARISE = ("summarise", summarise)
 
 
 class DebateGraph(StateGraph[Any, Any, Any, Any]):
@@ -39,12 +44,14 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
     def __init__(
         self,
         resources: Resources,
-        pin: Pin = lambda settings: {},
+        pin: Pin = no_pin,
         state: type[Any] = DebateState,
         output: type[Any] = DebateOutput,
         settings: type[MethodSettings] = MethodSettings,
     ) -> None:
-        context = context_schema(resources, settings)
+        self.hidden = hidden_in_studio(resources.settings)
+        """The settings that Studio does not show, since the method has no use for them."""
+        context = context_schema(resources, settings, self.hidden)
         super().__init__(state, context, input_schema=DebateInput, output_schema=output)
         self.resources = resources
         self._pin, self._part, self._own = pin, settings, resources.own
@@ -55,15 +62,15 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         """Add a node written as `async def function(state, step)`."""
 
         async def run(given: DebateState, config: RunnableConfig) -> Data:
-            state = self._whole(given, config)
-            step = Step(self.resources, state, config, self._part, self._own)
-            return {**(await function(state, step) or {}), **step.update()}
+            state = whole_state(given, list(self.channels), config)
+            upgrade = migrations.upgrade_state(state)
+            state |= upgrade
+            step = Step(self._debate(state, config), state, config)
+            update = {**(await function(state, step) or {}), **step.update()}
+            # Speakers run side by side, and LangGraph lets only one node write such a key.
+            return update if "speaker" in given else upgrade | update
 
         self.add_node(name, Node(name, run))
-
-    def add_route(self, source: str, route: Callable[[Any], Any], targets: list[str]) -> None:
-        router = Node("route", lambda state, config: route(self._whole(state, config)))
-        self.add_conditional_edges(source, router, targets)
 
     def add_rounds(
         self,
@@ -71,7 +78,7 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         before: tuple[str, StepFunction] | None = None,
         assign: rounds.Assign = rounds.plain_seats,
         pick: rounds.Pick = rounds.first_answer,
-        between: tuple[str, StepFunction] | None = ("summarise", summarise),
+        between: tuple[str, StepFunction] | None = SUMMARISE,
         weigh: Weigh = unweighed,
         plan: Plan | None = None,
         stop: Stop | None = None,
@@ -82,33 +89,39 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
     ) -> "DebateGraph":
         """Wire the loop. `before` and `between` are a step's name and function."""
         self._own = self.resources.own.over(OwnParts(plan, stop, rule, default_rule=default_rule))
-        first, onward = (named[0] if named else "assign" for named in (before, between))
-        self.add_step("assign", partial(rounds.assign, assign))
-        self.add_step("speak", speak)
-        self.add_step("choose", partial(rounds.choose, pick))
-        self.add_step("decide", partial(decide, weigh, refer))
-        self.add_step("review", review)
-        self.add_step("respond", respond)
-        if before:
-            self.add_step(*before)
-            self.add_edge(first, "assign")
-        if between:
-            self.add_step(*between)
-            self.add_route(onward, _unless_stopped("assign"), ["assign", "decide"])
+        first = before[0] if before else "assign"
+        next_round = between[0] if between else "assign"
 
-        def after_choosing(state: DebateState) -> str:
-            is_same_round = state["roster"] is not None
-            return _unless_stopped("assign" if is_same_round else onward)(state)
+        def after_choosing(state: Data) -> str:
+            if state["stop_reason"]:
+                return "decide"
+            is_skipped = between == SUMMARISE and not state["settings"].get("summarise")
+            return "assign" if is_skipped or state["roster"] is not None else next_round
 
-        def after_review(state: DebateState) -> str:
+        def after_deciding(state: Data) -> str:
+            return "review" if state["settings"].get("review_below") else "respond"
+
+        def after_review(state: Data) -> str:
             return "respond" if state["stop_reason"] else first
 
         self.add_edge("begin", first)
-        self.add_route("assign", _fan_out, ["speak", "choose"])
+        if before:
+            self.add_step(*before)
+            self.add_edge(first, "assign")
+        self.add_step("assign", partial(rounds.assign, assign))
+        add_route(self, "assign", _fan_out, ["speak", "choose"])
+        self.add_step("speak", speak)
         self.add_edge("speak", "choose")
-        self.add_route("choose", after_choosing, sorted({"assign", onward, "decide"}))
-        self.add_edge("decide", "review")
-        self.add_route("review", after_review, ["respond", first])
+        self.add_step("choose", partial(rounds.choose, pick))
+        add_route(self, "choose", after_choosing, sorted({"assign", next_round, "decide"}))
+        if between:
+            self.add_step(*between)
+            add_route(self, next_round, _assign_unless_stopped, ["assign", "decide"])
+        self.add_step("decide", partial(decide, weigh, refer))
+        add_route(self, "decide", after_deciding, ["review", "respond"])
+        self.add_step("review", review)
+        add_route(self, "review", after_review, ["respond", first])
+        self.add_step("respond", respond)
         self.add_edge("respond", then)
         return self
 
@@ -123,21 +136,28 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         return settings_in_force(self.resources, self._part, self._pin, context)
 
     def _begin(self, state: DebateState, config: RunnableConfig) -> Data:
-        context = get_runtime().context
+        context: Any = get_runtime().context
+        if changed := changed_by(context):
+            warn_of_ignored(self.resources.settings.model_copy(update=context.given()), changed)
         settings = self.in_force(context)
-        first = begin(self._whole(state, config), settings, self.resources.tools)
-        brought = parts_of(first["task"], settings)
-        if unlike := self.resources.unlike_tuning(changed_by(context), brought):
+        given = whole_state(state, list(self.channels), config)
+        first = begin(given, settings, self.resources.tools)
+        if unlike := self.resources.unlike_tuning(changed, parts_of(first["task"], settings)):
             first["task"]["unlike_tuning"] = unlike
         return first
 
-    def _whole(self, state: Any, config: RunnableConfig) -> Any:
-        return whole_state(state, list(self.channels), config)
+    def _debate(self, state: DebateState, config: RunnableConfig) -> DebateSetup:
+        """What the steps share. It is built once, and again only after a hint or a resume."""
+        shared = config["configurable"].get(SHARED, {})
+        if "setup" not in shared or not shared["setup"].holds_for(state):
+            shared["setup"] = DebateSetup(self.resources, state, self._part, self._own)
+        setup: DebateSetup = shared["setup"]
+        return setup
 
 
-def _fan_out(state: DebateState) -> list[Send] | str:
+def _fan_out(state: Data) -> list[Send] | str:
     return [Send("speak", {"speaker": speaker}) for speaker in state["seats"]] or "choose"
 
 
-def _unless_stopped(target: str) -> Callable[[DebateState], str]:
-    return lambda state: "decide" if state["stop_reason"] else target
+def _assign_unless_stopped(state: Data) -> str:
+    return "decide" if state["stop_reason"] else "assign"

@@ -4,8 +4,8 @@ replies, and an aggregator writes the final one. A layer is a round.
 
 from typing import Any
 
-from moot.graphs.context import NO_CHAT
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import NO_CHAT, PEERS, VOTE, Method
 from moot.nodes.baselines import aggregating
 from moot.policies.rules import ByTally
 from moot.policies.synthesis import AGGREGATE, BySynthesis
@@ -23,3 +23,14 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 def build(resources: Resources) -> DebateGraph:
     graph = DebateGraph(resources, pin)
     return graph.add_rounds(assign=aggregating, between=None, default_rule=RULE)
+
+
+METHOD = Method(
+    "mixture",
+    build,
+    pin=pin,
+    settings=VOTE | PEERS | {"agents", "rounds"},
+    templates={"aggregate"},
+    rule=RULE,
+    rule_in_words="the aggregator decides",
+)

@@ -1,6 +1,7 @@
 """MLC: each round, an agent's network picks its role, and then one of its sampled replies."""
 
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import DEBATE, Method
 from moot.nodes.mlc.roles import RolePolicy
 from moot.runtime.resources import Resources
 
@@ -11,3 +12,12 @@ def build(resources: Resources, policy: RolePolicy | None = None) -> DebateGraph
     return DebateGraph(resources).add_rounds(
         before=("team", policy.begin), assign=policy.assign, pick=policy.pick, weigh=policy.weigh
     )
+
+
+METHOD = Method(
+    "mlc",
+    build,
+    settings=DEBATE | {"team", "candidates"},
+    templates={"revise", "roles"},
+    trained_parts=("team",),
+)

@@ -4,8 +4,8 @@ and revise until they agree. The vote is weighted by rescaled confidence.
 
 from typing import Any
 
-from moot.graphs.context import NO_CHAT
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import NO_CHAT, PEERS, VOTE, Method
 from moot.nodes.baselines import stating_confidence
 from moot.policies.stated import by_stated_confidence
 from moot.runtime.resources import Resources
@@ -15,10 +15,20 @@ RULE = by_stated_confidence
 
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
-    quorum = asked.quorum if asked.adaptive else asked.agents
-    return {**NO_CHAT, "adaptive": True, "quorum": quorum}
+    return {**NO_CHAT, "stop_if_unanimous": True}
 
 
 def build(resources: Resources) -> DebateGraph:
     graph = DebateGraph(resources, pin)
     return graph.add_rounds(assign=stating_confidence, between=None, default_rule=RULE)
+
+
+METHOD = Method(
+    "reconcile",
+    build,
+    pin=pin,
+    settings=VOTE | PEERS | {"agents", "rounds"},
+    templates={"reconcile", "confidence"},
+    rule=RULE,
+    rule_in_words="votes are weighted by confidence",
+)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import VOTE, Method
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
@@ -13,3 +14,6 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds(between=None)
+
+
+METHOD = Method("self-consistency", build, pin=pin, settings=VOTE | {"agents", "rounds", "samples"})

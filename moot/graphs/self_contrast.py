@@ -5,7 +5,8 @@ most unlike solutions into a checklist, revise those three with it, and vote.
 from typing import Any
 
 from moot.graphs.loop import DebateGraph
-from moot.nodes.baselines import contrast, with_checklist
+from moot.graphs.method import VOTE, Method
+from moot.nodes.baselines import contrast, contrasted_agents, with_checklist
 from moot.nodes.cmad.strategies import propose_strategies
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
@@ -21,3 +22,13 @@ def build(resources: Resources) -> DebateGraph:
         assign=with_checklist,
         between=("contrast", contrast),
     )
+
+
+METHOD = Method(
+    "self-contrast",
+    build,
+    pin=pin,
+    settings=VOTE | {"generator", "fixed_strategies", "perspectives"},
+    templates={"strategies", "stock_strategies", "contrast", "refine"},
+    roster=contrasted_agents,
+)

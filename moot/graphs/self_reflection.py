@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from moot.graphs.context import ALONE
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import ALONE, Method
 from moot.nodes.baselines import give_feedback, with_feedback
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
@@ -16,3 +16,13 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 def build(resources: Resources) -> DebateGraph:
     graph = DebateGraph(resources, pin)
     return graph.add_rounds(assign=with_feedback, between=("feedback", give_feedback))
+
+
+METHOD = Method(
+    "self-reflection",
+    build,
+    pin=pin,
+    settings={"vote", "reflections"},
+    templates={"feedback", "refine"},
+    most_models=1,
+)

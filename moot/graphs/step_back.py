@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from moot.graphs.context import ALONE
 from moot.graphs.loop import DebateGraph
+from moot.graphs.method import ALONE, Method
 from moot.nodes.baselines import state_principles, with_principles
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
@@ -17,3 +17,6 @@ def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds(
         before=("principles", state_principles), assign=with_principles, between=None
     )
+
+
+METHOD = Method("step-back", build, pin=pin, templates={"principles"}, most_models=1)

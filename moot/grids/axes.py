@@ -15,20 +15,16 @@ from moot.settings import (
     CmadSettings,
     CompareSettings,
     EvalSettings,
-    ExecutionSettings,
     GridSettings,
     MlcSettings,
+    Tag,
+    tagged,
 )
 
 MOST_RUNS = 5000
 TRAINERS: dict[str, type[CmadSettings | MlcSettings]] = {"cmad": CmadSettings, "mlc": MlcSettings}
 FIELDS = CmadSettings.model_fields | MlcSettings.model_fields | EvalSettings.model_fields
-FOR_THE_WHOLE_GRID = {
-    *ExecutionSettings.model_fields,
-    *(GridSettings.model_fields.keys() - EvalSettings.model_fields.keys()),
-    *("out", "progress", "stage", "base_url", "api_key_env", "models", "pinned_prompts"),
-    *(name for name in FIELDS if name.startswith(("run_budget", "ray"))),
-}
+FOR_THE_WHOLE_GRID = set(tagged(Tag.WHOLE_GRID | Tag.INTERNAL))
 PLURALS = {"models": "model", "methods": "method", "arms": "method", "repeats": "seed"}
 
 

@@ -17,12 +17,12 @@ from moot.models import Caller, Ceiling
 from moot.models.embedded.chat import unload
 from moot.runs import arms
 from moot.runs.batch import folder_for
-from moot.runs.beginning import as_grid_began
-from moot.runs.evaluation import LOADING, load_problems
-from moot.runs.folder import MANIFEST
+from moot.runs.evaluation import load_problems
+from moot.runs.folder import as_grid_began
 from moot.runs.labels import arms_of, settings_of
 from moot.runtime.resources import Resources
-from moot.settings import CmadSettings, CompareSettings, GridSettings
+from moot.settings import CmadSettings, CompareSettings, GridSettings, Tag, tagged
+from moot.storage.manifests import MANIFEST
 
 FATAL = (InputError, StoreError)
 """These stop the grid. After any other error, such as one model's server being down, it goes on."""
@@ -59,7 +59,8 @@ def _checked(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
     samples, planned = {}, []
     for cell in cells:
         settings = cell.settings
-        sample = (cell.labels["data"], settings.model_dump_json(include={*LOADING, "answer_type"}))
+        loading = {*tagged(Tag.DATA | Tag.SAMPLE), "answer_type"}
+        sample = (cell.labels["data"], settings.model_dump_json(include=loading))
         if sample not in samples:
             samples[sample] = load_problems(cell.data, settings, lambda _: None)
         for training in cell.trainings:

@@ -1,17 +1,15 @@
 """Each run's accuracy, read from its cell's folder; or why it has none."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field
 
 from moot.files import inside
 from moot.grids.stored import PlannedCell
-from moot.runs.folder import MANIFEST, read_run
 from moot.runs.results import Evaluation
+from moot.storage.manifests import MANIFEST, ArmRecord, read_run
 
-MATCHES = {"baseline": "self-consistency", "best_member": "best member"}
 FLATTERED = "may flatter it"
 """Words of an evaluation's warning that it was trained or tuned on its own questions."""
 
@@ -42,29 +40,29 @@ class Score(BaseModel):
 
 def scores_of(cell: PlannedCell, grid: Path, matched: bool) -> Iterator[Score]:
     folder = inside(grid, cell.folder)
-    listed = read_run(folder)["arms"] if (folder / MANIFEST).exists() else []
-    arms = {arm["label"]: arm for arm in listed}
+    listed = read_run(folder).arms if (folder / MANIFEST).exists() else []
+    arms = {arm.label: arm for arm in listed}
     for label, name in cell.rows.items():
         # After an error, a trained arm's results may be those of an earlier training.
-        arm = {} if cell.error and label in cell.trained else arms.get(label, {})
+        arm = None if cell.error and label in cell.trained else arms.get(label)
         yield from _of_arm(arm, name, cell, folder)
-        for key, what in MATCHES.items() if matched else ():
-            if arm.get(key) or (key == "baseline" and arm.get("unmatched")):
-                match = arms.get(arm.get(key), {})
+        if not (matched and arm):
+            continue
+        for what, other in (("self-consistency", arm.baseline), ("best member", arm.best_member)):
+            if other or (what == "self-consistency" and arm.unmatched):
+                match = arms.get(other or "")
                 for score in _of_arm(match, f"{what}, matched to {name}", cell, folder):
                     yield score.model_copy(update={"matched": True})
 
 
-def _of_arm(arm: Mapping[str, Any], name: str, cell: PlannedCell, folder: Path) -> Iterator[Score]:
-    paths = dict(zip(cell.seeds, arm.get("runs", ()), strict=False))
+def _of_arm(arm: ArmRecord | None, name: str, cell: PlannedCell, folder: Path) -> Iterator[Score]:
+    paths = dict(zip(cell.seeds, arm.runs if arm else (), strict=False))
     for seed in cell.seeds:
         score = Score(
             method=name, data=cell.data, seed=seed, labels=cell.labels, questions=cell.questions
         )
-        if seed in paths:
-            _fill(
-                score, Evaluation.open(inside(folder, paths[seed])), cell.unseated.get(arm["label"])
-            )
+        if arm and seed in paths:
+            _fill(score, Evaluation.open(inside(folder, paths[seed])), cell.unseated.get(arm.label))
         if cell.error and not score.finished:
             score.note = f"failed: {cell.error}"
         elif seed not in paths:

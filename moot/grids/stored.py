@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from moot.errors import InputError, unknown
-from moot.files import FORMAT_VERSION, read_manifest, write_text
-from moot.runs.folder import TABLES
+from moot.files import write_text
+from moot.records import FORMAT_VERSION
+from moot.storage.manifests import TABLES, read_manifest
 
 
 class PlannedCell(BaseModel):
@@ -40,11 +41,7 @@ class Plan(BaseModel):
 
     @classmethod
     def open(cls, folder: Path, table: str) -> Self:
-        path = folder / TABLES / f"{table}.json"
-        try:
-            return cls.model_validate(dict(read_manifest(path)))
-        except ValidationError:
-            raise InputError(f"{path} is damaged, or Moot did not write it.") from None
+        return read_manifest(folder / TABLES / f"{table}.json", cls)
 
     def save(self, folder: Path, table: str) -> None:
         save_file(folder, f"{table}.json", self.model_dump_json(indent=2) + "\n")

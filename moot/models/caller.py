@@ -62,8 +62,7 @@ class Caller:
         self.settings = settings
         store = SQLiteStore(settings.cache) if settings.cache else None
         self.store: CallStore | None = store
-        self.seeds_by_seat = bool(store and store.is_from_first_release)
-        """Whether a mixed team's stored calls were seeded by seat, and are found only so."""
+        self.store_version = store.version if store else None
         self.ceiling = ceiling or Ceiling()
         self.paid = Tokens()
         self._limiter = PerProcess(lambda: Limiter(settings.concurrency))

@@ -15,6 +15,8 @@ from moot.errors import InputError, StoreError
 from moot.models.processes import PerProcess
 from moot.models.replies import Reply
 
+VERSION = 1
+
 _stores: "WeakSet[SQLiteStore]" = WeakSet()
 _forking: "list[SQLiteStore]" = []
 
@@ -37,7 +39,7 @@ class SQLiteStore:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             self._db: sqlite3.Connection | None = self._connect()
-            self.is_from_first_release = _is_unmarked_and_in_use(self._db)
+            self.version = _version(self._db)
         except (OSError, sqlite3.Error) as error:
             raise InputError(self._problem(error)) from None
         _stores.add(self)
@@ -48,7 +50,6 @@ class SQLiteStore:
             reply = Reply.model_validate_json(row[0]) if row else None
         except ValidationError:
             raise StoreError(self._problem("a stored reply is damaged")) from None
-        # Earlier versions stored the empty replies of aborted calls.
         return None if reply is None or reply.is_empty else reply
 
     async def put(self, key: str, reply: Reply) -> None:
@@ -92,14 +93,13 @@ class SQLiteStore:
         )
 
 
-def _is_unmarked_and_in_use(db: sqlite3.Connection) -> bool:
-    """Moot 0.1 left SQLite's `user_version` at 0. Later ones mark a store while it is empty."""
-    if db.execute("PRAGMA user_version").fetchone()[0]:
-        return False
-    if db.execute("SELECT 1 FROM calls LIMIT 1").fetchone():
-        return True
-    db.execute("PRAGMA user_version = 1")
-    return False
+def _version(db: sqlite3.Connection) -> int:
+    """The store's format version. A new store is marked with today's."""
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version or db.execute("SELECT 1 FROM calls LIMIT 1").fetchone():
+        return version
+    db.execute(f"PRAGMA user_version = {VERSION}")
+    return VERSION
 
 
 def _before_fork() -> None:

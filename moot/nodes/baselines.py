@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from moot.nodes.cmad.strategies import with_strategies
-from moot.policies import Seat, ruling
+from moot.policies import Seat, Transcript, ruling
 from moot.policies.synthesis import AGGREGATE
 from moot.policies.tally import is_text
 from moot.records import Turn
@@ -23,7 +23,7 @@ SIDES = ("affirmative", "negative")
 
 async def summarise(state: DebateState, step: Step) -> None:
     """Without a summary, the next round sees the replies whole."""
-    if step.settings.summarises:
+    if step.settings.summarise:
         replies = [turn.text for turn in rounds_of(state)[-1] if turn.text and not turn.rejected]
         if summary := await step.consult("summariser", "summarise", {"replies": replies}):
             step.aside("summary", summary.text)
@@ -97,6 +97,13 @@ async def with_checklist(state: DebateState, step: Step) -> list[Seat]:
     if step.round == 1:
         return await with_strategies(state, step)
     return _refining(step, most_unlike(rounds_of(state)[0]), aside_of(state, "checklist"))
+
+
+def contrasted_agents(transcript: Transcript) -> list[int] | None:
+    """The agents whom self-contrast asks to revise, in its second round."""
+    if transcript.round == 1:
+        return None
+    return [turn.agent for turn in most_unlike(transcript.rounds()[0])]
 
 
 def most_unlike(turns: list[Turn]) -> list[Turn]:

@@ -9,7 +9,7 @@ from moot.errors import DebateError, NoServerError, RefusedError
 from moot.files import digest
 from moot.nodes.escalation import Refer
 from moot.nodes.grouping import group_escalated
-from moot.nodes.reply import source_of, standalone_reply, tool_calls_of
+from moot.nodes.reply import CUT_OFF, source_of, standalone_reply, tool_calls_of
 from moot.nodes.rounds import FAILED
 from moot.policies import Transcript, Verdict, synthesis
 from moot.policies.outcome import outcome, remarks, winning_group
@@ -44,6 +44,8 @@ class LiveConsult:
         reply = await self._step.consult("judge", template, variables, on_token=self.stream)
         if reply:
             self._step.aside(template, reply.text, about=subject_of(template, variables))
+        if reply and reply.cut_off and template in synthesis.TEMPLATES:
+            self._step.note(CUT_OFF, "reply_cut_off")
         return reply.text if reply else None
 
     def _may_stream(self) -> bool:
@@ -77,7 +79,7 @@ async def decide(weigh: Weigh, refer: Refer, state: DebateState, step: Step) -> 
     verdict = await step.policy.decide(transcript, consult)
     _refuse_failure(transcript, verdict)
     for note in remarks(transcript, verdict):
-        step.note(note)
+        step.note(note, verdict.note_code)
     decision = outcome(transcript, verdict, consult.escalated)
     source = source_of(verdict, transcript, consult.escalated)
     decision["tool_calls"] = tool_calls_of(source)

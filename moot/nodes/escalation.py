@@ -73,7 +73,7 @@ async def hold_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
         return []
     step.absorb(Usage(**output["usage"]), output["failed_calls"])
     for note in output["notes"]:
-        step.note(note)
+        step.note(note, output["note_codes"].get(note, "other"))
     if output["stop_reason"].startswith("budget"):
         step.note(f"The debate was not used, since {output['stop_reason']} cut it short.")
         return []

@@ -85,7 +85,7 @@ async def group_by_judge(step: Step, replies: list[str]) -> list[int] | None:
     verdict = await step.consult("judge", "group", {"replies": [replies[i] for i in order]})
     groups = read_groups(verdict.text, len(replies)) if verdict else None
     if groups is None:
-        step.note(f"The judge gave no readable groups in round {step.round}.")
+        step.note(f"The judge gave no readable groups in round {step.round}.", "helper")
         return None
     number = {order[shown - 1]: n for n, group in enumerate(groups) for shown in group}
     return [number[i] for i in apart]

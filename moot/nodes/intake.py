@@ -17,7 +17,7 @@ from moot.forms.actions import checked_actions
 from moot.forms.schema import CallersSchema
 from moot.models.attachments import words_in
 from moot.policies.transcript import plain_seat
-from moot.records import MAX_QUESTION_CHARS
+from moot.records import FORMAT_VERSION, MAX_QUESTION_CHARS
 from moot.runtime import conversation
 from moot.runtime.attachments import check_attachments, unshown_parts
 from moot.runtime.state import Data, empty_output
@@ -33,7 +33,7 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
     task |= _read_offer(given, tools)
     del task["conversation"]
     _, before, shown = _question_and_conversation(given)
-    fixed = settings.get("strategy", [])
+    fixed, notes = settings.get("strategy", []), unshown_parts(shown)
     seats = [plain_seat(n + 1, settings["model"], fixed) for n in range(settings["agents"])]
     return {
         # The input is cleared too, or a later one that leaves a key out would inherit it.
@@ -47,7 +47,9 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
         **empty_output(),
         "strategies": [seat.strategy or "" for seat in seats] if any(fixed) else [],
         "task": task,
-        "notes": Overwrite(unshown_parts(shown)),
+        "notes": Overwrite(notes),
+        "note_codes": Overwrite(dict.fromkeys(notes, "input")),
+        "format_version": FORMAT_VERSION,
         "recalled": len(before),
         "shown": len(shown),
         "settings": settings,

@@ -36,9 +36,7 @@ def prompt_for(
 def as_it_stood(turn: Turn, transcript: Transcript) -> tuple[Transcript, Seat]:
     """The debate just before a turn, and the turn's seat without its role."""
     before = [t for t in transcript.turns if (t.round, t.wave) < (turn.round, turn.wave)]
-    seat = Seat(turn.agent, turn.model, turn.strategy)
-    if turn.wave:  # Moot 0.1 did not record whom an agent heard, which was everyone.
-        seat.hears, seat.relay = turn.heard, turn.relay
+    seat = Seat(turn.agent, turn.model, turn.strategy, hears=turn.heard, relay=turn.relay)
     return replace(transcript, turns=before, round=turn.round), seat
 
 

@@ -13,8 +13,7 @@ from moot.answers.text import is_code
 from moot.nodes.intake import QUESTION_ID, question_id
 from moot.nodes.structure import structure
 from moot.policies import Transcript, Verdict
-from moot.policies.outcome import outcome, winning_group
-from moot.policies.synthesis import TEMPLATES
+from moot.policies.outcome import winning_group
 from moot.prompts import Prompts
 from moot.records import Turn
 from moot.runtime.state import Data, DebateState
@@ -37,7 +36,6 @@ IN_MESSAGE = ("answer", "agreement", "backing", "stop_reason", "usage", "structu
 IF_KNOWN = ("confidence", "cost", "spread")
 """The keys of the result that its message carries. A thread stores them at every later turn."""
 CUT_OFF = "The reply was cut off. Raise max_tokens."
-SYNTHESES_CUT_OFF = [f"The reply to the {name} prompt was cut off." for name in TEMPLATES]
 
 
 async def standalone_reply(
@@ -49,7 +47,7 @@ async def standalone_reply(
         if rewritten and rewritten.text and not rewritten.cut_off:
             return rewritten.text
     if source and source.cut_off:
-        step.note(CUT_OFF)
+        step.note(CUT_OFF, "reply_cut_off")
     return worded(source, verdict, transcript, step.resources.prompts)
 
 
@@ -128,23 +126,24 @@ def _mentions_debate(text: str, transcript: Transcript) -> bool:
 
 async def respond(state: DebateState, step: Step) -> Data:
     """Add the one message that a debate leaves in a conversation."""
-    closing = _missing_from_old_checkpoint(state, step)
-    closing["structured"] = await structure(state, step)
+    closing: Data = {"structured": await structure(state, step)}
     usage = step.usage
     closing["cost"] = step.resources.cost_of(usage)
     notes = list(dict.fromkeys(state["notes"] + step.update().get("notes", [])))
     result = {**state, **closing, "usage": usage.model_dump(), "notes": notes}
-    known = [key for key in IF_KNOWN if result.get(key) is not None]
-    known += ["fields"] * bool(result.get("fields"))
-    known += ["deferred"] * ("confidence" in known)
-    is_cut_off = any(note in notes for note in (CUT_OFF, *SYNTHESES_CUT_OFF))
+    known = [key for key in IF_KNOWN if result[key] is not None]
+    if result["fields"]:
+        known.append("fields")
+    if "confidence" in known:
+        known.append("deferred")
+    is_cut_off = "reply_cut_off" in state["note_codes"].values()
     metadata = {key: result[key] for key in (*IN_MESSAGE, *known)}
     metadata["finish_reason"] = "length" if is_cut_off else "stop"
     metadata[QUESTION_ID] = question_id(state["task"]["question"])
     message = AIMessage(
         state["reply"],
-        id=state.get("streamed") or str(uuid.uuid4()),
-        tool_calls=state.get("tool_calls", []),
+        id=state["streamed"] or str(uuid.uuid4()),
+        tool_calls=state["tool_calls"],
         usage_metadata={
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
@@ -155,10 +154,3 @@ async def respond(state: DebateState, step: Step) -> Data:
     # A parent graph owns its conversation, and would see it twice if it were handed back.
     nested = "|" in step.config["configurable"].get("checkpoint_ns", "")
     return {**closing, "messages": Overwrite([message]) if nested else [message]}
-
-
-def _missing_from_old_checkpoint(state: DebateState, step: Step) -> Data:
-    if "backing" in state:
-        return {}
-    counted = outcome(step.transcript, step.policy.tally(step.transcript), escalated=())
-    return {key: value for key, value in counted.items() if key not in state}

@@ -12,7 +12,6 @@ from moot.records import Turn
 from moot.runtime.step import Step
 
 TEMPLATE = "restate"
-UNCLEAR = "An answer was not plain"
 WORKING = re.compile(r"\d[^=\n]{0,40}= ?\W?\d")
 
 Restate = Callable[[Reading], Awaitable[str | None]]
@@ -30,7 +29,7 @@ async def read_answer(turn: Turn, heard: Sequence[str], step: Step, restate: Res
         turn.restatement = await restate(reading)
         reading = step.form.read_turn(turn, heard)
     if note := record(reading, turn):
-        step.note(note)
+        step.note(note, "unclear_answer")
 
 
 def record(reading: Reading, turn: Turn) -> str | None:
@@ -41,7 +40,7 @@ def record(reading: Reading, turn: Turn) -> str | None:
     if reading.is_plain or reading.fault:
         return None
     outcome = "casts no vote" if reading.answer is None else "votes for its only candidate"
-    return f"{UNCLEAR}, so agent {turn.agent} {outcome} in round {turn.round}."
+    return f"An answer was not plain, so agent {turn.agent} {outcome} in round {turn.round}."
 
 
 def _may_be_chat(step: Step) -> bool:

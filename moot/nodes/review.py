@@ -18,12 +18,11 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 
 
 async def review(state: DebateState, step: Step) -> Data:
-    threshold = step.settings.review_below
-    confidence = state.get("confidence")
+    threshold, confidence = step.settings.review_below, state["confidence"]
     if threshold is None:
         return {}
     is_sure = (support(state, step) if confidence is None else confidence) >= threshold
-    if is_sure and not (confidence is None and state.get("deferred")):
+    if is_sure and not (confidence is None and state["deferred"]):
         return {}
     if not rounds_of(state):
         step.note("The budget was spent, so the hint was not used and the earlier answer stands.")

@@ -11,7 +11,7 @@ from moot.policies import Seat
 from moot.policies.policy import Move
 from moot.policies.seating import draws, dressed
 from moot.records import Turn
-from moot.runtime.state import Data, DebateState, turns_of
+from moot.runtime.state import Data, DebateState
 from moot.runtime.step import QUEUED, Step
 
 Assign = Callable[[DebateState, Step], Awaitable[list[Seat]]]
@@ -36,7 +36,7 @@ async def first_answer(state: DebateState, step: Step, candidates: list[Turn]) -
 async def assign(seating: Assign, state: DebateState, step: Step) -> Data:
     """Call the wave that the plan asks for, as the method seats it and the budget allows."""
     transcript = step.transcript
-    planned = [Seat(**seat) for seat in state.get("planned", [])]
+    planned = [Seat(**seat) for seat in state["planned"]]
     roster = await seating(state, step)
     wave = dressed(planned or step.policy.next_move(transcript).wave, roster, transcript)
     number = 1 + max((turn.wave for turn in transcript.turns), default=0)
@@ -60,7 +60,7 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
     """Keep one reply of each agent, group the answers, and ask the policy what follows."""
     if not state["turns"] and state["stop_reason"]:
         raise _too_small(state, step)
-    turns = turns_of(state)
+    turns = step.turns
     for agent in sorted({speaker["seat"]["agent"] for speaker in state["seats"]}):
         candidates = [turn for turn in turns if (turn.round, turn.agent) == (step.round, agent)]
         if len(candidates) > 1:
@@ -92,7 +92,7 @@ def _ending(move: Move, turns: list[Turn]) -> tuple[int, int, str | None]:
 
 
 def _too_small(state: DebateState, step: Step) -> BudgetError:
-    if QUEUED in state["notes"]:
+    if "queued" in state["note_codes"].values():
         return BudgetError(f"No agent could reply in time. {QUEUED}")
     return BudgetError(
         f"{state['stop_reason']} is too small for even one reply"

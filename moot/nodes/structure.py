@@ -21,7 +21,7 @@ DIGIT = re.compile(r"\d")
 
 
 async def structure(state: DebateState, step: Step) -> Data | None:
-    if step.brief.schema is None or state.get("tool_calls"):
+    if step.brief.schema is None or state["tool_calls"]:
         return None
     if not step.brief.restates:
         if state["answer"] is None:
@@ -53,9 +53,9 @@ async def _restated(text: str, answer: str | None, schema: OutputSchema, step: S
             return structured
         fault = f"no field is the answer, {answer:.80}."
     if structured is not None:  # The schema may have no place for the answer.
-        step.note(f"{CONTRADICTS}: no field is the answer, {answer:.80}.")
+        step.note(f"{CONTRADICTS}: no field is the answer, {answer:.80}.", "helper")
     elif reply:
-        step.note(f"No reply fitted output_schema, so `structured` is None: {fault}")
+        step.note(f"No reply fitted output_schema, so `structured` is None: {fault}", "helper")
     return structured
 
 

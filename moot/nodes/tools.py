@@ -32,9 +32,12 @@ async def run_tools(
     for call, (kind, whole) in zip(calls, await asyncio.gather(*map(run, calls)), strict=True):
         text = whole[:MAX_TOOL_OUTPUT]
         if kind == "error":
-            step.note(f"The tool {call['name']} failed for agent {turn.agent}: {text[:400]}")
+            step.note(
+                f"The tool {call['name']} failed for agent {turn.agent}: {text[:400]}", "tool"
+            )
         elif text != whole:
-            step.note(f"The output of the tool {call['name']} was cut at {len(text):,} characters.")
+            note = f"The output of the tool {call['name']} was cut at {len(text):,} characters."
+            step.note(note, "tool")
         turn.tool_calls.append({"name": call["name"], "args": call["args"], kind: text})
         status = "error" if kind == "error" else "success"
         messages.append(ToolMessage(text, tool_call_id=call["id"], status=status))

@@ -33,11 +33,10 @@ async def speak(state: DebateState, step: Step) -> Data:
     speaker, speakers = state["speaker"], len(state["seats"])
     seat = Seat(**speaker["seat"])
     turn = open_turn(seat, step.transcript, step.attempt)
-    turn.sample, turn.wave = speaker["sample"], speaker.get("wave", 0)
+    turn.sample, turn.wave = speaker["sample"], speaker["wave"]
     allowance = step.for_agents().shared(speakers, speaker.get("share_of_cost", 1 / speakers))
-    draw = speaker.get("draw", seat.agent)
     try:
-        await take_turn(turn, seat, step.transcript, state, step, draw, allowance)
+        await take_turn(turn, seat, step.transcript, state, step, speaker["draw"], allowance)
     except OverBudgetError as error:
         return {"stop_reason": error.reason}
     return {"turns": [turn.model_dump()]}
@@ -85,7 +84,7 @@ async def take_turn(
     except CallError as error:
         turn.error, turn.unreachable = str(error), isinstance(error, UnreachableError)
         turn.refused = isinstance(error, FilteredError | ContextOverflowError)
-        step.note(f"Agent {turn.agent} abstained in round {turn.round}: {error}")
+        step.note(f"Agent {turn.agent} abstained in round {turn.round}: {error}", "turn")
     else:
         if prompt.variables.get("asks_confidence"):
             text, turn.stated_confidence = split_confidence(reply.text)
@@ -109,7 +108,7 @@ async def _converse(
     for used in range(step.settings.tool_steps + 1):
         must_answer = used == step.settings.tool_steps or step.left_of(allowance).calls < 2
         if must_answer and step.resources.tools:
-            step.note(f"Agent {turn.agent} was told to answer after {used} tool steps.")
+            step.note(f"Agent {turn.agent} was told to answer after {used} tool steps.", "turn")
             exchange.append(HumanMessage(step.resources.prompts.text("tools_spent", **step.task)))
         reply = await step.ask(prompt.template, dict(prompt.variables), then=exchange, **options)
         _charge(turn, reply)
@@ -143,7 +142,8 @@ async def _restate(
     try:
         reply = await step.ask(prompt.template, dict(prompt.variables), then=then, **options)
     except CallError as error:
-        step.note(f"Agent {turn.agent} could not be asked again in round {turn.round}: {error}")
+        note = f"Agent {turn.agent} could not be asked again in round {turn.round}: {error}"
+        step.note(note, "turn")
         return None
     _charge(turn, reply)
     # The last line of a reply that was cut off may lack a digit.
@@ -169,7 +169,7 @@ async def _read(
     turn.cut_off, turn.shortened = reply.cut_off, reply.shortened
     if reply.withheld:
         turn.rejected = reply.withheld
-        step.note(f"A reply cast no vote. {reply.withheld}")
+        step.note(f"A reply cast no vote. {reply.withheld}", "turn")
         return
     turn.text = reply.text
     if _proposes(reply, step):
@@ -186,4 +186,4 @@ async def _read(
     if turn.text and step.resources.check and not turn.unfit:
         turn.rejected = await checked(step.resources.check, turn)
     if turn.rejected:
-        step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}")
+        step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}", "turn")

@@ -16,8 +16,6 @@ from moot.policies.tally import ROUNDING, Tally, count
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
 
-UNMERGEABLE = "The fields that won are not valid together, so the best whole reply stands"
-
 
 def count_fields(
     form: Form, ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]
@@ -52,7 +50,10 @@ class ByFields:
         voters = _voters(vote)
         fields = backing_of(merged, [_value(turn.answer, form) for turn in voters]).voted()
         best = max(range(len(voters)), key=lambda n: sum(n in f.backers for f in fields))
-        return replace(in_favour_of(voters[best], vote), notes=[f"{UNMERGEABLE}. {fault}"])
+        note = (
+            f"The fields that won are not valid together, so the best whole reply stands. {fault}"
+        )
+        return replace(in_favour_of(voters[best], vote), notes=[note], note_code="invalid_merge")
 
     async def _fault(self, vote: Verdict, schema: OutputSchema) -> str | None:
         try:

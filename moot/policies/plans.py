@@ -10,17 +10,6 @@ def whole_rounds(transcript: Transcript) -> list[Seat]:
     return transcript.next_seats()
 
 
-@dataclass(frozen=True)
-class QuorumFirst:
-    """A few agents open the debate, in case they agree."""
-
-    quorum: int
-
-    def __call__(self, transcript: Transcript) -> list[Seat]:
-        seats = transcript.next_seats()
-        return seats if transcript.turns else seats[: self.quorum]
-
-
 Topology = Callable[[list[Seat], int], list[Seat]]
 """Says whom a wave's seats hear, given the number of agents."""
 

@@ -97,9 +97,8 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
         lead = Lead(settings.lead, tally, insists=settings.escalate is not None)
         plan, is_settled = lead.wave, lead.is_held
         reasons += [lead.stop]
-    elif settings.adaptive:
-        plan = plans.QuorumFirst(settings.quorum)
-        reasons += [stops.Quorum(settings.quorum), stops.unanimous]
+    elif settings.stop_if_unanimous:
+        reasons += [stops.unanimous]
     plan = plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
     plan = blaming("plan")(own.plan) if own.plan else plan
 

@@ -27,7 +27,7 @@ def draws(wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transcript) 
     A member is a model with its fixed strategy. So the second model of a team makes the very
     calls that it makes alone, and finds them in the store.
     """
-    if transcript.settings.seeding == "seat":
+    if transcript.settings.seed_by_seat:
         return {seat.agent: seat.agent for seat in wave}
     models = {seat.agent: seat.model for seat in roster}
     models |= {turn.agent: turn.model for turn in transcript.current}

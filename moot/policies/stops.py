@@ -10,17 +10,6 @@ NO_SHORT_ANSWER = "no_short_answer"
 """Why a chat ends at a message such as a greeting, where there is nothing to settle."""
 
 
-@dataclass(frozen=True)
-class Quorum:
-    """The agents who opened the debate agree."""
-
-    quorum: int
-
-    def __call__(self, transcript: Transcript, tally: Verdict) -> str | None:
-        just_opened = transcript.round == 1 and len(transcript.turns) == self.quorum
-        return "quorum" if just_opened and transcript.waiting and transcript.is_unanimous else None
-
-
 def unanimous(transcript: Transcript, tally: Verdict) -> str | None:
     """A whole round agrees, so the later ones are not needed."""
     saves_a_round = not transcript.waiting and not transcript.is_last_round

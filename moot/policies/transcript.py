@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 from moot.forms import Form, form_for
-from moot.records import Aside, Turn, Usage, by_round
+from moot.records import Aside, NoteCode, Turn, Usage, by_round
 from moot.settings import MethodSettings
 
 
@@ -142,6 +142,7 @@ class Verdict:
     stop_reason: str | None = None
     """Replaces the debate's own, as when it was escalated."""
     notes: Sequence[str] = ()
+    note_code: NoteCode = "decision"
     fields: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For an object, each field's `value` and `agreement`."""
     spread: float | None = None

@@ -68,6 +68,8 @@ class Prompts:
         self, folder: Path | None = None, pinned: Mapping[str, str] = {}, extensible: bool = False
     ) -> None:
         self.built_in = {**_built_in(), **pinned}
+        self.unpinned = _built_in().keys() - pinned.keys() if pinned else set()
+        """Moot's templates that did not exist when the run began."""
         self._overrides = _overrides(folder, extensible) if folder else {}
         sources = {**self.built_in, **self._overrides}
         self._environment = _environment(tuple(_wrapped(sources).items()))

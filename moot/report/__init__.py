@@ -10,11 +10,11 @@ def write(folders: list[Path], page: Path) -> None:
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
     from moot.report import breakdown, cmad, comparison, mlc, transcripts, tuning
     from moot.runs.comparison import Comparison
-    from moot.runs.folder import read_run
+    from moot.storage.manifests import read_run
 
     describers = {"tune": tuning.sections, "train cmad": cmad.sections, "train mlc": mlc.sections}
     title = ", ".join(folder.resolve().name for folder in folders)
-    kinds = {folder: read_run(folder)["kind"] for folder in folders}
+    kinds = {folder: read_run(folder).kind for folder in folders}
     training: list[Section] = []
     for kind, sections in describers.items():
         if trained := [folder for folder in kinds if kinds[folder] == kind]:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from moot.files import read_manifest
 from moot.report import plots
 from moot.report.cmad_terms import EXAMPLES, HELD_OUT, STAGES, TAU, TRAINING
 from moot.report.page import Block, Quote, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.runs.statistics import accuracy_interval
+from moot.storage.manifests import read_entries
 
 Data = dict[str, Any]
 Runs = dict[str, Data]
@@ -56,7 +56,7 @@ def sections(folders: Sequence[Path]) -> list[Section]:
 def _read(folder: Path, suffix: str) -> Iterator[tuple[str, Data]]:
     if not (folder / "training.json").exists():
         return
-    run = read_manifest(folder / "training.json")
+    run = read_entries(folder / "training.json")
     for name in run["sweep"]:
         yield from _read(folder / name, suffix)
     if not run["sweep"]:

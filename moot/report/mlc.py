@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from moot.files import read_manifest
 from moot.report import plots
 from moot.report.page import Block, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.runs.gains import Difference, Gain, finding
+from moot.storage.manifests import read_entries
 
 Data = dict[str, Any]
 
@@ -61,7 +61,7 @@ ADVANTAGE = {
 def sections(folders: Sequence[Path]) -> list[Section]:
     names = names_of(folders)
     files = {name: folder / "history.json" for folder, name in names.items()}
-    runs = {name: read_manifest(file) if file.exists() else None for name, file in files.items()}
+    runs = {name: read_entries(file) if file.exists() else None for name, file in files.items()}
     if len(runs) == 1:
         [run] = runs.values()
         return _sections_of(run, "")
@@ -74,7 +74,7 @@ def sections(folders: Sequence[Path]) -> list[Section]:
 
 def _sections_of(run: Data | None, name: str) -> list[Section]:
     history = run["history"] if run else []
-    untrained = run.get("untrained") if run else None
+    untrained = run["untrained"] if run else None
     terms = Terms(TRAINING | GAINS if untrained else TRAINING)
     rewards = [*_rewards(history, untrained), *_gains(history), terms] if history else []
     opening = Section(f"MLC training{name}", _headline(run), rewards, finding=True)

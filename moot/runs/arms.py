@@ -8,7 +8,7 @@ from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 from moot.artifacts.policy import Member
 from moot.errors import InputError
@@ -18,27 +18,16 @@ from moot.graphs.reading import ignored, warnings_for
 from moot.models import Caller
 from moot.records import Problem
 from moot.runs.batch import folder_for, writing
-from moot.runs.beginning import as_begun
 from moot.runs.comparison import Arm, Comparison
 from moot.runs.evaluation import Evaluator, load_problems
-from moot.runs.folder import MANIFEST, Claim, is_a_grid
+from moot.runs.folder import Claim, as_begun
 from moot.runs.labels import Changes, arms_of, settings_of
 from moot.runs.likeness import equipment, members
 from moot.runtime.following import Following
-from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings
+from moot.settings import MOST_AGENTS, CompareSettings, EvalSettings, MethodSettings, Tag, tagged
+from moot.storage.manifests import MANIFEST, ArmRecord, is_a_grid
 
 BASELINE = "self-consistency"
-SHAPING = (
-    *("model", "temperature", "max_tokens", "answer_type", "prompts", "check"),
-    *("labels", "instructions", "reader"),
-)
-"""What an arm's baseline takes over from it."""
-DROPPED = (
-    *("adaptive", "lead", "escalate", "plan", "stop", "vote", "weights", "strategy"),
-    *("budget_calls", "budget_tokens", "budget_seconds", "budget_cost"),
-    *("agents", "rounds", "output_schema", "options"),
-)
-"""What a baseline runs without."""
 
 
 async def compare(data: Any, settings: CompareSettings, shared: Caller | None = None) -> Comparison:
@@ -106,19 +95,15 @@ class _Comparer:
     ) -> None:
         self.problems, self.folder, self.settings, self.caller = problems, folder, settings, caller
         self.cautions = cautions
-        self.listed: dict[str, dict[str, Any]] = {}
+        self.listed: dict[str, ArmRecord] = {}
         # The arms guard their own settings, so a later command may add arms or seeds.
-        sample = settings.model_dump(include={"split", "limit", "data_seed", "seed"})
+        sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
         self.claim = Claim(folder, "compare", settings, problems, only=sample)
         earlier = self.claim.earlier
-        self.earlier = earlier["arms"] if earlier.get("questions") == len(problems) else []
-        self.by_cost = earlier.get("by_cost", not earlier)
-        """Whether to match on cost where it is known. Moot 0.1's comparisons matched on tokens."""
-        self.alike = earlier.get("alike", not earlier)
-        """Whether to match like with like. An older comparison keeps the baselines it paid for."""
+        self.earlier = earlier.arms if earlier and earlier.questions == len(problems) else []
+        self.alike = self.claim.manifest.alike
 
     def check(self, arms: dict[str, Changes], later: Collection[str]) -> list[str]:
-        arms, _ = self._under_preset(arms)
         wholes = {label: settings_of(arms[label], self.settings) for label in arms}
         planned = {label: self._add(label, wholes[label]) for label in arms if label not in later}
         if not later:
@@ -126,7 +111,6 @@ class _Comparer:
         return list(arms | planned)
 
     async def run(self, arms: dict[str, Changes]) -> None:
-        arms, summarised = self._under_preset(arms)
         # Every arm is checked before the first is paid for.
         planned = {
             label: self._add(label, settings_of(arms[label], self.settings)) for label in arms
@@ -135,9 +119,7 @@ class _Comparer:
         for evaluator in itertools.chain(*planned.values()):
             evaluator.record()
         for label in unmatched:
-            self.listed[label]["unmatched"] = True
-        for label in summarised:
-            self.listed[label]["summarised"] = True
+            self.listed[label].unmatched = True
         self._record()
 
         finished = {label: await _run(label, runs) for label, runs in planned.items()}
@@ -150,7 +132,7 @@ class _Comparer:
         asked = {label: runs[0] for label, runs in planned.items()}
         if not self.settings.matched_baselines:
             for label in asked:
-                self.listed[label]["matching_off"] = True
+                self.listed[label].matching_off = True
             return []
         unmatched = [label for label, run in asked.items() if _needs_a_match(run.settings)]
         if not unmatched and all(run.settings.method != BASELINE for run in asked.values()):
@@ -159,39 +141,31 @@ class _Comparer:
         mixed = [label for label, run in asked.items() if self.alike and members(run)]
         return list(dict.fromkeys(unmatched + mixed))
 
-    def _under_preset(self, arms: dict[str, Changes]) -> tuple[dict[str, Changes], list[str]]:
-        labels = self._summarised(arms)
-        return arms | {label: arms[label] | {"history": "summary"} for label in labels}, labels
-
-    def _summarised(self, arms: dict[str, Changes]) -> list[str]:
-        """The arms that an older preset gave the summaries of cmad. They keep them."""
-        begun = {arm["label"] for arm in self.earlier if arm.get("summarised")}
-        return [label for label in arms if label in begun]
-
     async def _match(self, arm: Arm, evaluator: Evaluator, changes: Changes) -> None:
         """Run the arm's baseline and, for a mixed team, a vote of its best member alone."""
         changes = changes | _as_tuned(evaluator)
-        shaping = {key: changes[key] for key in SHAPING if key in changes}
-        shaping |= equipment(evaluator, changes) if self.alike else {}
+        shaping = {key: changes[key] for key in tagged(Tag.REPLY | Tag.SHARED) if key in changes}
+        if self.alike:
+            shaping |= equipment(evaluator, changes)
         entry = self.listed[arm.label]
         if _needs_a_match(evaluator.settings):
             vote = self._vote(shaping, changes)
             note = f" ({arm.label})" if shaping else ""
             baseline = await self._run_matched(arm, vote, await self._probe(vote), note)
-            entry["baseline"], entry["matched_on"] = baseline
+            entry.baseline, entry.matched_on = baseline
         team = members(evaluator) if self.alike else {}
         votes = {name: self._vote(shaping | {"model": [team[name]]}, changes) for name in team}
         probes = {name: await self._probe(vote) for name, vote in votes.items()}
         if marks := {name: probe.runs[0].accuracy or 0 for name, probe in probes.items()}:
             best = max(marks, key=marks.__getitem__)
             note = f" ({best} alone, for {arm.label})" if shaping else f" ({best} alone)"
-            entry["best_member"], _ = await self._run_matched(arm, votes[best], probes[best], note)
-        entry["unmatched"] = False
+            entry.best_member, _ = await self._run_matched(arm, votes[best], probes[best], note)
+        entry.unmatched = False
         self._record()
 
     def _vote(self, shaping: Changes, changes: Changes) -> EvalSettings:
         whole = settings_of({**shaping, "method": BASELINE}, self.settings)
-        kept = {key: value for key, value in whole.given().items() if key not in DROPPED}
+        kept = {key: value for key, value in whole.given().items() if key not in tagged(Tag.EXTRA)}
         return EvalSettings.parse(kept | self._for_objects(changes))
 
     async def _probe(self, vote: EvalSettings) -> Arm:
@@ -203,9 +177,10 @@ class _Comparer:
 
     async def _run_matched(
         self, arm: Arm, vote: EvalSettings, probe: Arm, note: str
-    ) -> tuple[str, str]:
+    ) -> tuple[str, Literal["tokens", "cost"]]:
         """Run a vote at what the arm spends. Returns its label, and what it was matched on."""
-        if self.by_cost and arm.cost and probe.cost:
+        unit: Literal["tokens", "cost"]
+        if self.claim.manifest.by_cost and arm.cost and probe.cost:
             unit, times = "cost", arm.cost / probe.cost
         else:
             unit, times = "tokens", arm.tokens / probe.tokens if probe.tokens else 0
@@ -227,7 +202,7 @@ class _Comparer:
         name = label if re.fullmatch(r"[a-z0-9][a-z0-9@+_-]{0,60}", label) else digest(label)[:12]
         seeds = range(settings.seed, settings.seed + self.settings.repeats)
         paths = [f"{name}/seed-{n}" for n in range(1, len(seeds) + 1)]
-        self.listed[label] = {"label": label, "runs": paths, "added": added}
+        self.listed[label] = ArmRecord(label=label, runs=paths, added=added)
         shared = (self.caller, label, self.cautions)
         return [
             Evaluator(self.problems, self.folder / path, settings.replace(seed=seed), *shared)
@@ -236,11 +211,11 @@ class _Comparer:
 
     def _record(self) -> None:
         """List this command's arms with those of earlier commands, and the baselines in use."""
-        arms = ({arm["label"]: arm for arm in self.earlier} | self.listed).values()
-        in_use = {arm.get(key) for arm in arms for key in ("baseline", "best_member")}
-        listed = [arm for arm in arms if not arm["added"] or arm["label"] in in_use]
-        listed.sort(key=lambda arm: arm["added"])
-        self.claim.record(arms=listed, by_cost=self.by_cost, alike=self.alike)
+        arms = ({arm.label: arm for arm in self.earlier} | self.listed).values()
+        in_use = {label for arm in arms for label in (arm.baseline, arm.best_member)}
+        listed = [arm for arm in arms if not arm.added or arm.label in in_use]
+        self.claim.manifest.arms = sorted(listed, key=lambda arm: arm.added)
+        self.claim.record()
 
 
 def _as_tuned(evaluator: Evaluator) -> Changes:
@@ -257,7 +232,7 @@ def _as_tuned(evaluator: Evaluator) -> Changes:
 
 
 def _needs_a_match(settings: EvalSettings) -> bool:
-    """All do but one call, and the plain vote itself."""
+    """Whether this arm needs a cost-matched baseline. `cot` and the plain vote do not."""
     is_planned = settings.plan or settings.stop or settings.lead
     is_plain = settings.vote in ("majority", "fields") and not is_planned
     is_baseline = settings.method == "cot" or (settings.method == BASELINE and is_plain)

@@ -20,7 +20,7 @@ from typing import Any
 
 from moot.errors import CallError, DebateError, FilteredError, NoServerError, RefusedError, require
 from moot.models import Caller, Ceiling
-from moot.records import Problem
+from moot.records import FORMAT_VERSION, Problem
 from moot.runs.folder import locked
 from moot.runs.log import LOG, Row, compact, had_fault, read_rows
 from moot.runs.progress import progress_bar
@@ -105,6 +105,7 @@ async def work_through(
             row = {"index": index, **{field: getattr(problem, field) for field in SHOWN_FIELDS}}
             row |= {field: value for field in IF_ANY if (value := getattr(problem, field))}
             row |= {"answer": None, "correct": None, "error": None}
+            row["format_version"] = FORMAT_VERSION
             try:
                 row |= await work(problem)
             except NoServerError:

@@ -1,14 +1,15 @@
 """Where a comparison sets like against unlike, in plain words, from what its runs recorded."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
-from moot.graphs.reading import WHOLE_REPLIES, most_models
+from moot.graphs.method import built_in
+from moot.graphs.reading import most_models
 from moot.records import Usage
-from moot.runs.folder import read_run
 from moot.runs.results import Evaluation
+from moot.storage.manifests import RunManifest, read_run
 
-Runs = dict[str, dict[str, Any]]
+Runs = dict[str, RunManifest]
 """Each arm's manifest, by its label."""
 
 
@@ -40,7 +41,7 @@ def caveats(arms: Sequence[Arm]) -> list[str]:
 
 
 def _extras(arm: Arm, baseline: Arm, runs: Runs) -> Iterator[str]:
-    ours, theirs = (runs[each.label]["fingerprints"] for each in (arm, baseline))
+    ours, theirs = (runs[each.label].fingerprints for each in (arm, baseline))
     if tools := [tool for tool in ours["tools"] if tool not in theirs["tools"]]:
         yield f"tools ({', '.join(tools)})"
     if "policy" in ours["trained"]:  # It is matched with its strongest member on purpose.
@@ -55,13 +56,13 @@ def _extras(arm: Arm, baseline: Arm, runs: Runs) -> Iterator[str]:
 def _unequal(runs: Runs) -> Iterator[str]:
     """With no baselines, the verdict sets the arms against each other."""
     for key, what in (("tools", "tools"), ("trained", "trained parts")):
-        having = [label for label, run in runs.items() if run["fingerprints"][key]]
+        having = [label for label, run in runs.items() if run.fingerprints[key]]
         if 0 < len(having) < len(runs):
             yield f"Only {', '.join(having)} had {what}, so a gap may not be the method's doing."
 
 
-def _is_mixed(run: dict[str, Any]) -> bool:
-    method, prints = run["settings"]["method"], run["fingerprints"]
+def _is_mixed(run: RunManifest) -> bool:
+    method, prints = run.settings["method"], run.fingerprints
     seated = prints["model"][: most_models(method)]
     return len(set(seated)) > 1 and "policy" not in prints["trained"]
 
@@ -69,22 +70,16 @@ def _is_mixed(run: dict[str, Any]) -> bool:
 def _uneven_preset(arms: Sequence[Arm], runs: Runs) -> Iterator[str]:
     summarised, whole = [], []
     for arm in arms:
-        settings, by_preset = runs[arm.label]["settings"], runs[arm.label].get("by_preset", ())
-        is_on = settings.get("summarise") and "summarise" not in by_preset
-        is_asked_for = is_on or settings["history"] == "summary"
-        left_to_preset = settings.get("preset") == "paper" and not is_asked_for
-        if not (left_to_preset and settings["method"] in WHOLE_REPLIES):
+        run = runs[arm.label]
+        method = built_in(run.settings["method"])
+        if not (method and "summarise" in method.settings and run.settings["preset"] == "paper"):
             continue
-        if settings["method"] != "cmad":
-            whole.append(arm.label)
-        elif any(aside["kind"] == "summary" for aside in _asides(arm)):
+        if "summarise" in run.by_preset and run.settings["summarise"]:
             summarised.append(arm.label)
+        elif method.name != "cmad" and not run.settings.get("summarise"):
+            whole.append(arm.label)
     if summarised and whole:
         yield (
             f"The preset summarised the rounds of {', '.join(summarised)}, while "
             f"{', '.join(whole)} read replies whole. Set `summarise` to treat them alike."
         )
-
-
-def _asides(arm: Arm) -> Iterator[dict[str, Any]]:
-    return (aside for row in arm.runs[0].rows() for aside in row.get("asides", ()))

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 from moot.errors import InputError, unknown
 from moot.files import digest, with_receipt, write_lines
 from moot.models.keeping import Call
-from moot.runs.folder import read_run
 from moot.runs.kept_calls import KEPT, last_calls, place_of
 from moot.runs.log import LOG, Row, read_rows
+from moot.storage.manifests import read_run
 
 Winning = Literal["vote", "gold"]
 MEANINGS = {"vote": "gave the answer that won the vote", "gold": "were graded right"}
@@ -47,7 +47,7 @@ class ChatExport(BaseModel):
     def omissions(self) -> list[str]:
         lines = [f"Left out, {why}: {count:,}." for why, count in self.left_out.items()]
         failed = f"Debates that ended in an error, and have no replies: {self.failed_debates:,}."
-        return lines + [failed] * bool(self.failed_debates)
+        return [*lines, failed] if self.failed_debates else lines
 
 
 def export(folder: Path, path: Path, winning: Winning, first_round: bool) -> ChatExport:
@@ -69,7 +69,7 @@ def require_kept(folder: Path) -> None:
         "Run its command again with --keep-prompts (keep_prompts=True), which takes them from "
         "its store of calls and pays for no finished debate."
     )
-    if "replayed" in read_run(folder):
+    if read_run(folder).replayed is not None:
         remedy = "A replay has them only if its run kept them, and it left every turn in its seat."
     raise InputError(f"{folder} kept no prompts. {remedy}")
 
@@ -82,7 +82,7 @@ def as_chat(prompt: list[dict[str, Any]], reply: str) -> dict[str, Any]:
 
 def _chats(folder: Path, found: ChatExport, first_round: bool) -> Iterator[dict[str, Any]]:
     """Counts into `found`. Raises if there are none, so that no file is replaced by nothing."""
-    by_count = read_run(folder)["settings"].get("vote") == "majority"
+    by_count = read_run(folder).settings.get("vote") == "majority"
     seen: set[str] = set()
     left_out: Counter[str] = Counter()
     for row in read_rows(folder):

@@ -12,8 +12,8 @@ from moot.files import digest, inside
 from moot.records import Usage
 from moot.runs import statistics, verdicts
 from moot.runs.caveats import caveats
-from moot.runs.folder import read_run
 from moot.runs.results import Evaluation, Exportable, Unit
+from moot.storage.manifests import read_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,7 +121,9 @@ class Comparison(Exportable):
         found = [(folder, _arms_in(folder)) for folder in dict.fromkeys(folders)]
         labels = [arm.label for _, arms in found for arm in arms]
         names = {folder.name for folder, _ in found}
-        for folder, arms in found if len(set(labels)) < len(labels) else ():
+        if len(set(labels)) == len(labels):
+            return cls.of([arm for _, arms in found for arm in arms])._qualified()
+        for folder, arms in found:  # Labels clash, so each is prefixed with its folder.
             prefix = folder.name if len(names) == len(found) else str(folder)
             for arm in arms:
                 says_it_all = len(arms) == 1 and arm.label in folder.name
@@ -207,7 +209,7 @@ class Comparison(Exportable):
 
 
 def open_runs(folder: Path, *others: Path) -> Evaluation | Comparison:
-    if not others and read_run(folder)["kind"] == "eval":
+    if not others and read_run(folder).kind == "eval":
         return Evaluation.open(folder)
     return Comparison.open(folder, *others)
 
@@ -219,13 +221,13 @@ def question_key(row: Mapping[str, object]) -> str:
 
 def _arms_in(folder: Path) -> list[Arm]:
     run = read_run(folder)
-    if run["kind"] == "eval":
-        return [Arm(label=run["label"], runs=[Evaluation.open(folder)])]
-    if run["kind"] != "compare" or not run["arms"]:
+    if run.kind == "eval":
+        return [Arm(label=run.label, runs=[Evaluation.open(folder)])]
+    if run.kind != "compare" or not run.arms:
         raise InputError(f"{folder} holds no evaluation or comparison.")
     return [
-        Arm(**{**arm, "runs": [Evaluation.open(inside(folder, path)) for path in arm["runs"]]})
-        for arm in run["arms"]
+        Arm(**dict(arm) | {"runs": [Evaluation.open(inside(folder, path)) for path in arm.runs]})
+        for arm in run.arms
     ]
 
 

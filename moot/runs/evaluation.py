@@ -11,7 +11,7 @@ from moot.data import load
 from moot.errors import InputError
 from moot.graphs import Graph, compile_graph, find_method, method_name
 from moot.graphs.loop import DebateGraph
-from moot.graphs.reading import ignored, warnings_for
+from moot.graphs.reading import ignored, unsent_templates, warnings_for
 from moot.graphs.running import input_of, refuse_review, result_of
 from moot.models import Caller
 from moot.nodes.intake import read_task
@@ -19,9 +19,8 @@ from moot.plugins import load_part
 from moot.records import Problem, Result
 from moot.runs import kept_calls
 from moot.runs.batch import Work, folder_for, work_through, writing
-from moot.runs.beginning import as_begun
-from moot.runs.folder import Claim
-from moot.runs.grading import check_golds, grade, reader_fingerprint
+from moot.runs.folder import Claim, Fingerprints, as_begun
+from moot.runs.grading import READER_VERSION, check_golds, grade
 from moot.runs.log import Row
 from moot.runs.replay.folders import regrade
 from moot.runs.results import Evaluation
@@ -31,12 +30,12 @@ from moot.settings import (
     EvalSettings,
     ReplaySettings,
     RunSettings,
+    Tag,
     TrainingSettings,
     TuneSettings,
     is_own,
+    tagged,
 )
-
-LOADING = {"split", "limit", "data_seed", "data_dir", "columns", "gold_format"}
 
 
 async def evaluate(data: Any, settings: EvalSettings) -> Evaluation:
@@ -62,15 +61,27 @@ def load_problems(
     """Every question is checked here, before any call is paid for."""
     refuse_review(settings)
     for_fitting = isinstance(settings, TrainingSettings | TuneSettings)
-    problems = load(
-        data, warn=warn, for_fitting=for_fitting, **settings.model_dump(include=LOADING)
-    )
+    loading = settings.model_dump(include=set(tagged(Tag.DATA | Tag.SAMPLE)))
+    problems = load(data, warn=warn, for_fitting=for_fitting, **loading)
     for problem in problems:
         try:
             read_task(input_of(problem), settings.answer_type)
         except InputError as error:
             raise InputError(f"Question {problem.id}: {error}") from None
     return problems
+
+
+def fingerprinted(resources: Resources) -> Fingerprints:
+    """What a resumed run must still have, of its models, prompts and tools."""
+    conditions: dict[str, Any] = {}
+    for tool in resources.tools:
+        conditions[f"the description of {tool.name}"] = tool.description
+        conditions[f"the signature of {tool.name}"] = list(tool.args)
+    for name, model in resources.models.items():
+        if resources.settings.budget_cost and model.settings.price:
+            conditions[f"the price of {name}"] = model.settings.price.model_dump()
+    unsent = unsent_templates(resources.settings) - resources.prompts.included
+    return Fingerprints(resources.fingerprints(), conditions, unsent)
 
 
 class Evaluator:
@@ -97,33 +108,28 @@ class Evaluator:
         self._debate = partial(_debate, graph, self.settings)
         self._work = _examiner(graph, resources, self.settings)
         cautions = [*cautions, *self._cautions(needs_golds=not quiet)]
-        for caution in () if quiet else cautions:
-            warnings.warn(caution, stacklevel=1)
+        if not quiet:
+            for caution in cautions:
+                warnings.warn(caution, stacklevel=1)
         cautions += resources.cautions
-        self._claim = Claim(folder, "eval", self.settings, problems, resources)
+        self._claim = Claim(folder, "eval", self.settings, problems, fingerprinted(resources))
+        self.manifest = manifest = self._claim.manifest
+        manifest.label, manifest.warnings = label, cautions
         prices = {name: model.settings.price for name, model in resources.models.items()}
-        self._facts: dict[str, Any] = {
-            "label": label,
-            "prices": {name: price.model_dump() for name, price in prices.items() if price},
-            "warnings": cautions,
-            "reader": self._claim.earlier.get("reader"),
-        }
-        self.shape: dict[str, int] = {}
-        """The agents and rounds, as the method fixes them."""
+        manifest.prices = {name: price for name, price in prices.items() if price}
         if isinstance(graph.builder, DebateGraph):
             in_force = {"rounds": settings.rounds} | graph.builder.in_force()
-            self.shape = self._facts["shape"] = {key: in_force[key] for key in ("agents", "rounds")}
+            manifest.shape = {key: in_force[key] for key in ("agents", "rounds")}
         if isinstance(resources, Following):  # A replay has no other way to know the policy.
-            self._facts["tuned"] = resources.policy.manifest.model_dump(
-                mode="json", exclude={"fingerprints"}
-            )
+            policy = resources.policy.manifest
+            manifest.tuned = policy.model_dump(mode="json", exclude={"fingerprints"})
 
     @property
     def is_begun(self) -> bool:
-        return bool(self._claim.earlier)
+        return self._claim.earlier is not None
 
     def record(self) -> None:
-        self._claim.record(**self._facts)
+        self._claim.record()
 
     async def run(self) -> Evaluation:
         self.record()
@@ -142,13 +148,13 @@ class Evaluator:
             if settings.keep_prompts:
                 await kept_calls.recover(self.folder, self.problems, self._debate, self.resources)
                 gaps = kept_calls.gaps(self.folder)
-                self._facts["warnings"] += [f"{self.label}: {gap}" for gap in gaps]
+                self.manifest.warnings += [f"{self.label}: {gap}" for gap in gaps]
         finally:
             self.record()
         return Evaluation.open(self.folder)
 
     async def _regrade_if_read_otherwise(self) -> None:
-        if self._claim.earlier and self._facts["reader"] != reader_fingerprint():
+        if self._claim.earlier and self.manifest.reader != READER_VERSION:
             own = {"vote": self.settings.vote} if is_own(self.settings.vote) else {}
             own |= {"reader": self.settings.reader} if self.settings.reader else {}
             as_before = ReplaySettings.parse({"grader": self.settings.grader, **own})
@@ -159,8 +165,8 @@ class Evaluator:
                     f"stored replies were read again. That changed {changed} of its results."
                 )
                 warnings.warn(caution, stacklevel=1)
-                self._facts["warnings"].append(caution)
-        self._facts["reader"] = reader_fingerprint()
+                self.manifest.warnings.append(caution)
+        self.manifest.reader = READER_VERSION
         self.record()
 
     def _cautions(self, needs_golds: bool) -> list[str]:

@@ -1,40 +1,43 @@
-"""A run's folder: one writer at a time, and no resuming under other settings."""
+"""Resuming a run: one writer at a time, the defaults that it began with, and no other settings."""
 
 import errno
 import json
+import shutil
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from moot.errors import InputError, MootError
-from moot.files import read_manifest, write_manifest
-from moot.graphs.reading import unsent_templates
+from moot.files import digest
 from moot.plugins import describe_function
+from moot.prompts import Prompts
 from moot.records import Problem
-from moot.runs.beginning import Beginning, defaults_of, in_todays_words, keep_beginning
-from moot.runs.bindings import bindings_of, is_only_code
-from moot.runs.fingerprints import data_fingerprint, first_release_readings
-from moot.runs.in_force import conditions, unrecorded, with_one_summary_setting
 from moot.runs.log import LOG, read_rows
-from moot.runs.trees import Tree, differences, without_state
-from moot.runtime.resources import Resources
-from moot.settings import UNFINGERPRINTED, RunSettings
+from moot.settings import GridSettings, RunSettings, Settings, Tag, tagged
+from moot.settings.debate import PAPER
+from moot.storage import migrations
+from moot.storage.functions import Digests, digests_of
+from moot.storage.manifests import (
+    BEGINNING,
+    MANIFEST,
+    Beginning,
+    RunManifest,
+    read_run,
+    write_manifest,
+)
 
-MANIFEST = "run.json"
-TABLES = "tables"
-"""Where a grid, which has no manifest of its own, lists its cells."""
-SAMPLING = ("split", "limit", "data_seed")
 PACKAGES = ("moot", "langgraph", "langchain-core", "math-verify", "torch", "transformers", "trl")
 OUT_OF_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
-LOST_PASSAGES = "Moot 0.1 began it, and showed no model the passages that this data holds"
-READ_OTHERWISE = "the data changed, or Moot 0.1, which began it, read other rows or columns from it"
-MISREAD = {LOST_PASSAGES, READ_OTHERWISE}
+KEPT_ON_RESUME = {"functions", "reader", "by_cost", "alike", "has_baseline"}
+"""The fields of a manifest that say how the run began."""
+
+S = TypeVar("S", bound=Settings)
 
 
 @contextmanager
@@ -61,6 +64,17 @@ def locked(folder: Path) -> Iterator[None]:
         ) from None
 
 
+@dataclass(frozen=True)
+class Fingerprints:
+    """What a run's results depend on, besides its settings and its data."""
+
+    parts: Mapping[str, Any] = field(default_factory=dict)
+    """The models, prompts, tools and trained parts, each by its content."""
+    conditions: Mapping[str, Any] = field(default_factory=dict)
+    unsent_templates: Collection[str] = ()
+    """These may be edited, since the run never sends them."""
+
+
 class Claim:
     """A folder for a run. Making one checks that the folder holds no other run.
 
@@ -74,119 +88,126 @@ class Claim:
         kind: str,
         settings: RunSettings,
         problems: Sequence[Problem],
-        resources: Resources | None = None,
+        fingerprints: Fingerprints | None = None,
         *,
         only: Mapping[str, Any] | None = None,
         free: Collection[str] = (),
     ) -> None:
-        self.folder, self._settings = folder, settings
-        fingerprints = resources.fingerprints() if resources else {}
+        self.folder, self._settings, self._problems = folder, settings, problems
+        self._fingerprints = fingerprints = fingerprints or Fingerprints()
         content = {
             "settings": recorded(settings) if only is None else only,
-            "fingerprints": {**fingerprints, "data": data_fingerprint(problems)},
+            "fingerprints": {**fingerprints.parts, "data": data_fingerprint(problems)},
             "by_preset": list(settings.by_preset()),
-            "conditions": conditions(resources) if resources else {},
+            "conditions": fingerprints.conditions,
         }
-        self._manifest: dict[str, Any] = {
-            "kind": kind,
-            **json.loads(json.dumps(content, default=repr)),
-            "questions": len(problems),
-            "packages": _packages(),
-            "bindings": {},
-        }
-        self.earlier = read_run(folder) if holds_work(folder) else {}
+        self.earlier = read_run(folder) if holds_work(folder) else None
         """The manifest of the run that is being resumed, if one is."""
         if self.earlier:
-            unsent = unsent_templates(settings) - resources.prompts.included if resources else ()
-            if changes := self._changes(problems, free, unsent):
-                can_resume = MISREAD.isdisjoint(changes)
-                way = "Use the earlier settings to resume it, or choose" if can_resume else "Choose"
-                raise InputError(
-                    f"{folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
-                    f"{way} another --out, with --cache set to this run's store of calls "
-                    f"({settings.cache or folder}), so that no call is paid for twice."
-                )
-            self._manifest["bindings"] = self.earlier.get("bindings", {})
+            content |= self.earlier.model_dump(include=KEPT_ON_RESUME)
+        content = json.loads(json.dumps(content, default=repr))
+        self.manifest = RunManifest(
+            kind=kind, questions=len(problems), packages=_packages(), **content
+        )
+        if self.earlier:
+            self._refuse_another_run(self.earlier, free)
 
-    def record(self, **facts: Any) -> None:
-        """Write the manifest, with facts that may change between resumptions.
+    def record(self) -> None:
+        """Write the manifest. Call this again after the work.
 
-        Call it again after the work: a function that fills a list of its own is the same function.
+        What a function of the user's has changed meanwhile is its own state, such as a counter,
+        and is not compared on resume.
         """
-        known = self._manifest["bindings"]
-        for name, tree in self._bindings().items():
-            known[name] = without_state(known.get(name, tree), tree)
-        keep_beginning(self.folder, self._settings)
-        write_manifest(self.folder / MANIFEST, {**self._manifest, **facts})
+        known = self.manifest.functions
+        for name, now in self._functions().items():
+            before = known.get(name, now)
+            known[name] = {key: was for key, was in before.items() if now.get(key) == was}
+        if not (self.folder / MANIFEST).exists():
+            prompts = Prompts(pinned=self._settings.pinned_prompts).built_in
+            defaults = defaults_of(type(self._settings))
+            beginning = Beginning(defaults=defaults, prompts=prompts, paper=PAPER)
+            write_manifest(self.folder / BEGINNING, beginning.model_dump())
+        self.manifest.write(self.folder)
 
-    def _changes(
-        self, problems: Sequence[Problem], free: Collection[str], unsent: Collection[str]
-    ) -> list[str]:
-        if self.earlier["kind"] != self._manifest["kind"]:
-            return [f"`moot {self.earlier['kind']}` made it"]
-        if "replayed" in self.earlier:
-            return ["`moot replay` made it"]
-        now, prints_now = self._manifest["settings"], self._manifest["fingerprints"]
-        # A setting that the run did not record had the value that was then in force.
-        then = defaults_of(type(self._settings)) | Beginning.of(self.folder).defaults
-        old = {name: then.get(name) for name in now} | self.earlier["settings"]
-        old |= {name: now[name] for name in free}
-        old, now = (with_one_summary_setting(in_todays_words(each)) for each in (old, now))
-        if "by_preset" not in self.earlier:
-            old |= unrecorded(self.folder, old, now, self._settings)
-        prints = dict(self.earlier["fingerprints"])
-        extends = data_fingerprint(problems[: self.earlier["questions"]]) == prints["data"]
-        is_old = "bindings" not in self.earlier
-        is_misread = is_old and not extends and self._was_read_from(problems, now.get("limit"))
-        if self._manifest["kind"] in ("eval", "compare"):
-            if (extends or is_misread) and _grew(old, now):
-                old["limit"], prints["data"] = now["limit"], prints_now["data"]
-            elif is_misread:
-                prints["data"] = prints_now["data"]
-        if any(old.get(key) != now.get(key) for key in SAMPLING):
-            prints["data"] = prints_now["data"]  # Another sample, of the same data.
-        changes = [*_differences(old, now), *_differences(prints, prints_now)]
-        held, holds = self.earlier.get("conditions", {}), self._manifest["conditions"]
-        changes += [
-            _change(key, held[key], holds[key])
-            for key in held
-            if holds.get(key, held[key]) != held[key]
-        ]
-        if is_old and "the data changed" in changes:
-            bare = [replace(problem, documents=()) for problem in problems]
-            lost = bare != list(problems) and self._was_read_from(bare, now.get("limit"))
-            changes[changes.index("the data changed")] = LOST_PASSAGES if lost else READ_OTHERWISE
-        prompts, prompts_now = prints.get("prompts", {}), prints_now.get("prompts", {})
-        edited = (name for name in prompts if prompts[name] != prompts_now.get(name))
-        changes += [f"the prompt {name} changed" for name in edited if name not in unsent]
-        return changes or list(self._other_arguments())
+    def _refuse_another_run(self, earlier: RunManifest, free: Collection[str]) -> None:
+        misread = None
+        if earlier.kind != self.manifest.kind:
+            changes = [f"`moot {earlier.kind}` made it"]
+        elif earlier.replayed is not None:
+            changes = ["`moot replay` made it"]
+        else:
+            old, now = self._settings_then(earlier, free), self.manifest.settings
+            has_grown = earlier.kind in ("eval", "compare") and _grew(old, now)
+            is_same_data = self._is_same_data(earlier, has_grown)
+            if is_same_data and has_grown:
+                old["limit"] = now["limit"]
+            changes = list(_differences(old, now))
+            # Another sample has other questions, so that alone is reported.
+            if not is_same_data and all(old.get(k) == now.get(k) for k in tagged(Tag.SAMPLE)):
+                bare = [replace(problem, documents=()) for problem in self._problems]
+                misread = migrations.why_data_differs(earlier.loader, self._was_read(earlier, bare))
+                changes.append(misread or "the data changed")
+            changes += self._other_parts(earlier)
+            changes = changes or list(self._other_functions(earlier))
+        if changes:
+            way = "Choose" if misread else "Use the earlier settings to resume it, or choose"
+            raise InputError(
+                f"{self.folder} holds a different run: {'; '.join(changes)}. Nothing was changed. "
+                f"{way} another --out, with --cache set to this run's store of calls "
+                f"({self._settings.cache or self.folder}), so that no call is paid for twice."
+            )
 
-    def _was_read_from(self, problems: Sequence[Problem], limit: int | None) -> bool:
-        """Whether Moot 0.1's loader would have made the earlier run's questions of these."""
-        count = self.earlier["questions"] if limit else None
-        readings = first_release_readings(problems, self.folder)
-        then = self.earlier["fingerprints"]["data"]
-        return any(data_fingerprint(reading[:count]) == then for reading in readings)
+    def _settings_then(self, earlier: RunManifest, free: Collection[str]) -> dict[str, Any]:
+        """A setting that the run did not record had the default of its day."""
+        now = self.manifest.settings
+        defaults = defaults_of(type(self._settings)) | Beginning.of(self.folder).defaults
+        old = {name: defaults.get(name) for name in now} | earlier.settings
+        return old | {name: now[name] for name in (*free, *earlier.unrecorded)}
 
-    def _other_arguments(self) -> Iterator[str]:
-        for name, tree in self._bindings().items():
-            if "bindings" in self.earlier:
-                if changed := set(differences(self.earlier["bindings"].get(name), tree)):
-                    which = ", ".join(sorted(changed - {""}))
-                    yield f"the {name} has other arguments or code than before" + (
-                        f" ({which:.100})" if which else ""
-                    )
-            elif not is_only_code(tree):
+    def _is_same_data(self, earlier: RunManifest, has_grown: bool) -> bool:
+        if self.manifest.kind not in ("eval", "compare"):
+            return bool(earlier.fingerprints["data"] == self.manifest.fingerprints["data"])
+        asked = self._problems[: earlier.questions] if has_grown else self._problems
+        is_same = data_fingerprint(asked) == earlier.fingerprints["data"]
+        return is_same or self._was_read(earlier, self._problems)
+
+    def _was_read(self, earlier: RunManifest, problems: Sequence[Problem]) -> bool:
+        """Whether the run's own loader would have made its questions of these."""
+        count = earlier.questions if self._settings.limit else None
+        readings = migrations.earlier_readings(earlier.loader, problems, self.folder)
+        return any(
+            data_fingerprint(one[:count]) == earlier.fingerprints["data"] for one in readings
+        )
+
+    def _other_parts(self, earlier: RunManifest) -> Iterator[str]:
+        apart = {"data": None, "prompts": None}
+        yield from _differences(earlier.fingerprints | apart, self.manifest.fingerprints | apart)
+        for name, before in earlier.conditions.items():
+            if (now := self.manifest.conditions.get(name, before)) != before:
+                yield _change(name, before, now)
+        prompts = self.manifest.fingerprints.get("prompts", {})
+        for name, before in earlier.fingerprints.get("prompts", {}).items():
+            if before != prompts.get(name) and name not in self._fingerprints.unsent_templates:
+                yield f"the prompt {name} changed"
+
+    def _other_functions(self, earlier: RunManifest) -> Iterator[str]:
+        for name, now in self._functions().items():
+            before = earlier.functions.get(name, dict.fromkeys(now.keys() - {"(source)"}))
+            if changed := sorted(key for key, was in before.items() if was and was != now.get(key)):
+                which = ", ".join(changed)
+                yield f"the {name} has other arguments or code than before ({which:.100})"
+            elif unknown := sorted(key for key, was in before.items() if was is None):
                 warnings.warn(
-                    f"{self.folder} does not record the arguments that its {name} had, so "
-                    "they are taken to be the same.",
+                    f"Moot cannot compare what the {name} holds ({', '.join(unknown):.100}) with "
+                    f"what it held when {self.folder} began, and takes it to be the same.",
                     stacklevel=1,
                 )
 
-    def _bindings(self) -> dict[str, Tree]:
-        recorded = self._manifest["settings"]
-        functions = {name: value for name, value in self._settings if callable(value)}
-        return {name: bindings_of(f) for name, f in functions.items() if name in recorded}
+    def _functions(self) -> dict[str, Digests]:
+        recorded = (
+            (name, value) for name, value in self._settings if name in self.manifest.settings
+        )
+        return {name: digests_of(value) for name, value in recorded if callable(value)}
 
 
 def holds_work(folder: Path) -> bool:
@@ -199,33 +220,9 @@ def holds_work(folder: Path) -> bool:
     return any(not row["error"] for log in folder.rglob(LOG) for row in read_rows(log.parent))
 
 
-def read_run(folder: Path) -> dict[str, Any]:
-    if not (folder / MANIFEST).is_file():
-        if is_a_grid(folder):
-            raise InputError(_of_a_grid(folder))
-        raise InputError(f"{folder} is not a run's folder: it has no {MANIFEST}.")
-    return read_manifest(folder / MANIFEST)
-
-
-def is_a_grid(folder: Path) -> bool:
-    with suppress(InputError):  # A folder of data may have tables of its own.
-        return any("cells" in read_manifest(path) for path in (folder / TABLES).glob("*.json"))
-    return False
-
-
-def _of_a_grid(folder: Path) -> str:
-    runs = {path.parent for path in folder.rglob(MANIFEST)}
-    cells = sorted(str(run) for run in runs if runs.isdisjoint(run.parents))
-    listing = f", such as: {', '.join(cells[:4])}" if cells else ", once it has one"
-    return (
-        f"{folder} is a grid, whose table `moot grid {folder}` prints and moot.grid(folder) "
-        f"opens. Here, give the folder of one of its comparisons or trainings{listing}."
-    )
-
-
-def recorded(settings: RunSettings) -> dict[str, Any]:
+def recorded(settings: Settings) -> dict[str, Any]:
     """The settings that results depend on, as plain data. No address or key is among them."""
-    values = {name: value for name, value in settings if name not in UNFINGERPRINTED}
+    values = {name: value for name, value in settings if name not in tagged(Tag.UNRECORDED)}
     values |= settings.by_preset()
     for name, value in values.items():
         if callable(value) or (isinstance(value, str) and ".py:" in value):
@@ -233,20 +230,72 @@ def recorded(settings: RunSettings) -> dict[str, Any]:
     return values
 
 
+def data_fingerprint(problems: Sequence[Problem]) -> str:
+    def content(problem: Problem) -> dict[str, Any]:
+        fields = asdict(problem)
+        del fields["metadata"]  # It cannot change a grade.
+        if not problem.also_right:
+            del fields["also_right"]
+        return fields
+
+    return digest([digest(content(problem)) for problem in problems])
+
+
+def defaults_of(kind: type[Settings]) -> dict[str, Any]:
+    fields = kind.model_fields.items()
+    unrecorded = set(tagged(Tag.UNRECORDED)) - {"model"}
+    defaults = {n: f.default for n, f in fields if n not in unrecorded and not f.is_required()}
+    return dict(json.loads(json.dumps(defaults)))
+
+
+def as_begun(settings: S, folder: Path) -> S:
+    """The settings, with the defaults and prompts that the folder's run began with."""
+    if not (folder / MANIFEST).exists():
+        return settings
+    run = read_run(folder).settings
+    internal = {name: run[name] for name in tagged(Tag.INTERNAL) if name in run}
+    settings = migrations.for_resuming(settings, run).replace(**internal)
+    return _under(Beginning.of(folder), settings)
+
+
+def as_grid_began(settings: GridSettings, folder: Path) -> GridSettings:
+    """A grid's new cells run as its first did, or its table would average unlike runs."""
+    first = min(folder.rglob(BEGINNING), key=lambda path: path.stat().st_mtime, default=None)
+    if first is None:
+        return settings
+    if not (folder / BEGINNING).exists():
+        shutil.copy(first, folder / BEGINNING)
+    beginning = Beginning.of(folder)
+    if not (settings.arms or settings.methods):  # There, a method would replace the usual rows.
+        del beginning.defaults["method"]
+    return _under(beginning, settings)
+
+
+def _under(beginning: Beginning, settings: S) -> S:
+    then = beginning.defaults | settings.unless_given(**beginning.paper)
+    today = defaults_of(type(settings)) | settings.unless_given(**PAPER)
+    changed = {
+        name: value
+        for name, value in then.items()
+        if today.get(name, value) != value and name not in settings.model_fields_set
+    }
+    if type(settings).model_fields["method"].annotation is not Any:  # A trainer has only one.
+        changed.pop("method", None)
+    if settings.team or (settings.policy and not getattr(settings, "methods", None)):
+        changed.pop("model", None)  # These name their own.
+    return settings.replace(**changed, pinned_prompts=beginning.prompts)
+
+
 def _grew(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    return 0 < (old["limit"] or 0) < (new["limit"] or 0)
+    return 0 < (old.get("limit") or 0) < (new.get("limit") or 0)
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
     for key in dict.fromkeys([*old, *new]):
         before, now = old.get(key), new.get(key)
-        if before == now or key == "prompts":
-            continue
         if isinstance(before, dict) and isinstance(now, dict):
             yield from _differences(before, now)
-        elif key == "data":
-            yield "the data changed"
-        else:
+        elif before != now:
             yield _change(key, before, now)
 
 

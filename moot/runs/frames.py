@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from moot.runs.kept_calls import KEPT, last_calls, place_of
+from moot.settings import Tag, tagged
+from moot.storage.manifests import RunManifest
 
 Record = dict[str, Any]
 
@@ -13,7 +15,7 @@ COLUMNS = (
     *("agreement", "stop_reason", "reply"),
 )
 SPENT = ("calls", "input_tokens", "output_tokens")
-NEWER_COLUMNS = ("backing", "confidence", "deferred", "cost")
+OF_THE_VERDICT = ("backing", "confidence", "deferred", "cost")
 OF_A_TURN = (
     *("round", "agent", "sample", "chosen", "escalated", "model", "role", "strategy"),
     *("text", "answer", "correct", "stated_confidence", "cut_off", "rejected", "error", *SPENT),
@@ -36,7 +38,7 @@ TYPES = {
 def of_question(row: Mapping[str, Any]) -> Record:
     record = {column: row.get(column) for column in COLUMNS}
     record |= {column: row.get("usage", {}).get(column) for column in SPENT}
-    record |= {column: row.get(column) for column in NEWER_COLUMNS}
+    record |= {column: row.get(column) for column in OF_THE_VERDICT}
     return _with_the_datas_own(record, row)
 
 
@@ -56,13 +58,14 @@ def of_calls(row: Mapping[str, Any], settings: Record) -> list[Record]:
     return _in_context(calls, row, settings)
 
 
-def of_settings(run: Mapping[str, Any]) -> Record:
+def of_settings(run: RunManifest) -> Record:
     """The recorded settings, with the agents and rounds in force. Lists and tables become JSON."""
-    bound = {key: run["fingerprints"][key] for key in ("model", "tools")}
-    settings = run["settings"] | run.get("shape", {}) | bound
+    bound = {key: run.fingerprints[key] for key in ("model", "tools")}
+    settings = run.settings | run.shape | bound
     return {
         f"setting_{name}": json.dumps(value) if isinstance(value, list | dict) else value
         for name, value in settings.items()
+        if name not in tagged(Tag.INTERNAL)
     }
 
 

@@ -6,14 +6,9 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from moot import answers, forms
 from moot.errors import CallError, InputError
-from moot.files import digest, read_text
 from moot.forms import Form, OutputSchema, Reader, form_for
 from moot.forms.objects import Objects, as_object
 from moot.models import Request
@@ -23,6 +18,9 @@ from moot.runs.log import Row
 from moot.runtime.resources import Resources, reader_of
 from moot.settings import EvalSettings, MethodSettings, Settings
 from moot.thinking import without_thinking
+
+READER_VERSION = 1
+"""Raise this when answers are read or compared differently. Resumed runs are then regraded."""
 
 Grader = Callable[[Problem, Result], Any]
 
@@ -38,7 +36,10 @@ async def grade(
     elif problem.gold is not None and form.is_open:
         row["correct"] = await _by_judge(problem, result, resources)
         if row["correct"] is None:
-            row["notes"].append("The judge's grade could not be read, so this is not graded.")
+            row["notes"].append(
+                note := "The judge's grade could not be read, so this is not graded."
+            )
+            row["note_codes"][note] = "helper"
     else:
         await by_gold(row, problem, form, resources.settings)
     return row
@@ -126,12 +127,3 @@ async def _by_judge(problem: Problem, result: Result, resources: Resources) -> b
     reply = await resources.caller.call(judge, request, {"metadata": {"template": "grade"}})
     verdict = re.match(r"\W*(yes|no)\b", without_thinking(reply.text), re.IGNORECASE)
     return verdict[1].lower() == "yes" if verdict else None
-
-
-@cache
-def reader_fingerprint() -> str:
-    """Changes with the code that reads and compares answers, so that no one must remember to."""
-    package = Path(answers.__file__).parent
-    sources = [*sorted(package.glob("*.py")), package.with_name("thinking.py")]
-    sources += sorted(Path(forms.__file__).parent.glob("*.py"))
-    return digest([version("math-verify"), *map(read_text, sources)])[:12]

@@ -4,9 +4,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from moot.errors import InputError, unknown
-from moot.graphs import TRAINED_PARTS, find_method
+from moot.graphs import find_method
+from moot.graphs.method import built_in
 from moot.policies.plans import TOPOLOGIES
-from moot.settings import CompareSettings, EvalSettings, ExecutionSettings, MethodSettings, Settings
+from moot.settings import (
+    CompareSettings,
+    EvalSettings,
+    ExecutionSettings,
+    MethodSettings,
+    Settings,
+    Tag,
+    tagged,
+)
 from moot.settings.debate import DEFAULT_LEAD, VOTES
 
 DEFAULT_METHODS = ("cot", "debate", "cmad")
@@ -21,7 +30,9 @@ def arms_of(settings: CompareSettings) -> dict[str, Changes]:
     named = [settings.method] if "method" in settings.model_fields_set else DEFAULT_METHODS
     arms, requested = {}, set[str]()
     labels = list(settings.methods or settings.arms or named)
-    for label in labels + ["policy"] * bool(settings.policy and "policy" not in labels):
+    if settings.policy and "policy" not in labels:
+        labels.append("policy")
+    for label in labels:
         if not isinstance(label, str):
             raise InputError('Give a function its label: arms={"mine": {"method": build}}.')
         name, additions = _split(label, settings.arms)
@@ -48,8 +59,8 @@ def settings_of(changes: Changes, settings: CompareSettings) -> EvalSettings:
     method = changes.get("method", settings.method)
     if method != "policy":
         values.pop("policy", None)
-    for part, methods in TRAINED_PARTS.items():
-        if isinstance(method, str) and ".py" not in method and method not in (*methods, "policy"):
+    if record := built_in(method):
+        for part in set(tagged(Tag.TRAINED)) - set(record.trained_parts):
             values.pop(part, None)
     has_weights = settings.weights or any(table.weight for table in settings.models.values())
     is_the_teams = settings.vote == "weighted" and not has_weights
@@ -74,7 +85,7 @@ def _addition(text: str, settings: CompareSettings) -> tuple[str, Any]:
     if name == "escalate" and settings.escalate is None:
         raise InputError("+escalate needs a model. Give --escalate, or write +escalate=MODEL.")
     switches = [
-        key for key, field in MethodSettings.model_fields.items() if field.annotation is bool
+        key for key in MethodSettings.names() if MethodSettings.model_fields[key].annotation is bool
     ]
     words: dict[str, tuple[str, Any]] = {
         "lead": ("lead", settings.lead or DEFAULT_LEAD),

@@ -7,6 +7,7 @@ from typing import Any
 from moot.errors import InputError
 from moot.files import read_lines, write_lines
 from moot.records import Problem
+from moot.storage.migrations import upgrade_row
 
 LOG = "results.jsonl"
 Row = dict[str, Any]
@@ -16,6 +17,11 @@ ESSENTIAL = {"id", "index", "question", "gold", "choices", "answer", "correct", 
 def had_fault(row: Row) -> bool:
     """Whether a debate ended in an error, went on without a call, or would go otherwise today."""
     return bool(row["error"] or row.get("failed_calls") or row.get("outdated"))
+
+
+def coded_notes(row: Row) -> dict[str, str]:
+    """A row's notes, each with its code. A user's own graph may have given none."""
+    return {note: row["note_codes"].get(note, "other") for note in row["notes"]}
 
 
 def read_rows(folder: Path) -> Iterator[Row]:
@@ -28,6 +34,7 @@ def read_rows(folder: Path) -> Iterator[Row]:
     for number, row in enumerate(read_lines(folder / LOG), 1):
         if not isinstance(row, dict) or not row.keys() >= ESSENTIAL:
             raise InputError(f"Line {number} of {folder / LOG} is damaged. Delete it.")
+        row = upgrade_row(row)
         if row["id"] in sound:
             continue
         if not had_fault(row):

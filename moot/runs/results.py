@@ -15,10 +15,9 @@ from moot.files import with_receipt
 from moot.records import Usage
 from moot.runs import chats, frames
 from moot.runs.breakdown import Breakdown, Confusion, FieldScore, LabelScore
-from moot.runs.folder import read_run
 from moot.runs.log import read_rows
 from moot.runtime.budget import cost_of
-from moot.settings import Price
+from moot.storage.manifests import read_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,13 +116,13 @@ class Evaluation(Tally, Exportable):
     fields: dict[str, FieldScore] = {}
     """Where golds are objects, by path, such as `items[].price`."""
     warnings: list[str] = []
-    reader: str | None = Field(None, exclude=True)
-    """A fingerprint of the code that read its answers."""
+    reader: int = Field(0, exclude=True)
+    """The version of the code that read its answers."""
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         run = read_run(folder)
-        found = cls(folder=folder, **{key: run[key] for key in ("label", "questions", "warnings")})
+        found = cls(folder=folder, **run.model_dump(include={"label", "questions", "warnings"}))
         silenced: Counter[str] = Counter()
         breakdown = Breakdown()
         for row in found.rows():
@@ -142,9 +141,7 @@ class Evaluation(Tally, Exportable):
             f"{found.label}: in {count} of {found.n} debates, a reply cast no vote. {why}"
             for why, count in silenced.most_common(MOST_CAUSES)
         ]
-        found.reader = run.get("reader")
-        prices = {model: Price(**price) for model, price in run["prices"].items()}
-        found.cost = cost_of(found.usage, prices)
+        found.reader, found.cost = run.reader, cost_of(found.usage, run.prices)
         return found
 
     def rows(self) -> Iterator[dict[str, Any]]:

@@ -51,7 +51,7 @@ class Brief:
     @property
     def messages(self) -> list[BaseMessage]:
         """The conversation, with the message that asked the question if one did."""
-        return self._said[: self._state.get("shown", self._state.get("recalled", 0))]
+        return self._said[: self._state["shown"]]
 
     @cached_property
     def attachments(self) -> list[Block]:
@@ -71,7 +71,7 @@ class Brief:
 
     @cached_property
     def _split(self) -> tuple[list[BaseMessage], list[BaseMessage]]:
-        recalled = self._said[: self._state.get("recalled", 0)]
+        recalled = self._said[: self._state["recalled"]]
         return conversation.split_history(recalled, self._state["task"])
 
     @cached_property

@@ -5,16 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from moot.artifacts.policy import PLANNING, SHAPING, Debate, TunedPolicy
+from moot.artifacts.policy import Debate, TunedPolicy
 from moot.errors import InputError
 from moot.models import Caller, Model
 from moot.runtime.resources import Resources
-from moot.settings import MethodSettings, Settings
+from moot.settings import MethodSettings, Settings, Tag, tagged
 
-TRAINED = ("generator", "team")
+TRAINED = tagged(Tag.TRAINED)
 KEPT_BACK = {
-    *PLANNING,
-    *TRAINED,
+    *tagged(Tag.TUNED | Tag.TRAINED),
     *("policy", "vote", "plan", "stop", "review_below", "instructions", "output_schema"),
 }
 """What a policy's debate does not take from the settings. The last two come with each question."""
@@ -45,7 +44,7 @@ class Following(Resources):
     def unlike_tuning(self, changed: Sequence[str], brought: Sequence[str]) -> list[str]:
         """A request's `model` counts too: it is not followed, and its sender must not think so."""
         lacked = (*self.policy.manifest.lacked, "actions", "output_schema")
-        settings = [name for name in changed if name in (*SHAPING, "model")]
+        settings = [name for name in changed if name in (*tagged(Tag.REPLY), "model")]
         return [*self._differences, *settings, *(name for name in brought if name in lacked)]
 
     def refuse_other_models(self) -> None:
@@ -66,11 +65,12 @@ class Following(Resources):
     def for_debate(self, debate: Debate) -> Resources:
         """The resources of the debate that the policy escalates to. They share one caller."""
         given = self.settings.given(Settings)
-        for part in debate.trained.keys() - {key for key in TRAINED if given.get(key)}:
-            raise InputError(f"The policy's debate had a trained {part}. Give it as `{part}`.")
+        for part in debate.trained:
+            if not given.get(part):
+                raise InputError(f"The policy's debate had a trained {part}. Give it as `{part}`.")
         values = {key: value for key, value in given.items() if key not in KEPT_BACK}
         values |= {part: given[part] for part in debate.trained}
-        values |= debate.settings | {"method": debate.method, "seeding": "member"}
+        values |= debate.settings | {"method": debate.method, "seed_by_seat": False}
         values["model"] = [self.models[name] for name in debate.models]
         if self.settings.vote == "fields":
             values["vote"] = "fields"

@@ -20,7 +20,8 @@ from moot.policies import OwnParts
 from moot.prompts import Prompts
 from moot.records import Usage
 from moot.runtime.budget import cost_of
-from moot.settings import MethodSettings, Settings, is_own
+from moot.settings import MethodSettings, Settings, Tag, is_own, tagged
+from moot.storage import migrations
 
 
 class Resources:
@@ -49,16 +50,14 @@ class Resources:
         self.adapted = self._bind_team()
         """By agent, the name of the model that bears its adapter."""
         self.generator = _trained_generator(settings)
-        helpers = ("summariser", "judge", "aligner", "generator", "escalate")
-        specs = {name: getattr(settings, name) for name in helpers}
+        specs = {name: getattr(settings, name) for name in tagged(Tag.HELPER)}
         if self.generator:
             specs["generator"] = self.generator.model(settings, self.agents[0])
             self.learned["generator"] = self.generator.fingerprint
             self.trained_on |= self.generator.trained_on
         self.helpers = {name: self.bind(spec) for name, spec in specs.items() if spec is not None}
         self.caller = caller or Caller(settings)
-        if self.caller.seeds_by_seat and "seeding" not in settings.model_fields_set:
-            self.settings = settings.replace(seeding="seat")
+        self.settings = migrations.for_call_store(settings, self.caller.store_version)
 
     def bind(self, spec: Any) -> Model:
         """Make a model available to this graph's seats, under a name of its own."""

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from langgraph.types import Overwrite
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from moot.records import Result, Turn, Usage, by_round
 
 Data = dict[str, Any]
-Messages = Annotated[list[AnyMessage], add_messages]
 
 
 def merge_turns(old: list[Data], new: list[Data]) -> list[Data]:
@@ -32,40 +32,57 @@ def add_new(old: list[str], new: list[str]) -> list[str]:
     return list(dict.fromkeys([*old, *new]))
 
 
+def merge(old: Data, new: Data) -> Data:
+    return old | new
+
+
 def latest(old: Any, new: Any) -> Any:
     return new
 
 
-GATHERED = {
-    "turns": Annotated[list[Data], merge_turns],
-    "asides": Annotated[list[Data], add],
-    "notes": Annotated[list[str], add_new],
-    "failed_calls": Annotated[int, add],
-    "usage": Annotated[Data, add_usage],
-    "stop_reason": Annotated[str | None, latest],
+GATHERED: dict[str, tuple[Any, Any]] = {
+    "turns": (list[Data], merge_turns),
+    "asides": (list[Data], add),
+    "notes": (list[str], add_new),
+    "note_codes": (dict[str, str], merge),
+    "failed_calls": (int, add),
+    "usage": (Data, add_usage),
+    "stop_reason": (str | None, latest),
 }
-"""The keys of the result that parallel steps write, and how their writes combine."""
+"""The keys of the result that parallel steps write, each with its type and its reducer."""
+
+
+def about(description: str | None) -> Any:
+    """A key's description for Studio. LangGraph needs any reducer to come after it."""
+    return Field(description=description)
+
+
+Messages = Annotated[
+    list[AnyMessage],
+    about("A conversation, whose last user message is the question. The reply is added to it."),
+    add_messages,
+]
 
 
 class DebateInput(TypedDict, total=False):
     """A question, or a conversation whose last user message is the question."""
 
-    question: str
-    choices: list[str]
-    documents: list[Any]
-    instructions: str
+    question: Annotated[str, about("The question. Leave it out if you give messages.")]
+    choices: Annotated[list[str], about("The options of a multiple-choice question, 2 to 26.")]
+    documents: Annotated[list[Any], about("Texts that every model is shown with the question.")]
+    instructions: Annotated[str, about("Instructions that every model sees, for this question.")]
     messages: Messages
-    actions: list[Data]
-    """Tools, in OpenAI's format, whose calls the agents vote on. None is run."""
-    tool_choice: str | None
-    """auto, none, required, or the name of one of the actions."""
-    output_schema: Data | None
-    """A JSON Schema for this request, in place of the setting."""
+    actions: Annotated[
+        list[Data], about("Tools in OpenAI's format, whose calls the agents vote on. None is run.")
+    ]
+    tool_choice: Annotated[str | None, about("auto, none, required, or one action's name.")]
+    output_schema: Annotated[Data | None, about("A JSON Schema that the reply is also given in.")]
 
 
 class LoopState(TypedDict, total=False):
-    """The loop's own keys. A paused debate may be older than one, so read a new one with `get`."""
+    """The loop's own keys."""
 
+    format_version: int
     task: Data
     """The checked input. A step's `task` adds the conversation to it."""
     recalled: int
@@ -91,13 +108,18 @@ class LoopState(TypedDict, total=False):
     """In the state sent to `speak`: its entry of `seats`."""
 
 
+def _output_key(name: str) -> Any:
+    field = Result.model_fields[name]
+    kind, *reducer = GATHERED.get(name, [field.annotation])
+    return Annotated[kind, about(field.description), *reducer]
+
+
 if TYPE_CHECKING:  # A type checker cannot follow keys that are read from `Result`.
     DebateOutput = dict[str, Any]
     DebateState = dict[str, Any]
 else:
-    _keys = {name: field.annotation for name, field in Result.model_fields.items()}
-    del _keys["question"]
-    DebateOutput = TypedDict("DebateOutput", _keys | GATHERED | {"messages": Messages}, total=False)
+    _keys = {name: _output_key(name) for name in Result.model_fields if name != "question"}
+    DebateOutput = TypedDict("DebateOutput", _keys | {"messages": Messages}, total=False)
     DebateOutput.__doc__ = "The keys of `moot.Result`, and the reply as a message."
 
     class DebateState(DebateInput, DebateOutput, LoopState, total=False):

@@ -19,9 +19,9 @@ from moot.models.attachments import AttachmentError, Block, attached_to
 from moot.models.limiter import time_in_queue
 from moot.models.model import TokenSink
 from moot.models.offer import Offer
-from moot.policies import OwnParts, Policy, Seat, Transcript, policy_for
+from moot.policies import OwnParts, Seat, Transcript, policy_for
 from moot.prompts import Exchange, Prompt
-from moot.records import Aside, StopReason, Usage
+from moot.records import Aside, NoteCode, StopReason, Turn, Usage
 from moot.runtime import conversation
 from moot.runtime.brief import Brief
 from moot.runtime.budget import Allowance, OverBudgetError
@@ -29,6 +29,7 @@ from moot.runtime.requests import request_for
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState, turns_of
 from moot.settings import MethodSettings
+from moot.storage import migrations
 from moot.thinking import without_thinking
 
 SHORTER = (1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.005)
@@ -49,29 +50,44 @@ StepFunction = Callable[[Any, "Step"], Awaitable[Data | None]]
 """Takes a `DebateState`, or a method's extension of it, and returns an update."""
 
 
+class DebateSetup:
+    """What stays the same from one step of a debate to the next."""
+
+    def __init__(
+        self, resources: Resources, state: DebateState, part: type[MethodSettings], own: OwnParts
+    ) -> None:
+        values = dict(state["settings"])
+        self.resources = resources
+        self.models: list[str] = values.pop("model")
+        self.settings = _defaults(part).model_copy(update=values)
+        self.brief = Brief(state, self.settings, resources)
+        policy = policy_for(self.settings, own, resources.check)
+        self.policy = migrations.with_stored_quorum(policy, self.settings, own)
+        self._sources = {key: state.get(key) for key in ("settings", "task", "messages")}
+        self._typed: tuple[list[Data] | None, list[Turn]] = (None, [])
+
+    def holds_for(self, state: DebateState) -> bool:
+        """Whether it was built from these very values. A step that changes one makes a new one."""
+        return all(state.get(key) is value for key, value in self._sources.items())
+
+    def turns(self, state: DebateState) -> list[Turn]:
+        """`turns_of` the state, parsed once for all the steps that see the same ones."""
+        if self._typed[0] is not state["turns"]:
+            self._typed = state["turns"], turns_of(state)
+        return self._typed[1]
+
+
 class Step:
     """One run of one node. Its calls, notes and asides are added to the node's update."""
 
-    def __init__(
-        self,
-        resources: Resources,
-        state: DebateState,
-        config: RunnableConfig,
-        part: type[MethodSettings] = MethodSettings,
-        own: OwnParts | None = None,
-    ) -> None:
-        self.resources = resources
+    def __init__(self, setup: DebateSetup, state: DebateState, config: RunnableConfig) -> None:
+        self.resources, self.settings, self.policy = setup.resources, setup.settings, setup.policy
+        self.brief, self.form = setup.brief, setup.brief.form
         self.config = config
-        values = dict(state["settings"])
-        self._team: list[str] = values.pop("model")
-        self.settings = _defaults(part).model_copy(update=values)
-        self.round = state["round"]
-        self.attempt = state["attempt"]
+        self.round, self.attempt = state["round"], state["attempt"]
         self.stopped: StopReason | None = None
         """The budget that refused one of this step's calls, if any did."""
-        self._state, self._own = state, own or resources.own
-        self.brief = Brief(state, self.settings, resources)
-        self.form = self.brief.form
+        self._setup, self._state, self._team = setup, state, setup.models
         self._spent_before = Usage(**state["usage"])
         self.remaining = self._less(
             Allowance.of(self.settings, state["started"]), self._spent_before
@@ -84,7 +100,7 @@ class Step:
         self._usage: list[Usage] = []
         self._accounted = 0
         self._failed = 0
-        self._notes: list[str] = []
+        self._notes: dict[str, NoteCode] = {}
         self._asides: list[Data] = []
 
     @property
@@ -92,20 +108,21 @@ class Step:
         """The variables that every prompt may use."""
         return self.brief.variables
 
+    @property
+    def turns(self) -> list[Turn]:
+        """Every turn of this attempt, with the candidates that were passed over."""
+        return self._setup.turns(self._state)
+
     @cached_property
     def transcript(self) -> Transcript:
         """The debate as it was when this step began."""
         state = self._state
-        turns = [turn for turn in turns_of(state) if turn.chosen and not turn.escalated]
-        progress = (self.round, state.get("roster"), state["stop_reason"])
+        turns = [turn for turn in self.turns if turn.chosen and not turn.escalated]
+        progress = (self.round, state["roster"], state["stop_reason"])
         asides = [Aside(**aside) for aside in state["asides"]]
         return Transcript(
             self.task, self.settings, self._team, turns, self._spent_before, *progress, asides
         )
-
-    @cached_property
-    def policy(self) -> Policy:
-        return policy_for(self.settings, self._own, self.resources.check)
 
     @property
     def usage(self) -> Usage:
@@ -137,9 +154,9 @@ class Step:
         """Send an event to the `custom` stream."""
         get_stream_writer()({"event": event, **fields})
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, code: NoteCode = "other") -> None:
         """Say in the result that something did not go to plan."""
-        self._notes.append(text)
+        self._notes[text] = code
         self.emit("note", text=text)
 
     def aside(self, kind: str, text: str, about: str | None = None) -> None:
@@ -195,7 +212,7 @@ class Step:
             raise
         self._usage.append(Usage.of(model.name, reply.tokens, reply.estimated))
         for note in reply.notes:
-            self.note(note)
+            self.note(note, "model")
         return reply.model_copy(update={"text": without_thinking(reply.text).strip()})
 
     async def ask(
@@ -263,15 +280,15 @@ class Step:
         try:
             reply = await self._ask_helper(template, variables, options)
         except CallError as error:
-            self.note(f"The {template} step was skipped: {error}")
+            self.note(f"The {template} step was skipped: {error}", "helper")
             return None
         if reply.withheld:
-            self.note(f"The {template} step was skipped: {reply.withheld}")
+            self.note(f"The {template} step was skipped: {reply.withheld}", "helper")
             return None
         if reply.shortened:
-            self.note(f"The history was shortened to fit the {template} prompt.")
+            self.note(f"The history was shortened to fit the {template} prompt.", "helper")
         if reply.cut_off:
-            self.note(f"The reply to the {template} prompt was cut off.")
+            self.note(f"The reply to the {template} prompt was cut off.", "helper")
         return reply
 
     def absorb(self, usage: Usage, failed_calls: int) -> None:
@@ -284,7 +301,8 @@ class Step:
         usage = Usage.total(self._usage).model_dump() if self._usage else None
         added = {
             "usage": usage,
-            "notes": self._notes,
+            "notes": list(self._notes),
+            "note_codes": self._notes,
             "asides": self._asides,
             "failed_calls": self._failed,
         }
@@ -297,7 +315,7 @@ class Step:
         except AttachmentError as error:
             if options["model"].name in self._team:
                 raise
-            self.note(f"The {template} step went without the attachments. {error}")
+            self.note(f"The {template} step went without the attachments. {error}", "helper")
             return await self.ask(template, variables, attachments=(), **options)
 
     def _less(self, allowance: Allowance, spent: Usage) -> Allowance:
@@ -328,7 +346,7 @@ class Step:
                     return await self.resources.caller.call(model, request, config, sink)
             except OverBudgetError:
                 if wait.seconds > QUEUED_SHARE * (self.settings.budget_seconds or 0):
-                    self.note(QUEUED)
+                    self.note(QUEUED, "queued")
                 raise
 
 

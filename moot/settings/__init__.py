@@ -1,6 +1,6 @@
 """One definition of each setting, for Python keywords, flags, config keys and Studio fields."""
 
-from moot.settings.base import BaseSettings
+from moot.settings.base import BaseSettings, Tag, tagged
 from moot.settings.debate import (
     DEFAULT_EMBEDDER,
     DEFAULT_MODEL,
@@ -14,7 +14,6 @@ from moot.settings.debate import (
 from moot.settings.mlc import MlcSettings
 from moot.settings.models import ModelSettings, Price
 from moot.settings.runs import (
-    UNFINGERPRINTED,
     CompareSettings,
     EvalSettings,
     GridSettings,
@@ -30,7 +29,6 @@ __all__ = [
     "DEFAULT_MODEL",
     "MOST_AGENTS",
     "MOST_ROUNDS",
-    "UNFINGERPRINTED",
     "BaseSettings",
     "CmadSettings",
     "CompareSettings",
@@ -46,7 +44,9 @@ __all__ = [
     "SelectionSettings",
     "ServeSettings",
     "Settings",
+    "Tag",
     "TrainingSettings",
     "TuneSettings",
     "is_own",
+    "tagged",
 ]

@@ -2,6 +2,8 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from enum import Flag, auto
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -11,7 +13,63 @@ from moot.errors import InputError, unknown
 from moot.files import read_text
 
 T = TypeVar("T")
-SET_BY_MOOT = ("pinned_prompts", "cap_hosted", "conversing")
+
+
+class Tag(Flag):
+    """What the rest of Moot must know about a setting. Put it on the field, in `Annotated`."""
+
+    INTERNAL = auto()
+    """Moot sets it. Users are not offered it."""
+    NO_FLAG = auto()
+    """The command line does not offer it, since it is a table or needs Python."""
+    UNRECORDED = auto()
+    """A run may resume with another value. If it names a model or files, those are compared."""
+    WHOLE_GRID = auto()
+    """It has one value for a whole grid, so it cannot be an axis."""
+
+    DATA = auto()
+    """It says where the questions are, or how to read them."""
+    SAMPLE = auto()
+    """It picks which of the questions to use."""
+    FIT = auto()
+    """Only fine-tuning reads it."""
+    HELPER = auto()
+    """It names a model that is not one of the agents."""
+    TRAINED = auto()
+    """It may name a folder that a trainer made."""
+
+    SEATING = auto()
+    """It changes who speaks. A replay may change it, and then plans each debate again."""
+    VOTING = auto()
+    """It changes how the answer is chosen. A replay may change it."""
+    GRADING = auto()
+    """It changes neither of those. A replay may change it, and the same turns stand."""
+
+    REPLY = auto()
+    """It shapes every reply. A matched baseline shares it, and a confidence depends on it."""
+    SHARED = auto()
+    """An arm's matched baseline shares it too."""
+    EXTRA = auto()
+    """A matched baseline runs without it."""
+
+    TUNED = auto()
+    """A tuned policy decides it."""
+    LAYOUT = auto()
+    """Tuning passes it on to the debates that it records."""
+    NOT_TUNED = auto()
+    """Tuning ignores it, since it would cut the recordings short."""
+
+
+@cache
+def tagged(tags: Tag) -> tuple[str, ...]:
+    """The names of the settings that have any of these tags."""
+    found = (
+        name
+        for kind in _classes(BaseSettings)
+        for name, field in kind.model_fields.items()
+        if any(isinstance(tag, Tag) and tag & tags for tag in field.metadata)
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def _listed(value: Any) -> Any:
@@ -48,7 +106,7 @@ class BaseSettings(BaseModel):
     @classmethod
     def names(cls) -> Sequence[str]:
         """The settings that a user may give."""
-        return [name for name in cls.model_fields if name not in SET_BY_MOOT]
+        return [name for name in cls.model_fields if name not in tagged(Tag.INTERNAL)]
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
@@ -64,7 +122,8 @@ class BaseSettings(BaseModel):
     @classmethod
     def _relevant(cls, config: Mapping[str, Any]) -> dict[str, Any]:
         """One file can serve every command, so the other commands' keys are passed over."""
-        foreign = _all_keys(BaseSettings) - set(cls.names())
+        known = {name for kind in _classes(BaseSettings) for name in kind.model_fields}
+        foreign = known - set(cls.names())
         return {key: value for key, value in config.items() if key not in foreign}
 
     def given(self, part: "type[BaseSettings] | None" = None) -> dict[str, Any]:
@@ -80,9 +139,10 @@ class Table(BaseSettings):
     """A nested table of a config file."""
 
 
-def _all_keys(base: type[BaseSettings]) -> set[str]:
-    heirs = [heir for heir in base.__subclasses__() if heir is not Table]
-    return set(base.model_fields).union(*map(_all_keys, heirs))
+def _classes(base: type[BaseSettings]) -> list[type[BaseSettings]]:
+    """The class and all of its subclasses, except the nested tables."""
+    children = [child for child in base.__subclasses__() if child is not Table]
+    return [base, *(kind for child in children for kind in _classes(child))]
 
 
 def _read_config(path: Path) -> dict[str, Any]:

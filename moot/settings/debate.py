@@ -3,14 +3,14 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from moot.errors import InputError, unknown
 from moot.files import read_text
 from moot.records import AnswerType
-from moot.settings.base import BaseSettings, OneOrMore
+from moot.settings.base import BaseSettings, OneOrMore, Tag
 from moot.settings.labels import described, from_file_or_text
 from moot.settings.models import ModelSettings
 
@@ -20,10 +20,12 @@ DEFAULT_LEAD = 2
 MOST_AGENTS = 512
 MOST_ROUNDS = 32
 
-PAPER = {"history": "chat"}
+PAPER: dict[str, Any] = {"history": "chat"}
 """What `preset="paper"` sets for every method."""
+CMAD_PAPER = {"summarise": True}
+"""And for CMAD, whose Algorithm 1 summarises each round."""
 
-History = Literal["fresh", "chat", "summary", "whole"]
+History = Literal["fresh", "chat"]
 Topology = Literal["full", "ring", "star", "relay"]
 Vote = Literal[
     "majority", "weighted", "all-rounds", "judge", "fields", "synthesis", "median", "mean"
@@ -36,53 +38,52 @@ COUNTING = ("majority", "weighted", "all-rounds", "judge", "fields")
 class MethodSettings(BaseSettings):
     """What a request may change: a graph's context, and Studio's fields."""
 
-    agents: int = Field(3, ge=1, le=64)
+    agents: Annotated[int, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(3, ge=1, le=64)
     """Number of agents. By default 3, or one for each model or strategy if there are more."""
-    rounds: int = Field(2, ge=1, le=MOST_ROUNDS)
+    rounds: Annotated[int, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(
+        2, ge=1, le=MOST_ROUNDS
+    )
     """Number of rounds, the first included."""
-    history: History = "fresh"
+    history: Annotated[History, Tag.TUNED | Tag.LAYOUT] = "fresh"
     """How later rounds are laid out: one fresh message that quotes every reply, or each agent's
-    own chat, which quotes only its peers. summary is fresh with `summarise`, and whole without."""
-    summarise: bool = False
+    own chat, which quotes only its peers."""
+    summarise: Annotated[bool, Tag.TUNED | Tag.LAYOUT] = False
     """Show later rounds one shared summary in place of the replies."""
     shuffle_peers: bool = True
     """Quote the replies in an order drawn from the seed, for each agent and round."""
-    answer_type: AnswerType = "auto"
+    answer_type: Annotated[AnswerType, Tag.GRADING | Tag.REPLY] = "auto"
     """How answers are read and compared. With open, a judge groups whole replies."""
-    labels: dict[str, str] = {}
+    labels: Annotated[dict[str, str], Tag.REPLY] = {}
     """The closed set of answers, each with a description that may be empty."""
-    instructions: str | None = None
+    instructions: Annotated[str | None, Tag.REPLY] = None
     """Instructions that every model sees, for every question."""
-    temperature: float = Field(0.7, ge=0, le=2)
+    temperature: Annotated[float, Tag.REPLY] = Field(0.7, ge=0, le=2)
     """Sampling temperature."""
-    max_tokens: int = Field(512, ge=1)
+    max_tokens: Annotated[int, Tag.REPLY] = Field(512, ge=1)
     """Most tokens in one reply. Unless you set it, only a local: model is held to it."""
     seed: int = 0
     """Seed from which each call's seed is derived."""
-    seeding: Literal["member", "seat"] = "member"
-    """With member, a mixed team reuses the calls of each model's own runs. With seat, it reuses
-    those that Moot 0.1 stored for the same team."""
-    strategy: OneOrMore[str] = []
+    strategy: Annotated[OneOrMore[str], Tag.SEATING | Tag.EXTRA | Tag.TUNED] = []
     """A fixed approach or persona. Repeat it, and they take seats in turn."""
-    topology: Topology = "full"
+    topology: Annotated[Topology, Tag.SEATING | Tag.TUNED | Tag.LAYOUT] = "full"
     """Whom an agent hears: all, its neighbours, the first agent, or all who spoke before it."""
-    lead: int | None = Field(None, ge=1, le=MOST_AGENTS)
+    lead: Annotated[int | None, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED] = Field(
+        None, ge=1, le=MOST_AGENTS
+    )
     """Ask in waves, and stop when one answer is this many votes ahead or cannot be caught."""
-    escalate: str | None = None
+    escalate: Annotated[
+        str | None, Tag.UNRECORDED | Tag.HELPER | Tag.VOTING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED
+    ] = None
     """A model whose answer stands when the agents end without the lead, or without unanimity."""
-    adaptive: bool = False
-    """Stop as soon as the first agents agree, or a round is unanimous."""
-    quorum: int = Field(2, ge=1)
-    """How many agents an adaptive debate asks first."""
-    budget_calls: int | None = Field(None, ge=1)
+    budget_calls: Annotated[int | None, Tag.EXTRA | Tag.NOT_TUNED] = Field(None, ge=1)
     """Most model calls in one debate."""
-    budget_tokens: int | None = Field(None, ge=1)
+    budget_tokens: Annotated[int | None, Tag.EXTRA | Tag.NOT_TUNED] = Field(None, ge=1)
     """Most tokens, input and output, in one debate."""
-    budget_seconds: float | None = Field(None, gt=0)
+    budget_seconds: Annotated[float | None, Tag.EXTRA | Tag.NOT_TUNED] = Field(None, gt=0)
     """Most seconds for one debate."""
-    budget_cost: float | None = Field(None, gt=0)
+    budget_cost: Annotated[float | None, Tag.EXTRA | Tag.NOT_TUNED] = Field(None, gt=0)
     """Most that one debate may cost, in the currency of the models' prices."""
-    samples: int | None = Field(None, ge=1, le=MOST_AGENTS)
+    samples: Annotated[int | None, Tag.SEATING | Tag.TUNED] = Field(None, ge=1, le=MOST_AGENTS)
     """Samples that self-consistency votes over. By default agents times rounds."""
     reflections: int = Field(2, ge=1, le=16)
     """Most revisions in self-reflection."""
@@ -92,20 +93,28 @@ class MethodSettings(BaseSettings):
     """Give CMAD's agents three predefined strategies instead of generated ones."""
     candidates: int = Field(1, ge=1, le=16)
     """Replies that each MLC agent samples in a round (K); its network picks one."""
-    vote: Vote | Literal["own"] = "majority"
+    vote: Annotated[Vote | Literal["own"], Tag.VOTING | Tag.EXTRA] = "majority"
     """How to decide: by the last round's majority, by weight, by all rounds, by a judge, on each
     field of output_schema, by a judge's synthesis of the replies, or by a median or a mean."""
-    weights: OneOrMore[NonNegativeFloat] = []
+    weights: Annotated[
+        OneOrMore[NonNegativeFloat], Tag.VOTING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED
+    ] = []
     """In a weighted vote, the weight of each model in turn. By default those in their tables."""
     tool_steps: int = Field(4, ge=1, le=32)
     """Most times that an agent may call tools before it must answer."""
-    review_below: float | None = Field(None, gt=0, le=1)
+    review_below: Annotated[float | None, Tag.NO_FLAG] = Field(None, gt=0, le=1)
     """Interrupt for a person's review when the confidence, or else the agreement, is below this.
     Needs a checkpointer."""
-    stream_tokens: bool = False
+    stream_tokens: Annotated[bool, Tag.UNRECORDED] = False
     """Stream the agents' tokens, labelled by agent and round."""
     preset: Literal["moot", "paper"] = "moot"
     """With paper, take each paper's own choice wherever Moot's default differs."""
+    stop_if_unanimous: Annotated[bool, Tag.INTERNAL] = False
+    """Whether a unanimous round ends the debate. A method pins this."""
+    seed_by_seat: Annotated[bool, Tag.INTERNAL | Tag.TUNED] = False
+    """Whether calls are seeded by seat, and not by model. Only a migration sets this."""
+    stored_quorum: Annotated[int | None, Tag.INTERNAL | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = None
+    """How many agents open a debate that was stored so. Only a migration sets this."""
 
     @field_validator("labels", mode="before", json_schema_input_type=list[str] | dict[str, str])
     @classmethod
@@ -124,85 +133,81 @@ class MethodSettings(BaseSettings):
         unset = {name: value for name, value in paper.items() if name not in self.model_fields_set}
         return unset if self.preset == "paper" else {}
 
-    def summary_by_preset(self) -> dict[str, Any]:
-        """CMAD's Algorithm 1 summarises each round."""
-        return {} if self.history == "whole" else self.unless_given(summarise=True)
-
-    @property
-    def summarises(self) -> bool:
-        return self.summarise or self.history == "summary"
-
 
 class ResourceSettings(BaseSettings):
     """What is bound when a graph is built. A request can only pick among the models."""
 
-    model: OneOrMore[Any] = Field([DEFAULT_MODEL], min_length=1)
+    model: Annotated[OneOrMore[Any], Tag.UNRECORDED | Tag.SEATING | Tag.SHARED] = Field(
+        [DEFAULT_MODEL], min_length=1
+    )
     """The agents' model: local:ID, openai:NAME, vllm:NAME, bedrock:ID. Repeat for a mixed team."""
-    base_url: str | None = None
+    base_url: Annotated[str | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = None
     """Address of the server for openai: and vllm: models, such as http://127.0.0.1:8000/v1."""
-    api_key_env: str | None = None
+    api_key_env: Annotated[str | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = None
     """Environment variable that holds the server's key."""
-    generator: Any = None
+    generator: Annotated[Any, Tag.UNRECORDED | Tag.HELPER | Tag.TRAINED] = None
     """The model that writes strategies, or a trained folder. By default the first agent's."""
-    summariser: Any = None
+    summariser: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
     """The model that summarises a round. By default the first agent's."""
-    judge: Any = None
+    judge: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
     """The model that judges a vote or a debate, aggregates a mixture, and groups and grades open
     answers. By default the first agent's."""
-    aligner: Any = None
+    aligner: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
     """The model that aligns strategies in training. By default the first agent's."""
-    team: Path | None = None
+    team: Annotated[Path | None, Tag.UNRECORDED | Tag.TRAINED] = None
     """Folder of a trained MLC team."""
-    policy: Path | None = None
+    policy: Annotated[Path | None, Tag.UNRECORDED | Tag.NOT_TUNED] = None
     """Folder of a policy from `moot tune`, to follow instead of a method."""
-    prompts: Path | None = None
+    prompts: Annotated[Path | None, Tag.UNRECORDED | Tag.SHARED] = None
     """Folder of templates that override Moot's prompts."""
-    models: dict[str, ModelSettings] = {}
+    models: Annotated[
+        dict[str, ModelSettings], Tag.NO_FLAG | Tag.UNRECORDED | Tag.WHOLE_GRID | Tag.GRADING
+    ] = {}
     """Named models, each with its own endpoint, key variable, sampling and price."""
-    tools: list[Any] = []
+    tools: Annotated[list[Any], Tag.NO_FLAG | Tag.UNRECORDED] = []
     """LangChain tools, or functions, that the agents may call."""
-    output_schema: Any = None
+    output_schema: Annotated[Any, Tag.UNRECORDED | Tag.EXTRA] = None
     """A pydantic model, or a JSON Schema or its file, that the final reply is also given in."""
-    check: Any = None
+    check: Annotated[Any, Tag.SEATING | Tag.SHARED] = None
     """Your own check, as file.py:function. It takes a turn, and returns None or why the reply is
     rejected."""
-    reader: Any = None
+    reader: Annotated[Any, Tag.GRADING | Tag.SHARED] = None
     """Your own reader, as file.py:function. It takes a reply's text, and returns its answer."""
-    plan: Any = None
+    plan: Annotated[Any, Tag.SEATING | Tag.EXTRA | Tag.NOT_TUNED] = None
     """Your own plan, as file.py:function. It takes the transcript, and returns the next seats."""
-    stop: Any = None
+    stop: Annotated[Any, Tag.SEATING | Tag.EXTRA | Tag.NOT_TUNED] = None
     """Your own stop, as file.py:function. It takes the transcript and the tally, and returns a
     reason or None."""
-    options: dict[str, Any] = {}
+    options: Annotated[dict[str, Any], Tag.EXTRA] = {}
     """Settings that a method of your own has declared, such as patience=3."""
-    pinned_prompts: dict[str, str] = Field({}, repr=False)
+    pinned_prompts: Annotated[dict[str, str], Tag.INTERNAL | Tag.UNRECORDED] = Field({}, repr=False)
     """The built-in templates as they were when a run began. Resuming sets this."""
-    cap_hosted: bool = False
+    cap_hosted: Annotated[bool, Tag.INTERNAL] = False
     """Whether the default `max_tokens` holds for hosted models too. Resuming sets this."""
-    conversing: bool = False
+    conversing: Annotated[bool, Tag.INTERNAL | Tag.UNRECORDED] = False
     """Whether the agents may chat, and give no short answer. The chat prompts set this."""
 
 
 class ExecutionSettings(BaseSettings):
     """How calls are made. None of this changes a result, so a run resumes across changes."""
 
-    concurrency: int = Field(16, ge=1, le=1024)
+    concurrency: Annotated[int, Tag.UNRECORDED | Tag.WHOLE_GRID] = Field(16, ge=1, le=1024)
     """Most model calls in flight."""
-    timeout: float | None = Field(None, gt=0)
+    timeout: Annotated[float | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = Field(None, gt=0)
     """Seconds to wait for one call. By default 600, and no limit for a local: model."""
-    retries: int = Field(6, ge=0, le=20)
+    retries: Annotated[int, Tag.UNRECORDED | Tag.WHOLE_GRID] = Field(6, ge=0, le=20)
     """Most retries of a call that fails for a passing reason."""
-    cache: Path | None = None
+    cache: Annotated[Path | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = None
     """Folder of finished model calls, to reuse and add to."""
 
 
 class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     """Everything that `moot.ask` and `moot.build` take."""
 
-    method: Any = "self-consistency"
+    method: Annotated[Any, Tag.NOT_TUNED] = "self-consistency"
     """By default a vote that stops at a lead of 2; with a generator cmad, and with a team mlc.
-    Or cmad, mlc, debate, dmad, agora, judged-debate, reconcile, mixture, cot, self-consistency,
-    step-back, self-reflection, self-contrast, or your own as file.py:build."""
+    Or a name such as cmad, mlc, debate, dmad, agora, judged-debate, reconcile, mixture, cot,
+    self-consistency, step-back, self-reflection or self-contrast. Or your own, as file.py:build."""
 
     escalate: Any = None
     """A model whose answer stands when the agents end without the lead, or without unanimity."""
@@ -263,7 +268,7 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
             return {}
         if self.generator is not None or self.team:
             return {"method": "mlc" if self.generator is None else "cmad"}
-        needs_everyone = self.vote not in COUNTING or self.adaptive or self.plan
+        needs_everyone = self.vote not in COUNTING or self.plan
         is_alone = (self.samples or self.agents * self.rounds) == 1
         if "lead" in given or needs_everyone or is_alone:
             return {"method": "self-consistency"}
@@ -271,8 +276,7 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
 
     def by_preset(self) -> dict[str, Any]:
         """Every setting that the preset decides."""
-        summary = self.summary_by_preset() if self.method == "cmad" else {}
-        return self.unless_given(**PAPER) | summary
+        return self.unless_given(**PAPER, **(CMAD_PAPER if self.method == "cmad" else {}))
 
     def for_method(
         self, part: type[MethodSettings] = MethodSettings, escalate: str | None = None

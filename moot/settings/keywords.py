@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict
 from langchain_core.runnables import Runnable
 
 from moot.records import AnswerType
-from moot.settings.debate import Topology
+from moot.settings.debate import History, Topology
 from moot.settings.models import ModelSettings
 
 PathArg = str | PathLike[str]
@@ -34,8 +34,6 @@ class PolicyKeywords(TypedDict, total=False):
     topology: Topology
     lead: int | None
     escalate: ModelArg | None
-    adaptive: bool
-    quorum: int
     vote: Function
     weights: float | Sequence[float]
     check: Function | None
@@ -45,7 +43,7 @@ class PolicyKeywords(TypedDict, total=False):
 
 
 class BuildKeywords(PolicyKeywords, total=False):
-    history: Literal["fresh", "chat", "summary", "whole"]
+    history: History
     summarise: bool
     shuffle_peers: bool
     labels: Collection[Any] | type[Enum] | PathArg | None
@@ -53,7 +51,6 @@ class BuildKeywords(PolicyKeywords, total=False):
     temperature: float
     max_tokens: int
     seed: int
-    seeding: Literal["member", "seat"]
     budget_calls: int | None
     budget_tokens: int | None
     budget_seconds: float | None

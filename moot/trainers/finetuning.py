@@ -9,13 +9,11 @@ from tempfile import TemporaryDirectory
 from moot.errors import TrainingError, require
 from moot.models import Model
 from moot.models.embedded.chat import unload
+from moot.settings import Tag, tagged
 from moot.settings.training import TrainingSettings
 from moot.trainers.fits import Example, Fit, FitJob
 
-__all__ = ["FITTING", "Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
-
-FITTING = ("epochs", "learning_rate", "batch_size", "max_length", "lora_rank", "load_in_4bit")
-"""The settings that only fine-tuning reads."""
+__all__ = ["Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
 
 
 def check_adapters(models: Iterable[Model]) -> None:
@@ -41,7 +39,7 @@ def fine_tune(
     This blocks. Embedded models are unloaded first, to make room.
     """
     require("train", "trl", "peft", "datasets")
-    values = settings.model_dump(include={*FITTING, "processes", "seed", "progress"})
+    values = settings.model_dump(include={*tagged(Tag.FIT), "processes", "seed", "progress"})
     job = FitJob(
         source=base.weights or base.name,
         chat_template=base.settings.chat_template,

@@ -14,13 +14,13 @@ from moot.graphs.reading import warn_of_ignored
 from moot.models import Caller
 from moot.records import Problem
 from moot.runs.batch import MakeWork, work_through, writing
-from moot.runs.beginning import as_begun
-from moot.runs.evaluation import load_problems
-from moot.runs.folder import Claim, recorded
+from moot.runs.evaluation import fingerprinted, load_problems
+from moot.runs.folder import Claim, as_begun, recorded
 from moot.runs.log import Row, had_fault, read_rows
 from moot.runtime.resources import Resources
+from moot.settings import Tag, tagged
 from moot.settings.training import TrainingSettings
-from moot.trainers.finetuning import FITTING
+from moot.storage.manifests import RunManifest
 
 HELD_OUT_SHARE = 0.2
 
@@ -42,6 +42,7 @@ class Session:
     caller: Caller
     training: list[Problem]
     validation: list[Problem]
+    manifest: RunManifest
     warnings: list[str] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
@@ -126,14 +127,16 @@ def training_session(
     """Lock the folder, and check that it holds this run or none. `fitted`: it holds weights."""
     with writing(settings.out, settings, shared) as caller:
         resources = Resources(settings, caller)
-        values = recorded(settings) | {"seeding": resources.settings.seeding}
+        values = recorded(resources.settings)
         del values["iterations"]
         problems = training + validation
-        free = () if fitted else FITTING  # They may change, say after running out of memory.
-        claim = Claim(settings.out, kind, settings, problems, resources, only=values, free=free)
+        # Until weights are fitted, these may change, say after running out of memory.
+        free = () if fitted else tagged(Tag.FIT)
+        parts = fingerprinted(resources)
+        claim = Claim(settings.out, kind, settings, problems, parts, only=values, free=free)
         claim.record()
         try:
-            yield Session(settings, caller, training, validation), resources
+            yield Session(settings, caller, training, validation, claim.manifest), resources
         finally:
             claim.record()
 

@@ -6,7 +6,7 @@ import pytest
 
 import moot
 from moot.files import read_lines, write_lines
-from moot.runs.beginning import Beginning
+from moot.storage.manifests import Beginning
 from moot.testing import ScriptedModel
 from moot.trainers.finetuning import Fit
 from tests.support import sums

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage
 
 import moot
 from moot.errors import ContextOverflowError
-from moot.runs.beginning import FIRST_RELEASE
+from moot.storage.migrations import EARLY
 from moot.testing import ScriptedModel
 from tests.debate.test_methods import signed
 from tests.support import sums
@@ -133,18 +133,19 @@ def test_a_chat_replays(tmp_path):
 def test_the_preset_yields_to_a_history_that_is_named():
     assert kinds(calls(preset="paper")[2, 1]) == ["human", "ai", "human"]
     assert kinds(calls(preset="paper", history="fresh")[2, 1]) == ["human"]
-    assert len(quoted(calls(method="cmad", preset="paper", history="whole")[2, 1])) == 3
+    assert len(quoted(calls(method="cmad", preset="paper", summarise=False)[2, 1])) == 3
 
 
 @pytest.mark.parametrize("method", ["debate", "cmad"])
 @pytest.mark.parametrize("preset", ["moot", "paper"])
 def test_a_run_from_before_chats_resumes_with_no_call(tmp_path, method, preset):
-    model, then = ScriptedModel(signed), json.loads(FIRST_RELEASE.read_text())
+    model, then = ScriptedModel(signed), json.loads(EARLY.read_text())
     settings = {"method": method, "preset": preset, "model": model, "out": tmp_path}
     as_then = {"history": "fresh", "shuffle_peers": False, "pinned_prompts": then["prompts"]}
     moot.evaluate(sums(1), **settings, **as_then)
     for name, part in (("begun.json", "defaults"), ("run.json", "settings")):
         stored = json.loads((tmp_path / name).read_text())
+        stored["format_version"] = 1
         stored.pop("paper", None)
         stored.pop("by_preset", None)
         stored[part]["history"] = "whole"

@@ -78,7 +78,7 @@ def test_cmad_gives_each_agent_only_its_own_strategy_and_only_at_first():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"method": "agora"}, {"history": "summary"}, {"preset": "paper"}]
+    "settings", [{"method": "agora"}, {"summarise": True}, {"preset": "paper"}]
 )
 def test_a_summary_replaces_the_replies(settings):
     model = ScriptedModel(signed)

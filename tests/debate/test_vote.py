@@ -66,26 +66,13 @@ def test_talk_of_the_debate_is_left_out_of_the_reply(talk):
     assert result.reply == "Two and two make 4. The answer is 4."
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "calls", "reason"),
-    [
-        ((4, 4, 5), (), 2, "quorum"),
-        ((4, 5, 4), (4, 4, 4), 6, "unanimous"),
-        ((4, 5, 4), (4, 5, 4), 9, "rounds"),
-    ],
-)
-def test_adaptive_debate(first, second, calls, reason):
-    result = debate(says(*first), says(*second), says(*second), adaptive=True)
-    assert (result.answer, result.usage.calls, result.stop_reason) == ("4", calls, reason)
-
-
-def test_two_missing_answers_are_no_quorum():
-    result = debate(["Unsure.", "Unsure.", *says(4)], adaptive=True)
+def test_two_missing_answers_are_no_lead():
+    result = debate(["Unsure.", "Unsure.", *says(4)], lead=2)
     assert (result.answer, len(result.turns)) == ("4", 3)
 
 
-def test_a_failed_quorum_falls_back_on_the_other_agents():
-    assert debate([RuntimeError(), RuntimeError(), *says(4)], adaptive=True).answer == "4"
+def test_a_failed_first_wave_falls_back_on_the_other_agents():
+    assert debate([RuntimeError(), RuntimeError(), *says(4)], lead=2).answer == "4"
 
 
 @pytest.mark.parametrize(
@@ -100,8 +87,8 @@ def test_a_failed_quorum_falls_back_on_the_other_agents():
     ],
 )
 def test_every_method_that_votes_can_stop_early(method, calls):
-    result = moot.ask("?", method=method, model=ScriptedModel(), adaptive=True)
-    assert (result.usage.calls, result.stop_reason, result.agreement) == (calls, "quorum", 1)
+    result = moot.ask("?", method=method, model=ScriptedModel(), lead=2)
+    assert (result.usage.calls, result.stop_reason, result.agreement) == (calls, "lead", 1)
 
 
 def test_if_the_last_round_has_no_answer_the_earlier_ones_stand():

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 import moot
-from moot.files import FORMAT_VERSION
+from moot.records import FORMAT_VERSION
 from moot.testing import ScriptedModel
 from tests.support import ROOT, says, sums
 from tests.support.models import small_model
@@ -42,7 +42,7 @@ def store_everything(folder):
     shutil.copytree(ROOT / "moot/prompts/templates", folder / "prompts")
     served = {"model": "vllm:small", "base_url": Server().url, "prompts": folder / "prompts"}
     training = {**TRAINING, **served}
-    moot.evaluate(sums(4), out=folder / "eval", **served)
+    moot.evaluate(sums(4), method="cmad", out=folder / "eval", **served)
     moot.compare(sums(4), ["cot", "debate"], out=folder / "compare", **served)
     moot.train_cmad(sums(4), out=folder / "generator", **training)
     moot.train_cmad(sums(4), out=folder / "library", learner="library", **training)

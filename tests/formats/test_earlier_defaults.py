@@ -5,7 +5,7 @@ import json
 import pytest
 
 import moot
-from moot.runs.beginning import as_begun
+from moot.runs.folder import as_begun
 from moot.settings import DEFAULT_MODEL, EvalSettings
 from tests.support import sums
 
@@ -14,6 +14,7 @@ def make_older(folder):
     """Rewrite the folder's records as a Moot whose default was cmad, with a cap, wrote them."""
     for file in (*folder.rglob("begun.json"), *folder.rglob("run.json")):
         record = json.loads(file.read_text())
+        record["format_version"] = 1
         values = record.get("defaults") or record["settings"]
         for name in ("cap_hosted", "model", "reader"):
             values.pop(name, None)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import moot
-from moot.files import read_manifest
 from moot.prompts import library
+from moot.storage.manifests import read_entries
 from tests.formats.make import TUNING, by_seed
 from tests.support import sums
 
@@ -28,10 +28,10 @@ def test_it_follows_its_plan_and_is_as_sure_as_it_was(policy, server):
 def test_it_is_tuned_again_with_no_call_after_every_prompt_has_changed(policy, server, monkeypatch):
     edited = {name: f"Now: {text}" for name, text in library._built_in().items()}
     monkeypatch.setattr(library, "_built_in", lambda: edited)
-    before, manifest = moot.load_run(policy), read_manifest(policy / "policy.json")
+    before, manifest = moot.load_run(policy), read_entries(policy / "policy.json")
     after = moot.tune(sums(20), out=policy, base_url=server.url, **TUNING)
     assert (server.requests, after.baseline) == ([], before.baseline)
-    prints = read_manifest(policy / "policy.json")["fingerprints"]
+    prints = read_entries(policy / "policy.json")["fingerprints"]
     assert (
         "restate" not in prints["prompts"]
         and prints["models"] == manifest["fingerprints"]["models"]

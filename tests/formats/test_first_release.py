@@ -12,7 +12,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 import moot
 from moot.prompts import library
-from moot.runs.beginning import Beginning
+from moot.storage.manifests import Beginning
 from moot.testing import ScriptedModel
 from tests.support import says, sums
 
@@ -51,9 +51,7 @@ def test_a_mixed_team_finds_its_calls_in_the_store(stored, server):
     assert (result.usage.calls, server.requests) == (6, [])
 
 
-@pytest.mark.parametrize(
-    "new", [{"lead": 2}, {"topology": "star"}, {"seeding": "member"}, {"history": "chat"}]
-)
+@pytest.mark.parametrize("new", [{"lead": 2}, {"topology": "star"}, {"history": "chat"}])
 def test_a_newer_setting_is_compared_with_what_was_then_in_force(stored, server, new):
     with pytest.raises(moot.InputError, match=f"{next(iter(new))} was"):
         moot.evaluate(sums(6), out=stored / "mixed", base_url=server.url, **TEAM, **new)
@@ -86,7 +84,7 @@ def test_a_replay_works_as_far_as_enough_was_recorded(stored):
 def test_a_thread_that_paused_anywhere_goes_on(stored, node):
     model = ScriptedModel(says(1, 2, 2))
     with SqliteSaver.from_conn_string(str(stored / "threads.sqlite")) as saver:
-        graph = moot.build("debate", model=model, adaptive=True, checkpointer=saver)
+        graph = moot.build("debate", model=model, checkpointer=saver)
         thread = {"configurable": {"thread_id": node}}
         output = graph.invoke(None, thread)
         assert (output["answer"], output["backing"], output["usage"]["calls"]) == ("2", 2 / 3, 6)

@@ -41,7 +41,7 @@ def test_aborted_replies_are_asked_for_again(resume, server):
 
 
 def test_until_then_they_are_pointed_out(resume, tmp_path):
-    assert "a reply cast no vote. It was empty." in moot.load_run(tmp_path / "aborted").warnings[-1]
+    assert "The same command retries them." in moot.load_run(tmp_path / "aborted").warnings[-1]
 
 
 def test_replies_that_were_all_thinking_are_asked_for_again(resume):
@@ -92,6 +92,6 @@ def test_earlier_rows_gain_the_other_columns(resume):
 def test_a_debate_that_stopped_on_a_false_agreement_goes_on(resume, server):
     server.reply = lambda _: "The answer is $100."
     data = [{"question": "What does it cost?", "gold": "$100"}]
-    [row] = resume("currency", data, method="debate", adaptive=True).rows()
+    [row] = resume("currency", data, method="debate", lead=2).rows()
     assert [turn["answer"] for turn in row["turns"]][:3] == ["$100", "€100", "$100"]
     assert len(server.requests) == len(row["turns"]) - 2 and "outdated" not in row

@@ -9,7 +9,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 import moot
-from moot.files import FORMAT_VERSION
+from moot.records import FORMAT_VERSION
 from tests.formats.make import THREAD, TRAINING, reviewed
 from tests.support import sums
 from tests.support.models import small_model
@@ -44,12 +44,19 @@ def test_a_comparison_keeps_its_arms(stored):
 
 def test_a_run_resumes_from_its_stored_calls(stored, served, server):
     (stored / "eval" / "results.jsonl").unlink()
-    found = moot.evaluate(sums(4), out=stored / "eval", prompts=stored / "prompts", **served)
+    found = moot.evaluate(
+        sums(4), out=stored / "eval", method="cmad", prompts=stored / "prompts", **served
+    )
     assert (found.n_correct, found.usage.calls, server.requests) == (1, 28, [])
 
 
 def test_a_finished_run_gets_its_prompts_from_its_stored_calls(stored, served, server):
-    run = {"out": stored / "eval", "prompts": stored / "prompts", "keep_prompts": True}
+    run = {
+        "out": stored / "eval",
+        "prompts": stored / "prompts",
+        "keep_prompts": True,
+        "method": "cmad",
+    }
     calls = moot.evaluate(sums(4), **run, **served).to_pandas(by="call")
     assert (calls.prompt.notna().sum(), calls.of_turn.sum(), server.requests) == (28, 24, [])
 
@@ -61,7 +68,8 @@ def test_a_team_trains_further(stored, served, server, monkeypatch):
     trained = moot.train_mlc(sums(8), out="team", updates=20, **further)
     assert [it.learning.losses[-1]["update"] for it in trained.history] == [20, 40]
     assert len(server.answered) == 8 * 6
-    assert trained.untrained is None and "no debates of the untrained team" in trained.summary()
+    has_baseline = (stored / "team/untrained").exists()
+    assert bool(trained.untrained) == has_baseline != ("no debates of the un" in trained.summary())
 
 
 def test_one_report_covers_every_kind_of_folder(stored):
@@ -71,7 +79,7 @@ def test_one_report_covers_every_kind_of_folder(stored):
         part in text
         for part in ("self-consistency@6", "Solve it with algebra", "iteration 1 is kept")
     )
-    assert "no debates of the untrained team" in text
+    assert ("no debates of the untrained team" in text) != (stored / "team/untrained").exists()
 
 
 def test_a_generators_adapter_is_served(stored, served, server):

@@ -71,11 +71,11 @@ def test_selection_takes_an_agents_best_whole_replies():
     assert [reply.advantage for reply in select(replies, 1, 2)] == [3, 2]
 
 
-@pytest.mark.parametrize("history", ["fresh", "chat", "summary"])
-def test_an_example_is_exactly_what_was_sent_and_said(tiny, server, served, monkeypatch, history):
+@pytest.mark.parametrize("layout", [{}, {"history": "chat"}, {"summarise": True}])
+def test_an_example_is_exactly_what_was_sent_and_said(tiny, server, served, monkeypatch, layout):
     given = fits_with(monkeypatch, pretend)
     data = [replace(problem, instructions="Be brief.") for problem in problems(0, 4)]
-    tiny(data=data, **served, history=history, rounds=3, candidates=2, updates=30)
+    tiny(data=data, **served, **layout, rounds=3, candidates=2, updates=30)
     exchanges = [(body["messages"], server.reply(body)) for body in server.requests]
     examples = [example for examples in given for example in examples]
     assert any("Any attempt may be wrong" in example.prompt[-1]["content"] for example in examples)

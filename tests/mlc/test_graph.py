@@ -72,7 +72,7 @@ def test_exploration_depends_on_the_seed_and_not_on_who_is_asked_first():
         graph = compile_graph(resources, build=lambda r: mlc.build(r, RolePolicy(r, epsilon=1)))
         return [turn["role"] for turn in graph.invoke({"question": "Why?"})["turns"]]
 
-    assert roles() == roles(adaptive=True) != roles(seed=1)
+    assert roles() == roles(lead=3) != roles(seed=1)
 
 
 def test_a_moved_team_makes_the_same_choices_with_its_own_role_prompts(trained, tmp_path):
@@ -121,7 +121,7 @@ def test_cmad_takes_strategies_first_and_the_teams_roles_throughout(trained):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"adaptive": True}, {"rounds": 3}, {"budget_calls": 4}, {"answer_type": "open"}]
+    "settings", [{"lead": 2}, {"rounds": 3}, {"budget_calls": 4}, {"answer_type": "open"}]
 )
 def test_a_team_debates_under_other_settings(trained, settings):
     result = ask(trained.folder, model=ScriptedModel(), vote="weighted", **settings)

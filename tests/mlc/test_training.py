@@ -162,7 +162,7 @@ def test_without_role_prompts_no_agent_is_told_a_role(tiny):
     assert len(model.calls) == 24 and not any("Your role" in call.prompt for call in model.calls)
 
 
-@pytest.mark.parametrize("settings", [{"budget_calls": 4}, {"adaptive": True}, {"agents": 1}])
+@pytest.mark.parametrize("settings", [{"budget_calls": 4}, {"lead": 2}, {"agents": 1}])
 def test_short_debates_train(tiny, settings):
     run = tiny(model=ScriptedModel("The answer is 9."), reward="consensus", updates=40, **settings)
     assert run.history[0].training.usage.calls < 3 * 6

@@ -279,10 +279,9 @@ def test_a_request_can_choose_the_policy_among_bound_models():
         ("cot", {"lead": 2}),
         ("cot", {"agents": 5}),
         ("debate", {"samples": 9}),
-        ("debate", {"quorum": 3}),
         ("debate", {"topology": "ring"}),
         ("agora", {"topology": "star"}),
-        ("self-consistency", {"history": "summary"}),
+        ("self-consistency", {"summarise": True}),
         ("cmad", {"reflections": 3}),
     ],
 )

@@ -33,10 +33,8 @@ def test_the_judges_groups_are_the_vote_whatever_the_shuffle():
 
 
 def test_open_answers_stop_early():
-    result = debate(
-        ["Sleep well.", "Sleep more.", "Run."], ScriptedModel(by_first_word), adaptive=True
-    )
-    assert (result.stop_reason, result.usage.calls) == ("quorum", 3)
+    result = debate(["Sleep well.", "Sleep more.", "Run."], ScriptedModel(by_first_word), lead=2)
+    assert (result.stop_reason, result.usage.calls) == ("lead", 3)
 
 
 @pytest.mark.parametrize(

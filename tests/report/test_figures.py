@@ -8,10 +8,10 @@ from langgraph.graph import START, StateGraph
 
 import moot
 from moot.errors import InputError
-from moot.files import write_manifest
 from moot.report import debates, plots
 from moot.report.outcomes import Outcome
 from moot.report.page import Section
+from moot.storage.manifests import write_manifest
 from moot.testing import ScriptedModel
 
 
@@ -70,7 +70,7 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
 
 
 def test_a_debate_that_stopped_early_keeps_its_answer(known, report, tmp_path):
-    moot.evaluate(method="debate", adaptive=True, out=tmp_path, **known)
+    moot.evaluate(method="debate", lead=2, out=tmp_path, **known)
     page = report(tmp_path)
     # The first two agents agree on steady, misled and broken, which therefore stay right.
     assert page.table("Accuracy by round")["debate"] == {"Round 1": "37.5%", "Round 2": "62.5%"}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from moot.files import write_manifest
 from moot.report import cmad, mlc, plots
 from moot.report.page import Table, Terms
+from moot.storage.manifests import write_manifest
 
 
 @pytest.fixture(autouse=True)

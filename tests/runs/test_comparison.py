@@ -52,7 +52,7 @@ def test_labelled_arms_repeats_and_prices(server, tmp_path):
         agents = 2"""
     )
     settings = {"config": tmp_path / "moot.toml", "out": tmp_path / "run", "repeats": 2}
-    found = moot.compare(sums(3), ["../two agents", "debate+adaptive"], **settings)
+    found = moot.compare(sums(3), ["../two agents", "debate+lead"], **settings)
     assert [(arm.calls, arm.cost) for arm in found.arms[:2]] == [
         (4, pytest.approx(0.08)),
         (2, 0.04),

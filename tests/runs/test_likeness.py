@@ -44,7 +44,7 @@ def test_an_older_comparison_keeps_its_baselines_and_says_what_they_lack(tmp_pat
     arms = {"equipped": {"method": "debate", "tools": [lookup], "agents": 2}}
     moot.compare(sums(1), "self-consistency", model=models, out=tmp_path, samples=2)
     manifest = json.loads((tmp_path / "run.json").read_text())
-    del manifest["alike"]
+    manifest["alike"] = False
     (tmp_path / "run.json").write_text(json.dumps(manifest))
     found = moot.compare(sums(1), arms=arms, model=models, out=tmp_path)
     for caveat in ("equipped had tools (lookup)", "equipped is a mixed team, and was not matched"):
@@ -67,7 +67,7 @@ def test_a_mixed_team_meets_its_best_member(tmp_path, method):
 
 
 def test_a_method_that_asks_one_model_meets_a_vote_of_that_one():
-    with pytest.warns(UserWarning, match="asks only the first"):
+    with pytest.warns(UserWarning, match="seats only the first"):
         found = moot.compare(sums(1), "step-back", model=["a", "b"], models=named(a=right, b=WRONG))
     assert [list(arm.usage.by_model) for arm in found.arms] == [["a"], ["a"]]
 

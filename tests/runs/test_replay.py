@@ -56,7 +56,7 @@ def odd(turn):
     return "It is odd." if turn.answer == "3" else None
 
 
-STOPS = st.sampled_from([{}, {"adaptive": True}, {"lead": 1}, {"lead": 2}, {"lead": 3}])
+STOPS = st.sampled_from([{}, {"lead": 1}, {"lead": 2}, {"lead": 3}])
 VOTES = st.sampled_from([{}, {"vote": "all-rounds"}, {"vote": "weighted", "weights": [1, 2.5]}])
 seeded = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
@@ -64,7 +64,7 @@ seeded = settings(max_examples=40, deadline=None, derandomize=True, database=Non
 @seeded
 @pytest.mark.filterwarnings("ignore")
 @given(
-    st.sampled_from(METHODS),
+    st.sampled_from(list(METHODS)),
     STOPS,
     VOTES | st.just({"vote": "judge"}),
     st.sampled_from(["full", "ring", "star", "relay"]),

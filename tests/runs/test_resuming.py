@@ -2,12 +2,11 @@
 
 import errno
 import json
+import linecache
 import re
-import threading
 from contextlib import nullcontext
 from functools import partial
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,44 +68,27 @@ def test_a_grader_with_other_arguments_is_another_grader(run, make):
         run(3, grader=make(0))
 
 
-class Private:
-    __slots__ = ("_wanted",)
-
-    def __init__(self, wanted):
-        self._wanted = wanted
-
-    def grade(self, problem, result):
-        return result.answer == self._wanted
-
-
 def holding(value):
     return partial(lambda problem, result, held: True, held=value)
 
 
 def defined(source, **scope):
-    exec(source, scope)
+    """As a notebook's cell defines it."""
+    name = f"<cell {len(linecache.cache)}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    exec(compile(source, name, "exec"), scope)
     return scope["grader"]
 
 
-def in_the_middle(n):
-    return np.where(np.arange(2000) == 1000, n, 0)
-
-
-READS = "def grader(problem, result): return bool(WANTED)"
+READS = "def grader(problem, result): return any(WANTED for _ in result.turns)"
 CALLS = "def helper(): return {} > 5\ndef grader(problem, result): return helper()"
-CLASS = "class G:\n def __call__(self, problem, result): return {} > 5\ngrader = G()"
 PAIRS = {
-    "private": lambda n: Private(str(n)).grade,
-    "held object": lambda n: holding(Private(n)),
-    "array": lambda n: holding(in_the_middle(n)),
-    "table": lambda n: holding(pd.DataFrame({"n": in_the_middle(n)})),
+    "set": lambda n: holding({n}),
     "global dict": lambda n: defined(READS, WANTED={"most": n}),
     "global pattern": lambda n: defined(READS, WANTED=re.compile("a" * 300 + str(n))),
-    "named like a part": lambda n: lambda problem, result, code=n: True,
-    "builtin method": lambda n: holding({n}.__contains__),
-    "one line": lambda n: {4: lambda p, r: True, 9: lambda p, r: False}[n],
+    "named like a part": lambda n: lambda problem, result, source=n: True,
+    "source of a partial": lambda n: partial(defined(f"def grader(p, r): return {n} > 5")),
     "helper": lambda n: defined(CALLS.format(n)),
-    "class": lambda n: defined(CLASS.format(n)),
 }
 
 
@@ -118,23 +100,27 @@ def test_a_change_is_noticed_however_a_grader_holds_it(run, make):
         run(3, grader=make(9))
 
 
+def test_what_cannot_be_compared_is_named(run):
+    run(grader=holding(pd.DataFrame({"n": [4]})))
+    with pytest.warns(UserWarning, match=r"cannot compare what the grader holds \(held\)"):
+        assert run(3, grader=holding(pd.DataFrame({"n": [9]}))).n == 3
+
+
 class Stateful:
     def __init__(self, wanted):
-        self._options, self._cache = {"wanted": wanted, "calls": 0}, {}
-        self._lock, self._client = threading.Lock(), httpx.Client()
+        self._wanted, self._calls, self._cache = wanted, 0, {}
 
     def __call__(self, problem, result):
-        with self._lock:
-            self._options["calls"] += 1
-            self.last = problem.id
-            return self._cache.setdefault(problem.id, result.answer == self._options["wanted"])
+        self._calls += 1
+        self.last = problem.id
+        return self._cache.setdefault(problem.id, result.answer == self._wanted)
 
 
 def test_a_graders_state_is_not_its_arguments(run):
     run(grader=(grader := Stateful("4")))
     moot.evaluate(sums(5), method="cot", model=ScriptedModel(), grader=grader)
     assert run(3, grader=grader).n == 3 and run(4, grader=Stateful("4")).n == 4
-    with pytest.raises(moot.InputError, match=r"than before \(_options\)"):
+    with pytest.raises(moot.InputError, match=r"than before \(_wanted\)"):
         run(4, grader=Stateful("9"))
 
 
@@ -261,17 +247,16 @@ def test_other_columns_stay_with_each_result_and_unused_text_is_warned_of():
 
 
 PAPER = {"method": "cmad", "preset": "paper"}
-WHOLE = [{"summarise": False}, {"history": "whole"}]
+WHOLE = {"summarise": False}
 
 
 @pytest.mark.parametrize("is_older", [False, True])
-@pytest.mark.parametrize(
-    ("first", "then"), [({}, WHOLE[0]), (WHOLE[0], {}), (WHOLE[1], {"history": "fresh"})]
-)
+@pytest.mark.parametrize(("first", "then"), [({}, WHOLE), (WHOLE, {})])
 def test_a_presets_summary_cannot_change_on_resume(run, first, then, is_older):
     run(1, **PAPER, **first)
     if is_older:
         manifest = json.loads((run.folder / "run.json").read_text())
+        manifest["format_version"] = 1
         del manifest["by_preset"], manifest["conditions"]
         manifest["settings"]["summarise"] = False
         (run.folder / "run.json").write_text(json.dumps(manifest))

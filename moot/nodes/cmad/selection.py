@@ -5,13 +5,14 @@ import random
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
+from typing import Annotated
 
 from moot.errors import InputError, require
 from moot.nodes.cmad.echoes import Echoes
 from moot.nodes.cmad.leaks import states_answer
 from moot.nodes.cmad.strategies import are_steps, read_list, similar_examples, without_result
 from moot.nodes.review import support
-from moot.runtime.state import Data, DebateOutput, DebateState, rounds_of
+from moot.runtime.state import Data, DebateOutput, DebateState, about, rounds_of
 from moot.runtime.step import Step
 from moot.settings import SelectionSettings
 
@@ -37,14 +38,10 @@ Selector = Callable[[str, list[Candidate]], Iterable[Candidate]]
 
 
 class SelectionOutput(DebateOutput, total=False):  # type: ignore[call-arg]
-    examples: list[str]
-    """The strategies to train on, the preferred first."""
-    others: list[str]
-    """The generator's other strategies, less any that give the answer away, in the same order."""
-    kept: dict[str, int]
-    """How many strategies were left after each stage, in order."""
-    echoes: int
-    """Strategies that cannot be examples, being stock ones or copies of a prompt's examples."""
+    examples: Annotated[list[str], about("The strategies to train on, the preferred first.")]
+    others: Annotated[list[str], about("The rest, less any that give the answer away.")]
+    kept: Annotated[dict[str, int], about("How many strategies were left after each stage.")]
+    echoes: Annotated[int, about("How many were stock ones, or copies of a prompt's examples.")]
 
 
 class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore[call-arg]

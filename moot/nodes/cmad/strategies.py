@@ -24,7 +24,6 @@ OPERATION = re.compile(
 )
 RESULT = re.compile(r"= *-?\$?\d[\d,.]*\W*$|\banswer (is|would be|will be)\b", re.IGNORECASE)
 NO_STRATEGY = "none"
-TOPPED_UP = "the list was topped up"
 CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
 
 
@@ -60,14 +59,17 @@ async def propose(step: Step, count: int) -> list[str]:
     if reply and reply.cut_off:
         listed = listed[:-1]
     if are_steps(listed):
-        step.note("The generator listed the steps of one solution, which were set aside.")
+        step.note(
+            "The generator listed the steps of one solution, which were set aside.", "strategies"
+        )
         listed = []
     repaired = [without_result(strategy) for strategy in listed]
     if repaired[:count] != listed[:count]:
-        step.note("A strategy gave away a result, which was cut from it.")
+        step.note("A strategy gave away a result, which was cut from it.", "strategies")
     usable = list({strategy.casefold(): strategy for strategy in repaired if strategy}.values())
     if len(usable) < count:
-        step.note(f"The generator gave {len(usable)} of {count} strategies; {TOPPED_UP}.")
+        note = f"The generator gave {len(usable)} of {count} strategies; the list was topped up."
+        step.note(note, "strategies_topped_up")
     stock = [
         line for line in step.resources.prompts.lines("stock_strategies") if line not in usable
     ]

@@ -50,9 +50,8 @@ def _for_fewer_models(run: StoredRun, kept: list[str]) -> dict[str, Any]:
     left, seats = Counter(seated), 0
     while left[model := kept[seats % len(kept)]]:
         left[model], seats = left[model] - 1, seats + 1
-    changes: dict[str, Any] = {
-        "samples" if run.method == "self-consistency" else "agents": max(seats, len(kept))
-    }
+    has_samples = run.method and "samples" in run.method.settings
+    changes: dict[str, Any] = {"samples" if has_samples else "agents": max(seats, len(kept))}
     if weights := then.get("weights"):
         by_model = dict(zip(seated, cycle(weights)))
         changes["weights"] = [by_model.get(model, 1.0) for model in kept]

@@ -8,31 +8,30 @@ from pathlib import Path
 from typing import Any
 
 from moot.errors import InputError
-from moot.files import inside, new_file, write_manifest
-from moot.graphs import rule_of
+from moot.files import inside, new_file
 from moot.graphs.reading import ignored, warnings_for
 from moot.records import Problem
-from moot.runs import beginning
 from moot.runs.batch import folder_for
 from moot.runs.comparison import Comparison, open_runs
-from moot.runs.folder import MANIFEST, holds_work, locked, read_run, recorded
-from moot.runs.grading import reader_fingerprint
+from moot.runs.folder import holds_work, locked, recorded
+from moot.runs.grading import READER_VERSION
 from moot.runs.log import LOG, read_rows
 from moot.runs.replay.retrying import marked_for_retry
 from moot.runs.replay.rows import GRADING, Replayer
 from moot.runs.replay.stored import StoredRun
 from moot.runs.results import Evaluation
 from moot.settings import ReplaySettings, Settings, is_own
+from moot.storage.manifests import BEGINNING, MANIFEST, RunManifest, read_run
 
 
 async def replay(folder: Path, settings: ReplaySettings) -> Evaluation | Comparison:
     run = read_run(folder)
-    if run["kind"] not in ("eval", "compare"):
-        raise InputError(f"`moot {run['kind']}` made {folder}. Replay an evaluation or comparison.")
+    if run.kind not in ("eval", "compare"):
+        raise InputError(f"`moot {run.kind}` made {folder}. Replay an evaluation or comparison.")
     out, scratch = folder_for(settings)
     _refuse_to_overwrite(out, folder)
     with locked(out):
-        if run["kind"] == "eval":
+        if run.kind == "eval":
             await _evaluation(StoredRun(folder), out, settings)
         else:
             await _comparison(folder, run, out, settings)
@@ -40,7 +39,7 @@ async def replay(folder: Path, settings: ReplaySettings) -> Evaluation | Compari
 
 
 def _refuse_to_overwrite(out: Path, source: Path) -> None:
-    is_a_replay = (out / MANIFEST).exists() and "replayed" in read_run(out)
+    is_a_replay = (out / MANIFEST).exists() and read_run(out).replayed is not None
     if out.resolve() == source.resolve() or (holds_work(out) and not is_a_replay):
         raise InputError(f"{out} holds a run, which a replay would overwrite. Use another --out.")
 
@@ -73,55 +72,50 @@ async def _evaluation(run: StoredRun, out: Path, settings: ReplaySettings) -> No
             log.write(json.dumps(await replayer(stored)) + "\n")
             count += 1
 
-    label = _label(run.manifest["label"], settings)
+    label = _label(run.manifest.label, settings)
     cautions = [f"{label}: {n} of {count} questions {why}." for why, n in replayer.cautions.items()]
     given = settings.model_fields_set
-    for part in ("plan", "stop") if replayer.replans else ():
-        if run.own(part) and part not in given:
+    for part in ("plan", "stop"):
+        if replayer.replans and run.own(part) and part not in given:
             cautions.append(f"{label}: the run's own {part} was not recorded, so it is not used.")
     if run.tuned and not given <= GRADING:
         cautions.append(
             f"{label}: the policy was changed, so nothing has a confidence or is deferred."
         )
-    as_replayed = Settings.model_construct(method=run.method, **(run.asked() | replayer.changes))
+    method = run.method.name if run.method else None
+    as_replayed = Settings.model_construct(method=method, **(run.asked() | replayer.changes))
     named = given & replayer.changes.keys()
-    if rule_of(run.method):  # Only a replay can put the majority in that rule's place.
+    if run.method and run.method.rule:  # Only a replay can put the majority in that rule's place.
         named.discard("vote")
     cautions += warnings_for(ignored(as_replayed, named))
     for caution in cautions:
         warnings.warn(caution, stacklevel=1)
 
     changed = {name: value for name, value in recorded(settings).items() if name in given}
-    if (run.folder / beginning.FILE).exists():
-        shutil.copy(run.folder / beginning.FILE, out)
-    manifest = run.manifest | {
-        "settings": run.manifest["settings"] | changed | _implied(replayer.changes),
-        "fingerprints": _fingerprints(run, replayer.changes),
-        "replayed": sorted(given - {"out"}),
-        "label": label,
-        "reader": reader_fingerprint(),
-        "prices": {name: price.model_dump() for name, price in replayer.prices.items()},
-        "warnings": run.manifest["warnings"] + cautions,
-    }
+    if (run.folder / BEGINNING).exists():
+        shutil.copy(run.folder / BEGINNING, out)
+    manifest = run.manifest.model_copy(deep=True)
+    manifest.settings |= changed | _implied(replayer.changes)
+    manifest.fingerprints = _fingerprints(run, replayer.changes)
+    manifest.replayed, manifest.label = sorted(given - {"out"}), label
+    manifest.reader, manifest.prices = READER_VERSION, replayer.prices
+    manifest.warnings += cautions
     if run.tuned and not given <= GRADING:
-        plan = run.recorded | replayer.changes | changed | {"method": run.method}
-        manifest |= {"tuned": None, "settings": {key: plan[key] for key in manifest["settings"]}}
-    write_manifest(out / MANIFEST, manifest)
+        plan = run.recorded | replayer.changes | changed | {"method": method}
+        manifest.tuned, manifest.settings = None, {key: plan[key] for key in manifest.settings}
+    manifest.write(out)
 
 
-async def _comparison(
-    folder: Path, run: dict[str, Any], out: Path, settings: ReplaySettings
-) -> None:
+async def _comparison(folder: Path, run: RunManifest, out: Path, settings: ReplaySettings) -> None:
     """Under another policy an arm spends otherwise, so its matched baseline is one no longer."""
     only_regrades = settings.model_fields_set <= GRADING
-    arms = [arm for arm in run["arms"] if only_regrades or not arm["added"]]
-    for arm in arms:
-        for path in arm["runs"]:
+    run.arms, run.replayed = [arm for arm in run.arms if only_regrades or not arm.added], []
+    for arm in run.arms:
+        for path in arm.runs:
             await _evaluation(StoredRun(inside(folder, path)), inside(out, path), settings)
         if not only_regrades:
-            arm |= {"label": _label(arm["label"], settings), "baseline": None}
-            arm.pop("best_member", None)
-    write_manifest(out / MANIFEST, run | {"arms": arms, "replayed": []})
+            arm.label, arm.baseline, arm.best_member = _label(arm.label, settings), None, None
+    run.write(out)
 
 
 def _label(label: str, settings: ReplaySettings) -> str:
@@ -143,7 +137,7 @@ def _implied(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _fingerprints(run: StoredRun, changes: Mapping[str, Any]) -> dict[str, Any]:
-    prints = dict(run.manifest["fingerprints"])
+    prints = dict(run.manifest.fingerprints)
     known = [*prints["model"], *filter(None, [prints.pop("escalate", None)])]
     by_name = {fingerprint.rpartition(" (")[0]: fingerprint for fingerprint in known}
     prints["model"] = [by_name[name] for name in changes.get("model", run.models)]

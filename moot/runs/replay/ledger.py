@@ -4,9 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from moot.records import Aside, Tokens, Turn, Usage
 
-PROMPT_CHARS = 250
-"""About what a template adds to a question."""
-
 
 class Ledger:
     """What was spent, less the turns and asides that the replay did without."""
@@ -47,18 +44,3 @@ class Ledger:
 
 def _negated(tokens: Tokens) -> Tokens:
     return Tokens(**{name: -count for name, count in tokens})
-
-
-def apportion(spent: Usage, turns: Sequence[Turn], question: str) -> None:
-    """Moot 0.1 recorded no turn's tokens, so share out each model's by the length of the texts."""
-    said = {(turn.round, turn.agent): len(turn.text) for turn in turns if turn.chosen}
-    for model, total in spent.by_model.items():
-        own = [turn for turn in turns if turn.model == model and not turn.error]
-        heard = [sum(said[turn.round - 1, agent] for agent in turn.heard) for turn in own]
-        read = [PROMPT_CHARS + len(question) + length for length in heard]
-        written = [1 + len(turn.text) for turn in own]
-        share = len(own) / max(total.calls, len(own), 1)  # The rest went to helpers and tools.
-        for turn, input_chars, output_chars in zip(own, read, written, strict=True):
-            turn.calls = min(1, total.calls)
-            turn.input_tokens = int(share * total.input_tokens * input_chars / sum(read))
-            turn.output_tokens = int(share * total.output_tokens * output_chars / sum(written))

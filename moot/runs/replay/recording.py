@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from moot.nodes.baselines import most_unlike
+from moot.graphs.method import Method
 from moot.nodes.decision import as_template, subject_of
 from moot.nodes.grouping import renumber_escalated
 from moot.policies import Seat, Transcript
@@ -25,7 +25,7 @@ class Recording:
         turns: Sequence[Turn],
         ledger: Ledger,
         stored: Transcript,
-        method: str | None,
+        method: Method | None,
         rechecked: Collection[tuple[int, int]],
     ) -> None:
         """`rechecked` has the round and agent of each turn that a new check judges otherwise."""
@@ -157,15 +157,11 @@ class Recording:
 
     def _roster(self, transcript: Transcript) -> Sequence[int] | None:
         """Whom the method seats in this round, where that is not everyone."""
-        if self._method == "self-contrast" and transcript.round == 2:
-            return [turn.agent for turn in most_unlike(transcript.rounds()[0])]
+        if self._method:
+            return self._method.roster(transcript)
         stored = self._stored
         was_whole = transcript.round < stored.round or stored.stop_reason in ("rounds", "unanimous")
-        if (
-            self._method is None
-            and was_whole
-            and transcript.settings.agents == stored.settings.agents
-        ):
+        if was_whole and transcript.settings.agents == stored.settings.agents:
             return [turn.agent for turn in stored.turns if turn.round == transcript.round] or None
         return None
 

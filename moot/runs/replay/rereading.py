@@ -11,10 +11,7 @@ def reread(turn: Turn, then: Transcript) -> str | None:
     """Set a turn's answer. Gives a note if it is not plain, since a replay cannot ask again."""
     if not turn.text:
         return None
-    heard = [one.text for one in heard_by(turn, then, turn.heard) if one.agent != turn.agent]
+    seat = Seat(turn.agent, turn.model, hears=turn.heard, relay=turn.relay)
+    shown = replace(then, round=turn.round).heard_by(seat)
+    heard = [other.text for other in shown if other.agent != turn.agent]
     return record(then.form.read_turn(turn, heard), turn)
-
-
-def heard_by(turn: Turn, then: Transcript, agents: list[int] | None) -> list[Turn]:
-    seat = Seat(turn.agent, turn.model, hears=agents, relay=turn.relay)
-    return replace(then, round=turn.round).heard_by(seat)

@@ -1,56 +1,34 @@
 """From a stored row to the row that other settings would have given."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from moot.errors import CallError
 from moot.forms.objects import as_object
-from moot.graphs import rule_of
 from moot.nodes.reply import source_of, worded
-from moot.nodes.restating import UNCLEAR
 from moot.plugins import load_part
 from moot.policies import Transcript, Verdict, policy_for
 from moot.policies.checking import checked
-from moot.policies.fields import UNMERGEABLE
 from moot.policies.outcome import outcome, remarks
 from moot.policies.rehearsal import NotRecordedError, rehearse
 from moot.policies.ruling import JUDGED, was_ended_by_judge
 from moot.records import Aside, Problem, Result, Turn, Usage
-from moot.runs.grading import by_function, by_gold, grading_form, is_restated, reader_fingerprint
+from moot.runs.grading import READER_VERSION, by_function, by_gold, grading_form, is_restated
 from moot.runs.kept_calls import KEPT, with_calls_that_hold
-from moot.runs.log import Row
+from moot.runs.log import Row, coded_notes
 from moot.runs.replay.changes import method_changes
-from moot.runs.replay.ledger import Ledger, apportion
+from moot.runs.replay.ledger import Ledger
 from moot.runs.replay.recording import Recording
-from moot.runs.replay.rereading import heard_by, reread
+from moot.runs.replay.rereading import reread
 from moot.runs.replay.stored import StoredRun
 from moot.runtime.budget import cost_of
 from moot.runtime.resources import own_parts, reader_of
-from moot.settings import MethodSettings, ReplaySettings
+from moot.settings import MethodSettings, ReplaySettings, Tag, tagged
+from moot.storage import migrations
 
-PLANNING = {
-    *("agents", "rounds", "samples", "model", "strategy", "topology"),
-    *("adaptive", "quorum", "lead", "plan", "stop", "check"),
-}
-"""Changing one of these changes who would have spoken."""
-GRADING = {"out", "grader", "reader", "answer_type", "models"}
-"""These leave the policy as it was."""
-ABOUT_THE_DECISION = (
-    "The last round gave",
-    "The rule accepted",
-    "No reply gave",
-    "The judge picked",
-    "The judge wrote",
-    "The judge gave an answer",
-    "The judge gave no answer",
-    "No confidence was stated",
-    "The synthesis",
-    UNMERGEABLE,
-)
-ABOUT_TURNS = ("Rejected agent ", "Agent ")
-"""The turns that a replay keeps say this for themselves."""
+GRADING = set(tagged(Tag.GRADING))
 
 
 class Replayer:
@@ -63,16 +41,16 @@ class Replayer:
         self._then, self._models_then = _split(run.in_force({}))
         self._now, self._models = _split(run.in_force(self.changes))
         own = own_parts(settings)
-        if "vote" not in {*given, *run.manifest.get("replayed", ())}:
-            own = replace(own, default_rule=rule_of(run.method))
+        if run.method and "vote" not in {*given, *(run.manifest.replayed or ())}:
+            own = replace(own, default_rule=run.method.rule)
         if run.tuned and given <= GRADING:  # Under another policy, its confidence would not hold.
             own = replace(own, calibration=run.tuned.calibration)
-        moves_the_lead = self._now.lead and given & {"vote", "weights", "escalate"}
-        self.replans = bool(given & PLANNING or moves_the_lead)
+        moves_the_lead = self._now.lead and given & set(tagged(Tag.VOTING))
+        self.replans = bool(given & set(tagged(Tag.SEATING)) or moves_the_lead)
         self._lacks_rule = self._now.vote == "own" and not own.rule
         self._by_the_method = self._now.vote == "weighted" and not self._now.weights
         self._rereads = bool(given & {"reader", "answer_type"})
-        self._rereads |= run.manifest.get("reader") != reader_fingerprint()
+        self._rereads |= run.manifest.reader != READER_VERSION
         if self._now.vote == "fields":  # The model that validated the replies is not at hand.
             self._rereads = "reader" in given
         self._reader = reader_of(settings)
@@ -81,7 +59,8 @@ class Replayer:
         self._lacks_grader = run.own("grader") or (run.own("reader") and not self._reader)
         self._check = load_part("check", settings.check, "a turn")
         self._grader = load_part("grader", settings.grader, "the problem", "the result")
-        self._policy = policy_for(self._now, own, self._check)
+        policy = policy_for(self._now, own, self._check)
+        self._policy = migrations.with_stored_quorum(policy, self._now, own)
         tables = {name: table.price for name, table in settings.models.items() if table.price}
         self.prices = run.prices | tables
 
@@ -104,7 +83,9 @@ class Replayer:
         task |= {"documents": [], "instructions": "", "conversation": "", "hint": ""}
         task |= {"answer_type": self._now.answer_type, "output_schema": self.run.schema}
         task["reader"] = self._reader or (str if self.run.own("reader") else None)
-        recording, doubts = await self._recording(stored, task)
+        turns, notes = [Turn(**turn) for turn in stored["turns"]], coded_notes(stored)
+        is_estimated = migrations.estimate_turn_tokens(stored, turns)
+        recording, doubts = await self._recording(stored, turns, task)
         opening = Transcript(task, self._now, self._models)
         if self.replans:
             transcript = await rehearse(self._policy, opening, recording.speak)
@@ -118,7 +99,7 @@ class Replayer:
             if self._by_the_method or (recording.was_weighed and "vote" not in self.changes):
                 recording.weigh(self._policy.tally.ballots(transcript))
             verdict = await self._policy.decide(transcript, recording)
-            if _was_unmergeable(stored["notes"]) and not _was_unmergeable(verdict.notes):
+            if "invalid_merge" in notes.values() and verdict.note_code != "invalid_merge":
                 _refuse_unvalidated(verdict)
         except NotRecordedError:
             if not keeps_decision:
@@ -132,32 +113,34 @@ class Replayer:
         if self._now.answer_type == "open" and verdict.answer is not None:
             row["answer"] = row["reply"] = stored["reply"] if keeps_decision else row["reply"]
         usage = recording.ledger.usage(transcript.round)
-        if not stored["turns"][0].get("wave") and not recording.is_whole:
+        if is_estimated and not recording.is_whole:
             usage.estimated = True
             self.cautions["have estimated tokens, since each reply's were not recorded"] += 1
-        outdated = (
-            *ABOUT_THE_DECISION,
-            *(() if recording.is_whole and not self._check else ABOUT_TURNS),
-            *(() if doubts is None else [UNCLEAR]),
-        )
-        notes = [note for note in stored["notes"] if not note.startswith(outdated)]
+        outdated = {"decision", "invalid_merge"}
+        if self._check or not recording.is_whole:  # The turns that are kept say it themselves.
+            outdated.add("turn")
+        if doubts is not None:
+            outdated.add("unclear_answer")
+        notes = {note: code for note, code in notes.items() if code not in outdated}
+        notes |= dict.fromkeys(doubts or (), "unclear_answer")
+        notes |= dict.fromkeys(remarks(transcript, verdict), verdict.note_code)
         if doubts:
-            notes += doubts
             self.cautions["have a reply whose answer is not plain, and a replay cannot ask"] += 1
         afresh = as_object(row["answer"]) if transcript.form.schema else None
         return row | {
             "turns": [turn.model_dump() for turn in recording.taken],
             "asides": [aside.model_dump() for aside in recording.ledger.asides(transcript.round)],
-            "notes": list(dict.fromkeys(notes + remarks(transcript, verdict))),
+            "notes": list(notes),
+            "note_codes": notes,
             "usage": usage.model_dump(),
             "cost": cost_of(usage, self.prices),
             "structured": stored["structured"] if row["answer"] == stored["answer"] else afresh,
         }
 
     async def _recording(
-        self, stored: Row, task: Mapping[str, Any]
+        self, stored: Row, turns: list[Turn], task: Mapping[str, Any]
     ) -> tuple[Recording, list[str] | None]:
-        turns, spent = [Turn(**turn) for turn in stored["turns"]], Usage(**stored["usage"])
+        spent = Usage(**stored["usage"])
         asides = [Aside(**aside) for aside in stored["asides"]]
         spoken = [turn for turn in turns if turn.chosen and not turn.escalated]
         last = max([*(turn.round for turn in spoken), *(aside.round for aside in asides)])
@@ -165,10 +148,6 @@ class Replayer:
         then = replace(then, stop_reason=stored["stop_reason"], asides=asides)
         if then.stop_reason == "escalated" and was_ended_by_judge(then):
             then = replace(then, stop_reason=JUDGED)
-        if not turns[0].wave:  # Moot 0.1's agents heard everyone.
-            for turn in turns:
-                turn.heard = [one.agent for one in heard_by(turn, then, None)]
-            apportion(spent, turns, task["question"])
         doubts = None
         if self._rereads and self._now.answer_type != "open":
             now = replace(then, settings=self._now)
@@ -196,10 +175,6 @@ class Replayer:
             await by_gold(row, problem, form, self._now)
 
 
-def _was_unmergeable(notes: Sequence[str]) -> bool:
-    return any(note.startswith(UNMERGEABLE) for note in notes)
-
-
 def _refuse_unvalidated(verdict: Verdict) -> None:
     """The run's own validators refused a merged object, so only a whole reply can be trusted."""
     if verdict.answer is not None and not verdict.supporters:
@@ -216,7 +191,7 @@ def _votes(turns: list[Turn]) -> list[tuple[str | None, int | None]]:
 
 
 def _stored_votes(row: Row) -> list[tuple[str | None, int | None]]:
-    return [(turn["answer"], turn["group"]) for turn in row["turns"] if not turn.get("escalated")]
+    return [(turn["answer"], turn["group"]) for turn in row["turns"] if not turn["escalated"]]
 
 
 def _problem(row: Row) -> Problem:

@@ -7,28 +7,28 @@ from typing import Any
 
 from moot.artifacts.policy import PolicyManifest
 from moot.forms import OutputSchema
-from moot.graphs import METHODS, pin_of
+from moot.graphs import METHODS
 from moot.graphs.context import pinned
+from moot.graphs.method import no_pin
 from moot.prompts import Prompts
-from moot.runs.beginning import Beginning, in_todays_words
-from moot.runs.folder import read_run
 from moot.runs.log import read_rows
-from moot.settings import MethodSettings, Price
+from moot.settings import MethodSettings
 from moot.settings.debate import VOTES
+from moot.storage.manifests import Beginning, read_run
 
 
 class StoredRun:
     def __init__(self, folder: Path) -> None:
         self.folder, self.manifest = folder, read_run(folder)
         beginning = Beginning.of(folder)
-        self.recorded = in_todays_words(beginning.defaults | self.manifest["settings"])
-        self.tuned = PolicyManifest(**tuned) if (tuned := self.manifest.get("tuned")) else None
+        self.recorded = beginning.defaults | self.manifest.settings
+        self.tuned = PolicyManifest(**self.manifest.tuned) if self.manifest.tuned else None
         method = "self-consistency" if self.tuned else self.recorded["method"]
-        self.method = method if method in METHODS else None
+        self.method = METHODS.get(method)
         """None for a user's own."""
         self.prompts = Prompts(pinned=beginning.prompts)
-        self.prices = {name: Price(**price) for name, price in self.manifest["prices"].items()}
-        fingerprints = self.manifest["fingerprints"]
+        self.prices = self.manifest.prices
+        fingerprints = self.manifest.fingerprints
         self.models = [_name(model) for model in fingerprints["model"]]
         self.escalate = _name(fingerprints["escalate"]) if "escalate" in fingerprints else None
         if self.tuned:
@@ -48,8 +48,8 @@ class StoredRun:
         """The method's settings that differed from the defaults, so those that were given."""
         fields = MethodSettings.model_fields
         values = {k: v for k, v in self.recorded.items() if k in fields and v != fields[k].default}
-        if self.recorded["preset"] == "paper" and "by_preset" in self.manifest:
-            values["summarise"] = self.recorded["summarise"]  # A default may overrule the preset.
+        if self.recorded["preset"] == "paper":  # A default may have overruled the preset.
+            values["summarise"] = self.recorded.get("summarise", False)
         if self.own("vote"):
             values["vote"] = "own"
         return values | {"model": self.models, "escalate": self.escalate}
@@ -58,14 +58,14 @@ class StoredRun:
         """The settings that its debates would have had with these changes."""
         asked = self.asked() | dict(changes)
         if self.method is None:
-            return pinned(asked | self._shape | dict(changes), MethodSettings, lambda _: {})
-        return pinned(asked, MethodSettings, pin_of(self.method))
+            return pinned(asked | self._shape | dict(changes), MethodSettings, no_pin)
+        return pinned(asked, MethodSettings, self.method.pin)
 
     @cached_property
     def _shape(self) -> dict[str, int]:
         """What a user's own method pinned: as recorded, or else the most that it used."""
-        if "shape" in self.manifest:
-            return dict(self.manifest["shape"])
+        if self.manifest.shape:
+            return self.manifest.shape
         shape = {"agents": len(self.models), "rounds": 1}
         for turn in (turn for row in read_rows(self.folder) for turn in row["turns"]):
             shape["agents"] = max(shape["agents"], turn["agent"])

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, PrivateAttr, ValidationError
+from pydantic import BaseModel, PrivateAttr
 
 from moot import display
 from moot.artifacts.policy import Design
 from moot.errors import InputError
-from moot.files import read_manifest, write_manifest
 from moot.policies.calibration import Calibration
 from moot.runs import statistics
 from moot.runs.tuning import confidence, sentences
@@ -19,6 +18,7 @@ from moot.runs.tuning.choice import matching
 from moot.runs.tuning.pool import Pool
 from moot.runs.tuning.trials import Array, Record
 from moot.runs.tuning.validation import Validation
+from moot.storage.manifests import read_manifest, write_manifest
 
 FILE = "tuning.json"
 BINS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 1.01)
@@ -97,10 +97,7 @@ class Tuning(BaseModel):
     def open(cls, folder: Path) -> Self:
         if not (folder / FILE).exists():
             raise InputError(f"The tuning in {folder} is unfinished. The same command resumes it.")
-        try:
-            return cls(**read_manifest(folder / FILE), folder=folder)
-        except ValidationError:
-            raise InputError(f"{folder / FILE} is damaged, or Moot did not write it.") from None
+        return read_manifest(folder / FILE, cls, folder=folder)
 
     def _repr_html_(self) -> str | None:
         return display.draw(self)

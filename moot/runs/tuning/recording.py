@@ -6,26 +6,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from moot.artifacts.policy import PLANNING, Debate, Member
+from moot.artifacts.policy import Debate, Member
 from moot.errors import DebateError, InputError, unknown
 from moot.files import digest
-from moot.graphs import METHODS, TRAINED_PARTS, rule_of
+from moot.graphs import METHODS
 from moot.models import Model
 from moot.models.model import innermost
 from moot.records import Problem
 from moot.runs.evaluation import Evaluator
 from moot.runs.results import Evaluation
 from moot.runtime.resources import Resources
-from moot.settings import EvalSettings, MethodSettings, TuneSettings
+from moot.settings import EvalSettings, MethodSettings, Tag, TuneSettings, tagged
 
 FIRST_QUESTIONS = 3
 """Everyone is tried on these first, so that one that always fails is found before much is paid."""
-FOR_DEBATES = ("agents", "rounds", "history", "summarise", "topology", "adaptive", "quorum")
-UNUSED = (
-    *("method", "policy", "lead", "escalate", "weights", "plan", "stop", "seeding"),
-    *("budget_calls", "budget_tokens", "budget_seconds", "budget_cost"),
-)
-"""Tuning decides these, or they would cut the recordings short."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Source:
     @property
     def calls(self) -> int:
         """For one question; for a debate, about."""
-        shape = self.evaluator.shape
+        shape = self.evaluator.manifest.shape
         return int(shape["agents"] * shape["rounds"])
 
 
@@ -94,15 +88,21 @@ class Recorder:
     def _of_debate(self, method: str) -> Source:
         if method not in METHODS:
             raise unknown("method", method, METHODS)
-        if rule_of(method):
+        if METHODS[method].rule:
             raise InputError(f"A policy takes its debate's majority, so it cannot use {method}.")
         given = self._settings.given()
-        shape = {name: given[name] for name in FOR_DEBATES if name in given}
-        parts = {part: given.get(part) for part, users in TRAINED_PARTS.items() if method in users}
+        shape = {name: given[name] for name in tagged(Tag.LAYOUT) if name in given}
+        parts = {part: given.get(part) for part in METHODS[method].trained_parts}
         plan = {"method": method, "model": list(self._specs.values()), **shape, **parts}
         models = tuple(self._specs)
         evaluator = self._evaluator(f"debates/{method}-{digest(models)[:8]}", method, plan)
-        trained = evaluator.resources.learned
+        trained, in_force = evaluator.resources.learned, evaluator.settings
+        # A recording that is resumed keeps the layout that it began with.
+        shape = {
+            name: getattr(in_force, name)
+            for name in tagged(Tag.LAYOUT)
+            if name in shape or getattr(in_force, name) != getattr(self._settings, name)
+        }
         if parts.get("generator") and "generator" not in trained:
             raise InputError("A policy's debate takes a trained folder as `generator`, or none.")
         return Source(
@@ -111,12 +111,12 @@ class Recorder:
 
     def _evaluator(self, name: str, label: str, plan: dict[str, Any]) -> Evaluator:
         shared = self._settings.given(EvalSettings)
-        for key in (*PLANNING, *UNUSED, *TRAINED_PARTS, "grader"):
+        for key in (*tagged(Tag.TUNED | Tag.NOT_TUNED | Tag.TRAINED), "grader"):
             shared.pop(key, None)
         if shared.get("vote") != "fields":
             shared.pop("vote", None)
             shared.pop("output_schema", None)  # Restating a reply has no part in the vote.
-        settings = EvalSettings.parse(shared | plan | {"seeding": "member"})
+        settings = EvalSettings.parse(shared | plan | {"seed_by_seat": False})
         caller = self._resources.caller
         return Evaluator(self._problems, self._folder / name, settings, caller, label, quiet=True)
 
@@ -142,7 +142,7 @@ def refuse_if_always_failing(found: Evaluation) -> None:
 
 def shaping(settings: TuneSettings) -> dict[str, Any]:
     """The method's settings that shape a member's replies, and so belong to the policy."""
-    elsewhere = {*PLANNING, *UNUSED, "seed", "stream_tokens", "review_below"}
+    elsewhere = {*tagged(Tag.TUNED | Tag.NOT_TUNED), "seed", "stream_tokens", "review_below"}
     elsewhere |= set() if settings.vote == "fields" else {"vote"}
     names = settings.given(MethodSettings).keys() - elsewhere
     return settings.model_dump(mode="json", include=names)

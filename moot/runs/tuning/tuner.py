@@ -14,17 +14,14 @@ from moot.graphs.reading import unsent_templates, warnings_for
 from moot.plugins import load_part
 from moot.records import Problem
 from moot.runs.batch import folder_for, writing
-from moot.runs.beginning import as_begun
 from moot.runs.evaluation import load_problems
-from moot.runs.folder import Claim
+from moot.runs.folder import Claim, as_begun
 from moot.runs.tuning import sentences
 from moot.runs.tuning.choice import Aim
 from moot.runs.tuning.findings import Tuning, calibrate, findings
 from moot.runs.tuning.pool import Pool, key_of
 from moot.runs.tuning.pooling import Pooler
 from moot.runs.tuning.recording import (
-    FOR_DEBATES,
-    UNUSED,
     Recorder,
     Source,
     refuse_if_always_failing,
@@ -33,7 +30,7 @@ from moot.runs.tuning.recording import (
 from moot.runs.tuning.trials import Trials
 from moot.runs.tuning.validation import validate
 from moot.runtime.resources import Resources, reader_of
-from moot.settings import MethodSettings, Settings, TuneSettings
+from moot.settings import MethodSettings, Settings, Tag, TuneSettings, tagged
 
 KIND = "tune"
 FEWEST_QUESTIONS = 10
@@ -55,7 +52,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
     with writing(folder, settings) as caller:
         settings = as_begun(settings, folder)
         # Each recording guards its own settings, so a later command may add members or methods.
-        sample = settings.model_dump(include={"split", "limit", "data_seed", "seed"})
+        sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
         claim = Claim(folder, KIND, settings, problems, only=sample)
         resources = Resources(_for_binding(settings), caller)
         recorder = Recorder(problems, folder, settings, resources)
@@ -88,6 +85,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
             lacked=[part for part in PARTS if not any(getattr(one, part) for one in problems)],
+            cap_hosted=settings.cap_hosted,
         ).write(folder, tuned_on={problem.whole_key for problem in problems})
         tuning = findings(found, pool, pooler.unit, deferral, folder)
         tuning.warnings, tuning._scratch = cautions, scratch
@@ -101,9 +99,11 @@ def _check_settings(settings: TuneSettings, warn: Warn) -> None:
             "Open answers cannot be tuned, since a judge must group each set of replies, and that "
             "cannot be replayed. Give `labels` or a short answer_type, or use `moot compare`."
         )
-    unused = dict.fromkeys(UNUSED, "tuning does not use it")
-    unused |= {} if settings.vote == "fields" else {"vote": "tuning chooses the vote"}
-    unused |= {} if settings.methods else dict.fromkeys(FOR_DEBATES, "there are no `methods`")
+    unused = dict.fromkeys(tagged(Tag.NOT_TUNED), "tuning does not use it")
+    if settings.vote != "fields":
+        unused["vote"] = "tuning chooses the vote"
+    if not settings.methods:
+        unused |= dict.fromkeys(tagged(Tag.LAYOUT), "there are no `methods`")
     if settings.policy:  # One config file may name the policy that this run is to make.
         del unused["policy"], unused["method"]
     for text in warnings_for({k: why for k, why in unused.items() if k in settings.given()}):
@@ -198,8 +198,8 @@ def _fingerprints(
         for evaluator in (source.evaluator for source in sources)
         for name, fingerprint in evaluator.resources.prompts.fingerprints.items()
         if name not in unsent_templates(evaluator.settings)
-        # A template that is newer than the run is left out, so that tuning again changes nothing.
-        and (name != "restate" or name in (evaluator.settings.pinned_prompts or [name]))
+        # Templates that are newer than the run are left out, so tuning again changes nothing.
+        and name not in evaluator.resources.prompts.unpinned
     }
     identities = {name: resources.models[name].identity[:12] for name in models}
     in_force = sources[0].evaluator.settings

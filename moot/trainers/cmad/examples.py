@@ -80,12 +80,9 @@ def _right_throughout(row: Row) -> set[int]:
 
 
 def _others(row: Row) -> list[str]:
-    """An older row does not say which were left, but it selected from the first seat on."""
-    if "others" in row:
-        return list(row["others"])
+    """The strategies that were not selected, less any that give the answer away."""
     answer, asked = row["answer"], (row["question"], row["choices"])
-    left = row["strategies"][len(row["examples"]) :]
-    return [text for text in left if not (answer and states_answer(text, answer, *asked))]
+    return [text for text in row["others"] if not (answer and states_answer(text, answer, *asked))]
 
 
 def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSettings) -> list[Entry]:
@@ -106,7 +103,7 @@ def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSetti
 
 
 def without_echoes(pool: Sequence[Entry], prompts: Prompts, settings: Settings) -> list[Entry]:
-    """Moot 0.1 selected stock and copied strategies too, and its finished debates hold them."""
+    """The pool, less stock strategies and copies of the prompt's examples."""
     entries = []
     for entry in pool:
         echoes = Echoes(prompts, read_task(input_of(entry.problem), settings.answer_type))

@@ -6,10 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from moot.files import write_manifest
-from moot.nodes.cmad.strategies import TOPPED_UP
 from moot.runs.log import Row
 from moot.similarity.embedding import embed
+from moot.storage.manifests import write_manifest
 from moot.trainers.finetuning import Fit
 
 SAMPLES = 5
@@ -45,7 +44,7 @@ class Observed(BaseModel):
             n_correct=sum(row["correct"] for row in graded),
             majorities=len(majorities),
             majorities_right=sum(majorities),
-            n_whole=sum(not any(TOPPED_UP in note for note in row["notes"]) for row in rows),
+            n_whole=sum("strategies_topped_up" not in row["note_codes"].values() for row in rows),
             uniformity=None if spread is None else abs(spread),
             samples={row["question"]: row["strategies"] for row in rows[:SAMPLES]},
         )

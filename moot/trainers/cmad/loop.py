@@ -108,7 +108,7 @@ class _Trainer:
                 number=number,
                 debates=Observed.of(rows, settings.embedder),
                 kept=examples.kept_by_stage(rows, new),
-                echoes=sum(row.get("echoes", 0) for row in rows),
+                echoes=sum(row["echoes"] for row in rows),
             )
             history.add(iteration)
             if not pool:

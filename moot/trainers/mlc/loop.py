@@ -14,15 +14,16 @@ from rich.console import Console
 
 from moot.artifacts.team import MANIFEST, Member, Team, TeamManifest, bare_name
 from moot.errors import unknown
-from moot.files import digest, new_folder, read_text, write_manifest, write_text
+from moot.files import digest, new_folder, read_text, write_text
 from moot.models import Caller
 from moot.nodes.mlc.roles import STANCES, pool
 from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runs.gains import Gain
-from moot.runs.log import Row, read_rows
+from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings.mlc import MlcSettings
+from moot.storage.manifests import write_manifest
 from moot.trainers.finetuning import Fit, check_adapters, fine_tune
 from moot.trainers.mlc.adapters import example, score, select
 from moot.trainers.mlc.episodes import Episode, player
@@ -91,7 +92,7 @@ class Trainer:
         count = min(settings.episodes or len(training), len(training))
         # A run that has gone further is not wound back by asking for fewer iterations.
         last = max(settings.iterations, self.fitted_before)
-        baseline = validation if self._has_baseline() else []
+        baseline = validation if self.session.manifest.has_baseline else []
         self._announce(last * (count + len(validation)) + len(baseline))
         untrained = self._debate(settings.out / UNTRAINED, baseline, None, 0.0, settings.seed)
         self.outcome.untrained = self._tally(untrained) if untrained else None
@@ -120,11 +121,6 @@ class Trainer:
                 iteration.gain = Gain.of(rows, untrained) if untrained else None
                 self._record()
             previous = folder
-
-    def _has_baseline(self) -> bool:
-        """A run that began without the untrained team's debates is not charged for them later."""
-        episodes = read_rows(self.settings.out / "iteration-1" / "episodes")
-        return (self.settings.out / UNTRAINED).exists() or all(row["error"] for row in episodes)
 
     def _debate(
         self, folder: Path, problems: list[Problem], team: Path | None, epsilon: float, seed: int

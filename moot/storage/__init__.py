@@ -1,0 +1,1 @@
+"""What Moot stores: versioned manifests and rows, resuming a run, and migrations."""
