@@ -84,22 +84,17 @@ __all__ = [
     "tune",
     "write_report",
 ]
-_HOMES = (
-    "errors",
-    "records",
-    "settings",
-    "policies",
-    "api",
-    "runtime.state",
-    "graphs.loop",
-    "runs.comparison",
+_MODULES = (
+    *("errors", "records", "settings", "policies", "api"),
+    *("runtime.state", "graphs.loop", "evaluation.comparison"),
 )
+"""Where to look for a name, the lightest first."""
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for home in _HOMES:
-            if found := getattr(import_module(f"moot.{home}"), name, None):
+        for module in _MODULES:
+            if found := getattr(import_module(f"moot.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'moot' has no attribute {name!r}")
 

@@ -18,7 +18,6 @@ from moot.graphs import Graph, compile_graph, find_method
 from moot.graphs.reading import warn_of_ignored
 from moot.graphs.running import refuse_review, result_of, with_images
 from moot.integrations import conversing
-from moot.integrations.tool import debate_tool
 from moot.records import Result
 from moot.runtime.following import resources_of
 from moot.runtime.resources import Resources
@@ -106,6 +105,8 @@ def as_tool(
     **settings: Unpack[BuildKeywords],
 ) -> BaseTool:
     """A debate as a LangChain tool. Its message's `artifact` is the whole result."""
+    from moot.integrations.tool import debate_tool
+
     parsed = Settings.parse(_with(settings, method=method))
     refuse_review(parsed)
     return debate_tool(resources_for(parsed), name, description)
@@ -154,8 +155,8 @@ def grid(
 
     if grid is None or isinstance(grid, Mapping):
         return running.run(grid or {}, settings)
-    for name in settings.keys() - {"table"}:
-        raise InputError(f"A stored grid is read as it is, so leave {name} out.")
+    if others := sorted(settings.keys() - {"table"}):
+        raise InputError(f"A stored grid is read as it is, so leave {others[0]} out.")
     return results.Grid.open(Path(grid), settings.get("table"))
 
 
@@ -202,9 +203,12 @@ def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Compariso
 def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
     """Write one HTML page on these runs, by default as report.html in the first's folder."""
     from moot.report import write
+    from moot.report.cmad import sections as cmad_sections
+    from moot.report.mlc import sections as mlc_sections
 
+    trainers = {"train cmad": cmad_sections, "train mlc": mlc_sections}
     page = Path(out or Path(folder, "report.html"))
-    write([Path(folder), *map(Path, others)], page)
+    write([Path(folder), *map(Path, others)], page, trainers)
     return page
 
 

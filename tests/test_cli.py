@@ -6,8 +6,7 @@ import tomllib
 
 import pytest
 
-from moot.cli.flags import NOT_FLAGS
-from moot.settings import Settings
+from moot.settings import Settings, Tag, tagged
 from tests.support import MOOT, ROOT, free_port, sums
 
 
@@ -66,7 +65,9 @@ def test_a_dash_reads_standard_input(flags, server):
 
 def test_every_setting_has_a_described_flag(cli):
     offered = set(re.findall(r"--([a-z0-9-]+)", cli("ask", "--help").out))
-    assert {name.replace("_", "-") for name in set(Settings.names()) - NOT_FLAGS} <= offered
+    assert {
+        name.replace("_", "-") for name in set(Settings.names()) - set(tagged(Tag.NO_FLAG))
+    } <= offered
     assert all(field.description for field in Settings.model_fields.values())
 
 

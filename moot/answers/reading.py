@@ -116,7 +116,7 @@ def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
     reading, words, figures = read_phrase(closing, kind), tidy(closing), _figures(closing)
     words = short_text(words) if parse_number(short_text(words)) else words
     is_short = len(words.split()) < (2 if text.endswith(".") else 4) or is_name(words)
-    is_short = is_short or re.fullmatch(r"(?:[A-J](?:,? and |, |$))+", words)
+    is_short |= bool(re.fullmatch(r"(?:[A-J](?:,? and |, |$))+", words))
     if not earlier and (is_short or parse_numbers(words) or reading.answer == text.strip("`")):
         is_statement = figures and " " in words and not parse_numbers(words)
         return reading._replace(is_plain=reading.is_plain and not is_statement)

@@ -10,7 +10,7 @@ from moot.forms.wording import split_by_wording
 from moot.records import Turn
 
 Answers = Sequence[str | None]
-Groups = tuple[list[int | None], list[str]]
+Grouping = tuple[list[int | None], list[str]]
 """A number for each answer, and the answers that could not be compared in time."""
 
 
@@ -37,7 +37,7 @@ class Form(Protocol):
             return second
         return first if second.answer is None else Reading()
 
-    async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
         """Answers that are one share a number, counted from 0 as they appear."""
 
     async def group_turns(self, turns: Sequence[Turn], seconds: float = math.inf) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 from moot.answers.equivalence import numbered
 from moot.answers.numbers import parse_number
 from moot.answers.phrases import Reading
-from moot.forms.form import Answers, Form, Groups
+from moot.forms.form import Answers, Form, Grouping
 from moot.forms.short import ShortAnswers
 
 Reader = Callable[[str], Any]
@@ -42,7 +42,7 @@ class OwnReader(Form):
             return Reading(answer or None, is_plain=True)
         return self.form.read(answer)._replace(is_plain=True)
 
-    async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
         if not isinstance(self.form, ShortAnswers):
             return await self.form.group(answers, seconds)
         return numbered(map(_identity, answers)), []

@@ -1,18 +1,22 @@
 """One HTML page on any runs, which works offline."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from moot.report.page import Section, write_page
 
+Describe = Callable[[list[Path]], list[Section]]
 
-def write(folders: list[Path], page: Path) -> None:
+
+def write(folders: list[Path], page: Path, trainers: Mapping[str, Describe]) -> None:
     """Report on evaluations and comparisons together, and then on each kind of training."""
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
-    from moot.report import breakdown, cmad, comparison, mlc, transcripts, tuning
+    from moot.report import comparison, transcripts, tuning
+    from moot.report.breakdown import sections as breakdown_sections
     from moot.runs.comparison import Comparison
     from moot.storage.manifests import read_run
 
-    describers = {"tune": tuning.sections, "train cmad": cmad.sections, "train mlc": mlc.sections}
+    describers = {"tune": tuning.sections, **trainers}
     title = ", ".join(folder.resolve().name for folder in folders)
     kinds = {folder: read_run(folder).kind for folder in folders}
     training: list[Section] = []
@@ -21,7 +25,7 @@ def write(folders: list[Path], page: Path) -> None:
             training += sections(trained)
     if compared := [folder for folder in kinds if kinds[folder] not in describers]:
         found = Comparison.open(*compared)
-        training = breakdown.sections(found.arms) + training
+        training = breakdown_sections(found.arms) + training
         write_page(page, title, comparison.sections(found) + training, transcripts.data(found.arms))
     else:
         write_page(page, title, training)

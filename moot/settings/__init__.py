@@ -19,9 +19,10 @@ from moot.settings.runs import (
     GridSettings,
     ReplaySettings,
     RunSettings,
+    TrainingSettings,
 )
 from moot.settings.serving import ServeSettings
-from moot.settings.training import CmadSettings, SelectionSettings, TrainingSettings
+from moot.settings.training import CmadSettings, SelectionSettings
 from moot.settings.tuning import TuneSettings
 
 __all__ = [

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from moot.settings.base import CommaSeparated, OneOrMore, Tag, tagged
-from moot.settings.debate import Settings
+from moot.settings.debate import DEFAULT_EMBEDDER, Settings
 
 
 class RunSettings(Settings):
@@ -107,3 +107,33 @@ class ReplaySettings(EvalSettings):
             raise ValueError(f"A replay makes no calls, so it cannot change {fixed[0]}.")
         switched_off = (key for key in ("lead", "escalate") if values.get(key) == "none")
         return values | dict.fromkeys(switched_off)
+
+
+class TrainingSettings(RunSettings):
+    """What both trainers take."""
+
+    out: Path
+    """Folder for the run and for what it learns. The same command resumes it."""
+    iterations: int = Field(1, ge=1, le=1000)
+    """Times to debate and then fit. Raise it to train a finished run further."""
+    stage: Annotated[Literal["all", "collect", "fit"], Tag.UNRECORDED | Tag.WHOLE_GRID] = "all"
+    """Only debate, or only fit, so that one GPU can serve and then train."""
+    validation: int | None = Field(None, ge=0)
+    """Questions to hold out: from a benchmark's validation split, or from a file. By default a
+    fifth as many as there are."""
+    embedder: str = DEFAULT_EMBEDDER
+    """The sentence-transformers model."""
+    epochs: Annotated[float, Tag.FIT] = Field(2, gt=0)
+    """Passes over the examples in each fine-tuning."""
+    learning_rate: Annotated[float | None, Tag.FIT] = Field(None, gt=0)
+    """Of fine-tuning. By default 2e-4 for LoRA, and 2e-5 for all weights."""
+    batch_size: Annotated[int, Tag.FIT] = Field(4, ge=1)
+    """Examples in one step of fine-tuning."""
+    max_length: Annotated[int, Tag.FIT] = Field(2048, ge=16)
+    """Most tokens in an example. Longer ones are counted and left out."""
+    lora_rank: Annotated[int, Tag.FIT] = Field(8, ge=1, le=512)
+    """Rank of an adapter. vLLM's --max-lora-rank must allow it."""
+    load_in_4bit: Annotated[bool, Tag.FIT] = False
+    """Fine-tune on a base model that is loaded in 4 bits."""
+    processes: Annotated[int, Tag.UNRECORDED] = Field(1, ge=1, le=64)
+    """Processes to fine-tune on, through Accelerate: one for each GPU. They share each batch."""

@@ -10,7 +10,7 @@ from moot.errors import TrainingError, require
 from moot.models import Model
 from moot.models.embedded.chat import unload
 from moot.settings import Tag, tagged
-from moot.settings.training import TrainingSettings
+from moot.settings.runs import TrainingSettings
 from moot.trainers.fits import Example, Fit, FitJob
 
 __all__ = ["Example", "Fit", "FitJob", "check_adapters", "fine_tune"]

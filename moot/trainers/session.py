@@ -19,7 +19,7 @@ from moot.runs.folder import Claim, as_begun, recorded
 from moot.runs.log import Row, had_fault, read_rows
 from moot.runtime.resources import Resources
 from moot.settings import Tag, tagged
-from moot.settings.training import TrainingSettings
+from moot.settings.runs import TrainingSettings
 from moot.storage.manifests import RunManifest
 
 HELD_OUT_SHARE = 0.2

@@ -125,7 +125,7 @@ def test_debates_that_recorded_no_others_resume_with_whole_exports(train, tmp_pa
     train(converging({1, 2, 3}))
     log = tmp_path / "iteration-1/debates/results.jsonl"
     (row,) = read_lines(log)
-    del row["others"]
+    del row["others"], row["format_version"]
     write_lines(log, [row | {"examples": WAYS[:1]}])
     train(model := converging({1, 2, 3}))
     assert not model.calls

@@ -19,7 +19,7 @@ def test_a_call_budget_holds_and_still_answers(method, calls):
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
-@given(st.sampled_from(METHODS), st.integers(300, 4000))
+@given(st.sampled_from(list(METHODS)), st.integers(300, 4000))
 def test_a_token_budget_holds_against_a_model_that_never_stops(method, tokens):
     model = ScriptedModel(lambda _: "The answer is 4.\n" + "and " * 2000)
     result = moot.ask("?", method=method, model=model, budget_tokens=tokens)

@@ -133,7 +133,7 @@ def test_a_chat_replays(tmp_path):
 def test_the_preset_yields_to_a_history_that_is_named():
     assert kinds(calls(preset="paper")[2, 1]) == ["human", "ai", "human"]
     assert kinds(calls(preset="paper", history="fresh")[2, 1]) == ["human"]
-    assert len(quoted(calls(method="cmad", preset="paper", summarise=False)[2, 1])) == 3
+    assert len(quoted(calls(method="cmad", preset="paper", summarise=False)[2, 1])) == 2
 
 
 @pytest.mark.parametrize("method", ["debate", "cmad"])

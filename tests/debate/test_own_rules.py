@@ -4,12 +4,13 @@ import pytest
 from langchain_core.messages import AIMessage
 
 import moot
-from moot.graphs.reading import OWN_RULES
 from moot.policies.stated import rescaled, split_confidence
 from moot.testing import ScriptedModel
 from tests.debate.test_history import calls, kinds, quoted
 from tests.debate.test_methods import signed
 from tests.support import says, sums
+
+OWN_RULES = ("judged-debate", "reconcile", "mixture")
 
 
 def judged(judge, script=("The answer is 4.", "The answer is 5."), **settings):

@@ -27,7 +27,7 @@ def held_out_episodes(team, count):
     rows = sorted(run.rows(), key=lambda row: row["index"])
     for row in rows:
         last = [t["correct"] for t in row["turns"] if t["round"] == 2 and t["chosen"]]
-        row["rewards"] = [0, fmean(last)]
+        row |= {"rewards": [0, fmean(last)], "seed": 0}
     return [Episode.read(HELD_OUT[row["index"]], row, BEST_ROLES, settings) for row in rows]
 
 

@@ -139,7 +139,8 @@ def test_one_weight_too_large_for_float16_is_not_clamped(dtype, weight, monkeypa
     monkeypatch.setattr(linears, "fastest_dtype", lambda _: torch.float32)
     linear = torch.nn.Linear(64, 8, bias=False).bfloat16().to(dtype)
     linear.weight[3, 0] = weight
-    assert packed(linear, dtype)(torch.eye(64, dtype=dtype))[0, 3] == weight
+    layer = packed(linear, dtype) or linear  # Some CPUs have no other packing for bfloat16.
+    assert layer(torch.eye(64, dtype=dtype))[0, 3] == weight
 
 
 @torch.no_grad()

@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 import moot
-from moot.graphs.reading import TEAMS
+from moot.graphs import METHODS
 from moot.testing import ScriptedModel
 from tests.support import ROOT, says
 
@@ -45,7 +45,7 @@ def test_a_lead_asks_in_waves_no_larger_than_could_settle_it(answers, lead, wave
     assert (result.answer, result.stop_reason, result.usage.calls) == ("4", reason, len(waves))
 
 
-@pytest.mark.parametrize("method", TEAMS)
+@pytest.mark.parametrize("method", [name for name in METHODS if "lead" in METHODS[name].settings])
 def test_every_method_with_several_agents_stops_at_a_lead(method):
     result = moot.ask("?", method=method, model=ScriptedModel(), lead=2)
     unswayed = 0.5 if method == "judged-debate" else 1

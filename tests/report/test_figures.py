@@ -195,8 +195,11 @@ def test_training_folders_bring_their_own_sections(method, compared, report, tmp
     def sections(folders):
         return [Section("Training", f"<{folders[0].name}>")]
 
-    monkeypatch.setattr(f"moot.report.{method}.sections", sections)
-    write_manifest(tmp_path / "trained/run.json", {"kind": f"train {method}"})
+    monkeypatch.setattr(f"moot.trainers.{method}.report.sections", sections)
+    write_manifest(
+        tmp_path / "trained/run.json",
+        {"kind": f"train {method}", "settings": {}, "fingerprints": {}, "questions": 1},
+    )
     alone = report(tmp_path / "trained")
     assert list(alone.sections) == ["Training"]
     assert "&lt;trained&gt;" in alone.sections["Training"]

@@ -60,7 +60,9 @@ def test_every_team_keeps_its_finding(tmp_path):
 
     for name, kept in {"a": 2, "b": 3}.items():
         history = [iteration(number, number / 10) for number in (1, 2, 3)]
-        write_manifest(tmp_path / name / "history.json", {"history": history, "kept": kept})
+        write_manifest(
+            tmp_path / name / "history.json", {"history": history, "kept": kept, "untrained": None}
+        )
     headline = mlc.sections([tmp_path / name for name in "abc"])[0].explanation
     assert "a: The team of iteration 2 is kept: it earns 0.20" in headline
     assert "b: The team of iteration 3 is kept: it earns 0.30" in headline

@@ -49,7 +49,7 @@ def test_a_row_that_asks_only_one_of_a_mixed_team_says_so():
     axes = {"model": [[adding("a"), adding("b")]], "data": {"sums": sums(1)}}
     found = moot.grid(axes | {"method": ["cot", "debate"]}, rounds=1, **QUIET)
     assert list(found.to_pandas()["sums", "noted"]) == [True, False]
-    assert found.finished and "cot asks only the first" in found.to_markdown()
+    assert found.finished and "cot seats only the first" in found.to_markdown()
 
 
 def test_the_spread_is_that_of_separate_evaluations():
