@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import moot
-from moot.answers.waiting import are_correct
+from moot.answers.equivalence import are_correct
 from moot.data import load
 from moot.models.embedded.chat import unload
 

@@ -14,7 +14,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "2"
 import faiss
 import numpy as np
 
-from moot.similarity.diversity import T, select_diverse
+from moot.learned.cmad.diversity import T, select_diverse
 
 TAU = 1.2
 

@@ -14,8 +14,7 @@ from timeit import repeat
 import torch
 from torch.nn import Linear
 
-from moot.models.embedded.int8 import Forward
-from moot.models.embedded.linears import float_packings, int8_packings
+from moot.models.embedded.linears import Forward, float_packings, int8_packings
 
 INPUTS, OUTPUTS, LAYERS = 2048, 8192, 24
 

@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import moot
-from moot.nodes.mlc.roles import pool
+from moot.nodes.mlc.roles import role_prompts
 from moot.prompts import Prompts
 from moot.records import Problem, Result
 from moot.settings.mlc import MlcSettings
@@ -23,7 +23,7 @@ from moot.testing import ScriptedCall, ScriptedModel
 from moot.trainers.mlc import MlcTraining, train
 
 AGENTS, ROUNDS = 3, 2
-ROLES = pool(Prompts())
+ROLES = role_prompts(Prompts())
 LAYOUT: dict[str, Any] = {
     "history": "fresh",
     "shuffle_peers": False,

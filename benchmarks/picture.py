@@ -14,7 +14,7 @@ from matplotlib.ticker import PercentFormatter
 
 from benchmarks.policies import replayed, with_calls
 from benchmarks.tuning import read_pool
-from moot.artifacts.policy import Design
+from moot.learned.tuned_policy import Design
 
 VOTES = (1, 3, 6)
 LEADS = (2, 3)

@@ -15,17 +15,17 @@ from tempfile import TemporaryDirectory
 
 import moot
 from benchmarks.tuning import read_pool
-from moot.artifacts.policy import Design, Member
-from moot.runs.statistics import difference_interval
-from moot.runs.tuning.pool import Pool
-from moot.runs.tuning.trials import Record, Trials
+from moot.evaluation.statistics import difference_interval
+from moot.learned.tuned_policy import Design, Member
 from moot.testing import ScriptedModel
+from moot.tuning.pool import Pool
+from moot.tuning.trials import Trials, TrialSet
 
 ORDERS = 60
 QUESTIONS = 500
 
 
-async def table(path: Path, orders: int = ORDERS) -> dict[str, Record]:
+async def table(path: Path, orders: int = ORDERS) -> dict[str, TrialSet]:
     pool = read_pool(path)
     first, second = pool.members
     one, other = (member.model.split("-")[0] for member in pool.members)
@@ -46,7 +46,7 @@ def with_calls(member: Member, calls: int) -> Member:
 
 async def replayed(
     pool: Pool, designs: dict[str, Design], orders: int = ORDERS
-) -> dict[str, Record]:
+) -> dict[str, TrialSet]:
     """Each design, over the same random orders of each question's replies."""
     dice, everything = random.Random(0), range(len(pool.questions))
     trials = {name: [[] for _ in everything] for name in designs}
@@ -60,7 +60,7 @@ async def replayed(
             record = await in_this_order.run(design, everything)
             for so_far, latest in zip(trials[name], record.trials, strict=True):
                 so_far += latest
-    return {name: Record(played) for name, played in trials.items()}
+    return {name: TrialSet(played) for name, played in trials.items()}
 
 
 def replay_against_rerun(folder: Path) -> tuple[float, float]:

@@ -19,17 +19,15 @@ from statistics import fmean
 
 import numpy as np
 
-from moot.answers.equivalence import group
-from moot.answers.waiting import are_correct
-from moot.artifacts.policy import Member
+from moot.answers.equivalence import are_correct, group
 from moot.bridge import run_sync
-from moot.runs.tuning import confidence
-from moot.runs.tuning.candidates import standings
-from moot.runs.tuning.choice import Aim
-from moot.runs.tuning.findings import calibrate
-from moot.runs.tuning.pool import Pool, Question, Sample
-from moot.runs.tuning.trials import Trials
-from moot.runs.tuning.validation import validate
+from moot.learned.tuned_policy import Member
+from moot.tuning import confidence
+from moot.tuning.candidates import standings
+from moot.tuning.choice import Aim, validate
+from moot.tuning.findings import calibrate
+from moot.tuning.pool import Pool, Question, Sample
+from moot.tuning.trials import Trials
 
 TUNED_ON = 100
 SAMPLES = 6

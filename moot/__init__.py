@@ -34,11 +34,11 @@ if TYPE_CHECKING:
         MootError,
         TrainingError,
     )
+    from moot.evaluation.comparison import Comparison
+    from moot.evaluation.results import Evaluation
     from moot.graphs.loop import DebateGraph
     from moot.policies import Consult, Seat, Transcript, Verdict
     from moot.records import Problem, Result, Turn, Usage
-    from moot.runs.comparison import Comparison
-    from moot.runs.results import Evaluation
     from moot.runtime.resources import Resources
     from moot.runtime.state import DebateInput, DebateOutput, DebateState
     from moot.runtime.step import Step

@@ -15,12 +15,12 @@ from langgraph.types import Checkpointer
 from moot.bridge import run_sync
 from moot.errors import InputError, require
 from moot.graphs import Graph, compile_graph, find_method
-from moot.graphs.reading import warn_of_ignored
 from moot.graphs.running import refuse_review, result_of, with_images
-from moot.integrations import conversing
+from moot.graphs.unused import warn_of_ignored
+from moot.integrations.small_talk import allow_small_talk
 from moot.records import Result
-from moot.runtime.following import resources_of
 from moot.runtime.resources import Resources
+from moot.runtime.tuned_policy import resources_of
 from moot.settings import (
     CmadSettings,
     CompareSettings,
@@ -44,12 +44,12 @@ from moot.settings.keywords import (
 )
 
 if TYPE_CHECKING:
+    from moot.evaluation.comparison import Comparison
+    from moot.evaluation.results import Evaluation
     from moot.grids.results import Grid
-    from moot.runs.comparison import Comparison
-    from moot.runs.results import Evaluation
-    from moot.runs.tuning.findings import Tuning
     from moot.trainers.cmad import CmadTraining
     from moot.trainers.mlc import MlcTraining
+    from moot.tuning.findings import Tuning
 
 
 def build(
@@ -105,7 +105,7 @@ def as_tool(
     **settings: Unpack[BuildKeywords],
 ) -> BaseTool:
     """A debate as a LangChain tool. Its message's `artifact` is the whole result."""
-    from moot.integrations.tool import debate_tool
+    from moot.integrations.langchain import debate_tool
 
     parsed = Settings.parse(_with(settings, method=method))
     refuse_review(parsed)
@@ -115,7 +115,7 @@ def as_tool(
 def as_model(method: Function | None = None, **settings: Unpack[BuildKeywords]) -> BaseChatModel:
     """A debate as a LangChain chat model. With tools bound, its agents vote on the next call."""
     from moot.integrations.chat import Chat, warn_of_unused
-    from moot.integrations.chat_model import DebateChatModel
+    from moot.integrations.langchain import DebateChatModel
 
     parsed = Settings.parse(_with(settings, method=method))
     find_method(parsed.method)
@@ -127,9 +127,9 @@ def as_model(method: Function | None = None, **settings: Unpack[BuildKeywords]) 
 
 def evaluate(data: Any, **settings: Unpack[EvalKeywords]) -> "Evaluation":
     """Evaluate a method on a benchmark's name, a file, a list, a DataFrame or a data set."""
-    from moot.runs import evaluation
+    from moot.evaluation.evaluate import evaluate
 
-    return run_sync(evaluation.evaluate(data, EvalSettings.parse(settings)))
+    return run_sync(evaluate(data, EvalSettings.parse(settings)))
 
 
 def compare(
@@ -139,9 +139,9 @@ def compare(
 
     In place of questions, `data` may be the folders of stored runs, which are compared as they are.
     """
-    from moot.runs import arms
+    from moot.evaluation.matched_baselines import compare
 
-    return run_sync(arms.compare(data, CompareSettings.parse(_with(settings, methods=methods))))
+    return run_sync(compare(data, CompareSettings.parse(_with(settings, methods=methods))))
 
 
 def grid(
@@ -162,14 +162,14 @@ def grid(
 
 def replay(run: str | Path, **settings: Unpack[ReplayKeywords]) -> "Evaluation | Comparison":
     """Regrade or re-decide a stored run, with no model. What is not given stays as it was."""
-    from moot.runs.replay import folders
+    from moot.evaluation.replay import folders
 
     return run_sync(folders.replay(Path(run), ReplaySettings.parse(settings)))
 
 
 def tune(data: Any, **settings: Unpack[TuneKeywords]) -> "Tuning":
     """Find the best way to spend calls on these questions. Give its `folder` as `policy`."""
-    from moot.runs.tuning import tuner
+    from moot.tuning import tuner
 
     return run_sync(tuner.tune(data, TuneSettings.parse(settings)))
 
@@ -191,9 +191,9 @@ def train_mlc(data: Any, **settings: Unpack[MlcKeywords]) -> "MlcTraining":
 
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison | Tuning":
     """What a stored evaluation, comparison or tuning found. Several runs are compared."""
-    from moot.runs.comparison import open_runs
-    from moot.runs.tuning.findings import Tuning
+    from moot.evaluation.comparison import open_runs
     from moot.storage.manifests import read_run
+    from moot.tuning.findings import Tuning
 
     if not others and read_run(Path(folder)).kind == "tune":
         return Tuning.open(Path(folder))
@@ -203,8 +203,8 @@ def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Compariso
 def write_report(folder: str | Path, *others: str | Path, out: str | Path | None = None) -> Path:
     """Write one HTML page on these runs, by default as report.html in the first's folder."""
     from moot.report import write
-    from moot.report.cmad import sections as cmad_sections
-    from moot.report.mlc import sections as mlc_sections
+    from moot.trainers.cmad.report import sections as cmad_sections
+    from moot.trainers.mlc.report import sections as mlc_sections
 
     trainers = {"train cmad": cmad_sections, "train mlc": mlc_sections}
     page = Path(out or Path(folder, "report.html"))
@@ -220,7 +220,7 @@ def resources_for(settings: Settings, in_reserve: Set[str] = frozenset()) -> Res
     find_method(settings.method)  # A mistyped method is reported before a missing key.
     # The user's own prompts say for themselves what kind of reply they want.
     may_chat = settings.is_default_vote and not settings.prompts
-    resources = resources_of(conversing.adapted(settings) if may_chat else settings)
+    resources = resources_of(allow_small_talk(settings) if may_chat else settings)
     resources.refuse_other_models()
     warn_of_ignored(settings, settings.given().keys() - in_reserve)
     return resources

@@ -1,11 +1,11 @@
-"""The one bridge between sync callers and Moot's async code: a background event loop."""
+"""Threads and processes: the event loop that sync callers use, and state that a fork renews."""
 
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -70,3 +70,17 @@ async def in_background(work: Coroutine[Any, Any, T]) -> T:
     if asyncio.get_running_loop() is loop:
         return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+class PerProcess(Generic[T]):
+    """A value that each process makes for itself, on first use."""
+
+    def __init__(self, make: Callable[[], T], here: T | None = None) -> None:
+        self._make = make
+        # A child keeps the parent's value, since collecting it could close what they share.
+        self._values = {os.getpid(): make() if here is None else here}
+
+    def get(self) -> T:
+        if (process := os.getpid()) not in self._values:
+            self._values.setdefault(process, self._make())
+        return self._values[process]

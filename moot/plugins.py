@@ -30,7 +30,7 @@ def load_function(spec: str | Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def load_part(name: str, spec: Any, *takes: str) -> Callable[..., Any] | None:
+def load_user_function(name: str, spec: Any, *takes: str) -> Callable[..., Any] | None:
     """A setting that is a user's function, checked before any call is paid for."""
     if not spec:
         return None
@@ -45,7 +45,7 @@ def load_part(name: str, spec: Any, *takes: str) -> Callable[..., Any] | None:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def wrap_user_errors(name: str) -> Iterator[None]:
     """Say in one line that a user's function raised. Its traceback stays, as the cause."""
     try:
         yield

@@ -7,11 +7,11 @@ from langgraph.graph import StateGraph
 
 from moot.errors import InputError
 from moot.graphs import METHODS, Graph, compile_graph
-from moot.graphs.cmad_examples import build as build_examples
+from moot.graphs.cmad import build_examples
 from moot.models import Caller
-from moot.runtime.following import resources_of
 from moot.runtime.resources import Resources
 from moot.runtime.state import DebateInput
+from moot.runtime.tuned_policy import resources_of
 from moot.settings import Settings
 
 _settings = Settings.parse({"config": os.environ.get("MOOT_CONFIG")})

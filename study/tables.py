@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from moot.runs.statistics import accuracy_interval, difference_interval
+from moot.evaluation.statistics import accuracy_interval, difference_interval
 from study import records
 from study.design import STEPS, TEAM
 from study.records import Arm, Line, Question

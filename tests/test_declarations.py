@@ -10,10 +10,10 @@ import pytest
 import moot
 from moot.answers.equivalence import group
 from moot.answers.reading import read
+from moot.evaluation.grading import READER_VERSION
 from moot.files import digest
 from moot.graphs import METHODS
 from moot.prompts import Prompts
-from moot.runs.grading import READER_VERSION
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 from tests.answers import test_reading

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from string import ascii_uppercase
 
-from moot.answers.forms import json_at
+from moot.answers.formats import json_at
 from moot.answers.numbers import parse_number
 from moot.answers.phrases import Reading, read_phrase, short_text
 from moot.answers.text import DENIAL, MAX_ANSWER_CHARS, fold, sentences, tidy

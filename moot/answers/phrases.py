@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from moot.answers.forms import as_date
+from moot.answers.formats import as_date
 from moot.answers.numbers import NUMERAL, is_title, parse_number, parse_numbers
 from moot.answers.text import DENIAL, before_prose, is_code, is_name, tidy
 from moot.records import AnswerType

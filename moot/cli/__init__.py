@@ -9,12 +9,11 @@ import typer
 
 from moot.cli import runs, train
 from moot.cli.ask import ask
-from moot.cli.export import export
 from moot.cli.flags import with_flags
-from moot.cli.grid import grid
+from moot.cli.runs import export, grid
 from moot.cli.serve import serve
 from moot.cli.terminal import fail, warn
-from moot.cli.tune import tune
+from moot.cli.train import tune
 from moot.errors import InputError, MootError
 from moot.settings import (
     CmadSettings,

@@ -1,4 +1,4 @@
-"""`moot eval`, `moot compare`, `moot replay` and `moot report`."""
+"""The commands that make and read runs: eval, compare, replay, report, grid and export."""
 
 import itertools
 import re
@@ -10,13 +10,13 @@ import typer
 from moot.cli.flags import Json
 from moot.cli.terminal import err, out, plain, prints_to_stderr, warn
 from moot.errors import InputError
-from moot.settings import CompareSettings, EvalSettings, ReplaySettings
+from moot.settings import CompareSettings, EvalSettings, GridSettings, ReplaySettings
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from moot.runs.comparison import Comparison
-    from moot.runs.results import Evaluation
+    from moot.evaluation.comparison import Comparison
+    from moot.evaluation.results import Evaluation
 
 MOST_LISTED = 12
 
@@ -46,7 +46,7 @@ def compare(
 ) -> None:
     """Compare methods on the same questions, and with self-consistency at what each spends."""
     import moot
-    from moot.runs.arms import stored_runs
+    from moot.evaluation.matched_baselines import stored_runs
 
     _check_csv(csv, *data)
     settings = CompareSettings.parse(flags)
@@ -87,7 +87,7 @@ def report(
 ) -> None:
     """Write one HTML page that works offline."""
     import moot
-    from moot.runs.comparison import open_runs
+    from moot.evaluation.comparison import open_runs
 
     _check_csv(csv)
     page = moot.write_report(*folders, out=to)
@@ -98,8 +98,8 @@ def report(
 
 def _check_csv(csv: Path | None, *inputs: str) -> None:
     """Refuse a table that could not be written, before anything is paid for."""
+    from moot.evaluation.results import TABLE
     from moot.files import refuse_to_replace
-    from moot.runs.results import TABLE
 
     if csv is None:
         return
@@ -111,18 +111,18 @@ def _check_csv(csv: Path | None, *inputs: str) -> None:
 
 def _eval_folder(data: str, settings: EvalSettings) -> Path:
     """The method's own folder, or that of a run which began under another default method."""
-    from moot.runs.evaluation import label_of
-    from moot.runs.folder import as_begun
+    from moot.evaluation.evaluate import label_of
+    from moot.storage.resume import with_run_defaults
 
     earlier = default_folder(data, "cmad")
-    if settings.implied() and as_begun(settings, earlier).method == "cmad":
+    if settings.implied() and with_run_defaults(settings, earlier).method == "cmad":
         return earlier
     return default_folder(data, label_of(settings))
 
 
 def _new_replay_folder(run: Path) -> Path:
     """RUN-replay, or else RUN-replay-2 and so on, so that no earlier replay is lost."""
-    from moot.runs.folder import holds_work
+    from moot.storage.resume import holds_work
 
     first = f"{run.resolve() if run.name in ('', '..') else run}-replay"
     folders = (Path(first if n == 1 else f"{first}-{n}") for n in itertools.count(1))
@@ -139,7 +139,7 @@ def _show(
     as_json: bool,
     csv: Path | None,
 ) -> None:
-    from moot.runs.results import Evaluation
+    from moot.evaluation.results import Evaluation
 
     runs = [found] if isinstance(found, Evaluation) else [r for arm in found.arms for r in arm.runs]
     if as_json:
@@ -211,3 +211,65 @@ def _table(found: "Comparison") -> "Table":
             *["" if arm.cost is None else f"{arm.cost:.3g}"] * priced,
         )
     return table
+
+
+def grid(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A grid's folder, to print its table with no calls.")
+    ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Print LaTeX, not Markdown.")] = False,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Run the config's [grid] of models, data sets, settings and seeds, and print its table."""
+    import moot
+
+    if not folder and not GridSettings.parse(flags).out:
+        flags["out"] = default_folder(str(flags.get("config", "")), "grid")
+    with prints_to_stderr():
+        found = moot.grid(folder, **flags)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        out.print(plain(found.to_latex() if latex else found.to_markdown()), soft_wrap=True, end="")
+    for warning in found.warnings:
+        warn(warning)
+    if not found.finished:
+        message = f"{found.folder} is unfinished. The command that began it resumes it."
+        err.print(plain(message, "red"), soft_wrap=True)
+        raise typer.Exit(1)
+
+
+def export(
+    run: Annotated[Path, typer.Argument(help="An evaluation's folder, made with --keep-prompts.")],
+    to: Annotated[
+        Path | None, typer.Option("--out", help="By default chats.jsonl in the run's folder.")
+    ] = None,
+    winning: Annotated[
+        str,
+        typer.Option(
+            metavar="vote|gold",
+            help="Take the replies whose answer won the vote, or those that were graded right.",
+        ),
+    ] = "vote",
+    first_round: Annotated[
+        bool, typer.Option("--first-round", help="Take only the first round's replies.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a run's winning replies, with their prompts, as chats to fine-tune on."""
+    from moot.errors import InputError
+    from moot.evaluation.results import Evaluation
+    from moot.storage.manifests import MANIFEST, read_run
+
+    if (kind := read_run(run).kind) != "eval":
+        inner = sorted(path.parent for path in run.rglob(MANIFEST))
+        choices = [str(folder) for folder in inner if read_run(folder).kind == "eval"]
+        listing = f", such as: {', '.join(choices[:6])}" if choices else ""
+        raise InputError(f"`moot {kind}` made {run}. Export one evaluation's folder{listing}.")
+    meaning: Any = winning
+    found = Evaluation.open(run).export(to or run / "chats.jsonl", meaning, first_round)
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        out.print(plain(found.summary()), soft_wrap=True)

@@ -12,7 +12,7 @@ def serve(**flags: Any) -> None:
     settings = ServeSettings.parse(flags)
     require("serve", "fastapi", "uvicorn")
 
-    from moot.integrations.server.listening import Service
+    from moot.integrations.server.app import Service
 
     service = Service(settings)
     service.stop_on_signals()

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from moot.data.furniture import is_total, may_be_total
-from moot.data.published import published_fields
-from moot.data.rows import Row, as_data, column_key, is_blank, is_long
+from moot.answers.reading import last_boxed
+from moot.data.non_question_rows import is_total, may_be_total
+from moot.data.rows import SourceRow, as_data, as_text, column_key, is_blank, is_long, stable_hash
+
+Cells = dict[str, Any]
 
 FIELDS = {
     "question": ("question", "problem", "squestion", "questiontext", "query", "input", "messages"),
@@ -34,6 +37,62 @@ _PICTURES = re.compile(r"(?:image|img|photo|picture|screenshot|scan)s?(?:url|pat
 _SPARE = ("gold", "choices", "instructions", "also_right")  # Read on, past a column that is blank.
 
 
+def published_fields(cells: Cells, data_seed: int) -> dict[str, Any]:
+    """Our fields for a row whose columns show a known layout, whose cells are then removed."""
+    has_gold = "gold" in cells or "answer" in cells
+    if {"body", "question"} <= cells.keys():
+        return _body_and_question(cells)
+    if {"correctanswer", "incorrectanswer1"} <= cells.keys():
+        return _gpqa(cells, data_seed)
+    if {"options", "correct"} <= cells.keys() and not has_gold:  # AQuA
+        return {"gold": cells.pop("correct")}
+    if {"problem", "solution"} <= cells.keys() and not has_gold:  # MATH's training set
+        boxed = last_boxed(as_text(cells["solution"]))
+        return {"gold": boxed} if boxed else {}
+    return {} if "choices" in cells or "options" in cells else _column_per_choice(cells)
+
+
+def split_worked_answer(answer: str) -> tuple[str, str]:
+    """GSM8K's `working #### gold` as the gold and the working. Any other answer is all gold."""
+    working, marker, gold = answer.rpartition("####")
+    if not marker:
+        return answer, ""
+    gold = re.sub(r"(?<=\d),(?=\d{3})", "", gold)
+    return gold.strip(), re.sub(r"<<[^<>]*>>", "", working).strip()
+
+
+def _body_and_question(cells: Cells) -> dict[str, Any]:
+    """SVAMP and ASDiv. A third of SVAMP's bodies end without a full stop."""
+    body = as_text(cells.pop("body"))
+    stop = "." if body[-1:].isalnum() else ""
+    return {"question": f"{body}{stop} {as_text(cells.pop('question'))}"}
+
+
+def _gpqa(cells: Cells, data_seed: int) -> dict[str, Any]:
+    """The right answer is always published first, so the choices are shuffled."""
+    question = as_text(cells.get("question"))
+    keys = [key for key in cells if re.fullmatch(r"correctanswer|incorrectanswer\d", key)]
+    keys.sort(key=lambda key: stable_hash(data_seed, question, key))
+    return {
+        "choices": [cells.pop(key) for key in keys],
+        "gold": ascii_uppercase[keys.index("correctanswer")],
+        "solution": cells.pop("explanation", None),
+    }
+
+
+def _column_per_choice(cells: Cells) -> dict[str, Any]:
+    """Columns `A` to `D`, `Option A`, `Choice 1` and so on, as MMLU and many quizzes have."""
+    # Bare "a" and "b" could be a sum's operands, so those need a "c" and a "d" as well.
+    for prefix, needed in (("", 4), ("choice", 2), ("option", 2)):
+        for labels in (ascii_lowercase, "123456789") if prefix else (ascii_lowercase,):
+            if all(prefix + label in cells for label in labels[:needed]):
+                choices = [as_text(cells.pop(prefix + label, None)) for label in labels[:10]]
+                while choices and not choices[-1]:
+                    choices.pop()
+                return {"choices": choices}
+    return {}
+
+
 def missing_column(field: str, columns: Mapping[str, str], present: Sequence[str]) -> str:
     return (
         f"there is no {columns.get(field, field)!r} column, only {', '.join(present):.200}. "
@@ -45,7 +104,7 @@ def missing_column(field: str, columns: Mapping[str, str], present: Sequence[str
 class Columns:
     """Sorts the cells of one data set's rows into fields, and remembers what it should mention."""
 
-    def __init__(self, rows: Sequence[Row], named: Mapping[str, str], data_seed: int) -> None:
+    def __init__(self, rows: Sequence[SourceRow], named: Mapping[str, str], data_seed: int) -> None:
         chosen = {field: [column_key(name)] for field, name in named.items()}
         taken = {key for keys in chosen.values() for key in keys}
         self._sources: dict[str, Sequence[str]] = {
@@ -71,19 +130,19 @@ class Columns:
         cells = (cell for row in self._rows for cell in row.cells.items())
         return {column_key(name) for name, value in cells if not is_blank(value)}
 
-    def is_total(self, row: Row) -> bool:
+    def is_total(self, row: SourceRow) -> bool:
         return is_total(*self._headings(row))
 
-    def may_be_total(self, row: Row) -> bool:
+    def may_be_total(self, row: SourceRow) -> bool:
         return any(map(may_be_total, self._headings(row)))
 
-    def _headings(self, row: Row) -> tuple[Any, Any]:
+    def _headings(self, row: SourceRow) -> tuple[Any, Any]:
         """A row's first cell, and its question if it has one."""
         filled = {column_key(name): cell for name, cell in row.cells.items() if not is_blank(cell)}
         questions = (filled[key] for key in self._sources["question"] if key in filled)
         return next(iter(filled.values())), next(questions, None)
 
-    def fields(self, row: Row) -> dict[str, Any]:
+    def fields(self, row: SourceRow) -> dict[str, Any]:
         """A row's cells by field. Those that no field takes are its `metadata`."""
         keys = [column_key(name) for name in row.cells]
         cells = dict(zip(keys, row.cells.values(), strict=True))

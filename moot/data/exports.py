@@ -1,12 +1,14 @@
-"""Rows as other tools export them: Alpaca's, LangSmith's and promptfoo's."""
+"""Other tools' layouts: Alpaca's, LangSmith's, promptfoo's, and a JSON file of splits."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from moot.data.columns import FIELDS
-from moot.data.rows import Row, Warn, as_text, column_key, is_blank
+from moot.data.rows import SourceRow, Warn, as_row, as_text, column_key, is_blank
+from moot.errors import InputError
 
 Cells = dict[Any, Any]
 
@@ -18,8 +20,14 @@ _ASSERTION = re.compile(
 )
 """A kind with its value, as in `contains: iron`, or one that needs none, such as `is-json`."""
 
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    "test": "test",
+}
 
-def in_plain_columns(row: Row, named: Mapping[str, str], warn: Warn) -> Row:
+
+def in_plain_columns(row: SourceRow, named: Mapping[str, str], warn: Warn) -> SourceRow:
     """The row under Moot's own column names. A column that the user named is left as it is."""
     try:
         cells = _with_expected(_unnested(dict(row.cells), named, warn), named)
@@ -97,3 +105,41 @@ def _equal_to(assertion: str) -> str:
             "as in 42 or equals:42"
         )
     return found[2].strip()
+
+
+def rows_of_splits(
+    path: Path, document: dict[str, Any], columns: Mapping[str, str], warn: Warn
+) -> list[SourceRow]:
+    """Empty if the document is not one of splits. A pair is a question and its gold."""
+    lists = {key: value for key, value in document.items() if value and isinstance(value, list)}
+    splits = {key: _SPLITS[key.lower()] for key in lists if key.lower() in _SPLITS}
+    asking = (*FIELDS["question"], column_key(columns.get("question", "question")))
+    if not splits or any(column_key(key) in asking for key in document):
+        return []
+    if skipped := [key for key in document if key not in splits and document[key]]:
+        warn(f"{path}: only its splits were read, and not {', '.join(skipped):.200}.")
+    rows = []
+    for key, split in splits.items():
+        for n, item in enumerate(lists[key], start=1):
+            is_pair = isinstance(item, list) and len(item) == 2 and not columns
+            cells = {"question": item[0], "gold": item[1]} if is_pair else item
+            rows.append(replace(as_row(f"{path}, {key}, row {n}", cells), split=split))
+    return rows
+
+
+def of_split(rows: list[SourceRow], split: str | None, usual: str, warn: Warn) -> list[SourceRow]:
+    """The rows of one split: by default the `usual` one, or the only one."""
+    held = list(dict.fromkeys(row.split for row in rows if row.split))
+    if split == "all" or (split is None and len(held) < 2):
+        return rows
+    if not held:
+        raise InputError(
+            f"Only a named benchmark, or a JSON file of splits, has a {split} split; other data "
+            "is used whole. Leave the split out, or set a limit to take a sample."
+        )
+    listing = f"The file's splits are {', '.join(held)}."
+    if (split or usual) not in held:
+        raise InputError(f"{listing} Choose one with --split.")
+    if split is None:
+        warn(f"{listing} The {usual} split was read. For another, set --split.")
+    return [row for row in rows if row.split == (split or usual)]

@@ -8,11 +8,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 from moot.data.columns import FIELDS
-from moot.data.furniture import unfenced
-from moot.data.rows import Row, Warn, as_row, check_size, column_key, is_blank, is_long
-from moot.data.splits import rows_of_splits
-from moot.data.tables import read_delimited
-from moot.data.workbooks import read_workbook
+from moot.data.exports import rows_of_splits
+from moot.data.non_question_rows import unfenced
+from moot.data.rows import SourceRow, Warn, as_row, check_size, column_key, is_blank, is_long
+from moot.data.tables import read_delimited, read_workbook
 from moot.errors import InputError
 
 _BYTES_A_ROW = 100  # The least that a row takes in memory, however well it packs.
@@ -20,7 +19,7 @@ _BYTES_A_ROW = 100  # The least that a row takes in memory, however well it pack
 
 def read_path(
     path: Path, columns: Mapping[str, str], warn: Warn = lambda sentence: None
-) -> list[Row]:
+) -> list[SourceRow]:
     try:
         rows = (
             _read_folder(path, columns, warn) if path.is_dir() else _read_file(path, columns, warn)
@@ -32,7 +31,7 @@ def read_path(
     return rows
 
 
-def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
     check_size(path, path.stat().st_size)
     match path.suffix.lower():
         case ".csv" | ".tsv":
@@ -63,7 +62,7 @@ def _text(path: Path) -> str:
         ) from error
 
 
-def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
     """MATH's layout: a JSON file for each problem, whose path is its id."""
     rows = []
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json"))
@@ -72,13 +71,13 @@ def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[R
         found = _read_json(folder / name, _text(folder / name), columns, warn)
         if len(found) != 1:
             raise InputError(f"{folder} is a folder. Name a file in it, such as {folder / name}.")
-        rows.append(Row(str(folder / name), {"unique_id": name, **found[0].cells}))
+        rows.append(SourceRow(str(folder / name), {"unique_id": name, **found[0].cells}))
     if not rows:
         raise InputError(f"{folder} is a folder with no .json files. Name a file in it.")
     return rows
 
 
-def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
     """One document or one a line, whatever the ending: AQuA's `.json` files are JSON Lines."""
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines or (len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1])):
@@ -121,7 +120,7 @@ def _shared_cells(
     return shared
 
 
-def _with_shared(row: Row, shared: dict[str, Any], warn: Warn) -> Row:
+def _with_shared(row: SourceRow, shared: dict[str, Any], warn: Warn) -> SourceRow:
     cells = dict(row.cells)
     if all(map(is_blank, cells.values())):
         return row
@@ -132,7 +131,7 @@ def _with_shared(row: Row, shared: dict[str, Any], warn: Warn) -> Row:
             cells[own] = value
         elif cells[own] != value:
             warn(f"A question that has its own {name!r} was not given the one beside the list.")
-    return Row(row.place, cells)
+    return SourceRow(row.place, cells)
 
 
 def _parse(path: Path, text: str, first_line: int) -> Any:
@@ -145,7 +144,7 @@ def _parse(path: Path, text: str, first_line: int) -> Any:
         raise InputError(f"{path}, line {first_line}: cannot read the JSON ({error}).") from error
 
 
-def _read_parquet(path: Path) -> list[Row]:
+def _read_parquet(path: Path) -> list[SourceRow]:
     from pyarrow import ArrowException, parquet
 
     try:
@@ -160,17 +159,17 @@ def _read_parquet(path: Path) -> list[Row]:
                 records += batch.to_pylist()
     except ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
-    return [Row(f"{path}, row {n}", record) for n, record in enumerate(records, start=1)]
+    return [SourceRow(f"{path}, row {n}", record) for n, record in enumerate(records, start=1)]
 
 
-def _read_xml(path: Path) -> list[Row]:
+def _read_xml(path: Path) -> list[SourceRow]:
     """ASDiv's layout: `Problem` elements, whose attributes and children are the columns."""
     try:
         problems = ElementTree.parse(path).iterfind(".//{*}Problem")
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path} is not valid XML: {error}.") from error
     return [
-        Row(
+        SourceRow(
             f"{path}, problem {n}",
             problem.attrib | {e.tag.rpartition("}")[2]: "".join(e.itertext()) for e in problem},
         )

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any, get_args
 
 from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
+from moot.data.cells import (
+    with_images_read,
+)
 from moot.data.columns import FIELDS
+from moot.data.exports import of_split
 from moot.data.files import read_path
 from moot.data.golds import GoldFormat
-from moot.data.images import with_images_read
 from moot.data.problems import to_problems
-from moot.data.rows import Row, Warn, as_row, stable_hash
-from moot.data.splits import of_split
+from moot.data.rows import SourceRow, Warn, as_row, stable_hash
 from moot.errors import InputError, unknown
 from moot.records import Problem
 
@@ -77,7 +79,7 @@ def load(
     return [with_images_read(problem, beside) for problem in problems]
 
 
-def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
     if not isinstance(source, str | PathLike):
         return [as_row(f"Row {n}", item) for n, item in enumerate(_records(source), start=1)]
     path = EXAMPLE if source == "example" else Path(source).expanduser()

@@ -3,19 +3,23 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from moot.data.columns import Columns
+from moot.data.cells import (
+    choices_of,
+    documents_of,
+    illustrated,
+    images_of,
+    unpacked,
+)
+from moot.data.columns import Columns, split_worked_answer
 from moot.data.exports import in_plain_columns
 from moot.data.golds import GoldFormat, golds_of, with_letters
-from moot.data.images import illustrated, images_of
-from moot.data.published import split_worked_answer
-from moot.data.rows import Row, Warn, as_text, is_blank
-from moot.data.shapes import choices_of, documents_of, unpacked
+from moot.data.rows import SourceRow, Warn, as_text, is_blank
 from moot.errors import InputError
 from moot.records import MAX_QUESTION_CHARS, Problem
 
 
 def to_problems(
-    rows: Sequence[Row],
+    rows: Sequence[SourceRow],
     columns: Mapping[str, str],
     data_seed: int,
     gold_format: GoldFormat | None = None,

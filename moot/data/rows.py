@@ -25,7 +25,7 @@ Warn = Callable[[str], object]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class SourceRow:
     place: str
     """Where a user would look for it: `quiz.csv, row 7`."""
     cells: Mapping[Any, Any]
@@ -38,15 +38,17 @@ class Row:
         return InputError(f"{self.place}: {cause}")
 
 
-def as_row(place: str, item: object) -> Row:
+def as_row(place: str, item: object) -> SourceRow:
     if isinstance(item, Problem):
-        return Row(place, asdict(item), was_loaded=True)
+        return SourceRow(place, asdict(item), was_loaded=True)
     if isinstance(item, str):
-        return Row(place, {"question": item})
+        return SourceRow(place, {"question": item})
     if isinstance(item, Mapping):
-        return Row(place, item)
+        return SourceRow(place, item)
     if isinstance(item, list | tuple):
-        return Row(place, {str(position): cell for position, cell in enumerate(item, start=1)})
+        return SourceRow(
+            place, {str(position): cell for position, cell in enumerate(item, start=1)}
+        )
     raise InputError(f"{place}: expected a question or an object with one, not {item!r:.60}.")
 
 

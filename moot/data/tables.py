@@ -1,18 +1,22 @@
-"""Tables as people save them: any separator, a title above, gaps between, or no header."""
+"""Tables as people save them, in text or xlsx: with a title above, gaps between, or no header."""
 
 import csv
 import io
 import re
+import warnings
+import zlib
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 from moot.data.columns import FIELDS, missing_column
 from moot.data.exports import INSTRUCTED
-from moot.data.furniture import is_rule
-from moot.data.rows import Row, Warn, column_key, is_blank, is_long
+from moot.data.non_question_rows import is_rule
+from moot.data.rows import SourceRow, Warn, check_size, column_key, is_blank, is_long
 from moot.errors import InputError
 
 Grid = Mapping[int, Sequence[Any]]
@@ -24,8 +28,12 @@ _HEADER_WITHIN = 30
 _DECIMAL_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+%?")
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 
-def read_delimited(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[Row]:
+
+def read_delimited(
+    path: Path, text: str, columns: Mapping[str, str], warn: Warn
+) -> list[SourceRow]:
     """The separator is the one under which a header appears, which is surer than sniffing."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
 
@@ -65,7 +73,7 @@ def with_merged(grid: Grid, merges: Iterable[Merge], columns: Mapping[str, str])
 
 def rows_of(
     name: str, grid: Grid, columns: Mapping[str, str], warn: Warn, *, shifts: bool = False
-) -> list[Row]:
+) -> list[SourceRow]:
     """The rows under the header. Where a stray separator `shifts` cells, a long row is refused."""
     grid = {number: record for number, record in grid.items() if not is_rule(record)}
     if not grid:
@@ -100,7 +108,7 @@ def rows_of(
                 "Put quotes around a cell that holds the separator."
             )
         if not start or record != grid[start]:  # Joined files repeat their header.
-            rows.append(Row(place, _cells(header, record)))
+            rows.append(SourceRow(place, _cells(header, record)))
     return rows
 
 
@@ -168,7 +176,7 @@ def _cells(header: Sequence[str], record: Sequence[Any]) -> dict[str, Any]:
     return cells if all(map(is_blank, cells.values())) else cells | unnamed
 
 
-def _with_decimal_point(row: Row, columns: Mapping[str, str]) -> Row:
+def _with_decimal_point(row: SourceRow, columns: Mapping[str, str]) -> SourceRow:
     """Spreadsheets separate with semicolons where the decimal mark is a comma."""
     golds = [column_key(columns["gold"])] if "gold" in columns else FIELDS["gold"]
     cells = dict(row.cells)
@@ -181,4 +189,73 @@ def _with_decimal_point(row: Row, columns: Mapping[str, str]) -> Row:
             )
         if _DECIMAL_COMMA.fullmatch(gold):
             cells[name] = gold.replace(".", "").replace(",", ".")
-    return Row(row.place, cells)
+    return SourceRow(row.place, cells)
+
+
+def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
+    """The first visible sheet that has a question column."""
+    try:
+        with ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), " when unpacked")
+        sheets = _sheets(path, columns)
+    except InputError:
+        raise
+    except (BadZipFile, LookupError, ValueError, SyntaxError, TypeError, zlib.error) as error:
+        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
+    titles = [title for title, grid in sheets.items() if has_questions(grid, columns)]
+    for title in titles[1:]:
+        warn(f"{path}: only the sheet {titles[0]!r} was read, though {title!r} has questions too.")
+    if not (title := next(iter(titles or sheets), "")):
+        return []
+    return rows_of(f"{path}, sheet {title!r}", sheets[title], columns, warn)
+
+
+def _sheets(path: Path, columns: Mapping[str, str]) -> dict[str, Grid]:
+    from openpyxl import load_workbook
+
+    # Streamed, since a sheet that is loaded whole makes a cell for every place up to its last.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(load_workbook(path, read_only=True, data_only=True)) as values,
+        closing(load_workbook(path, read_only=True)) as formulas,
+    ):
+        return {
+            sheet.title: with_merged(_grid(sheet, formulas[sheet.title]), _merges(sheet), columns)
+            for sheet in values.worksheets
+            if sheet.sheet_state == "visible"
+        }
+
+
+def _merges(sheet: Any) -> list[Merge]:
+    """A streamed sheet does not tell of its merged cells, so they are read from its XML."""
+    from openpyxl.utils import column_index_from_string
+
+    with sheet._get_source() as source:
+        found = _MERGE.findall(source.read())
+    return [
+        (column_index_from_string(name.decode()), int(top), int(end)) for name, top, end in found
+    ]
+
+
+def _grid(values: Any, formulas: Any) -> Grid:
+    values.reset_dimensions()  # A sheet's stated size includes cells that are only formatted.
+    formulas.reset_dimensions()
+    grid = {}
+    for number, (shown, typed) in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
+        if typed and (filled := [n for n, cell in enumerate(typed, 1) if cell.value is not None]):
+            grid[number] = list(map(_shown, shown[: filled[-1]], typed))
+    return grid
+
+
+def _shown(cell: Any, formula: Any) -> Any:
+    """A cell's value, as the sheet shows it where that changes the meaning: `007`, `40%`."""
+    if cell.data_type == "e":
+        return ValueError(f"the cell holds the error {cell.value}")
+    if cell.value is None and cell.data_type == "n" and formula.data_type == "f":
+        return ValueError("its formula has no stored result. Open the workbook and save it again")
+    if cell.data_type == "n" and cell.value is not None:
+        if cell.number_format.endswith("%"):
+            return f"{cell.value * 100:.12g}%"
+        if re.fullmatch("00+", cell.number_format) and isinstance(cell.value, int):
+            return f"{cell.value:0{len(cell.number_format)}}"
+    return cell.value

@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from moot.errors import InputError
-from moot.forms.form import Form
-from moot.forms.labels import Labels
+from moot.forms.form import Form, Labels, OwnReader, Reader, ShortAnswers
 from moot.forms.objects import Objects
-from moot.forms.own_reader import OwnReader, Reader
 from moot.forms.schema import OutputSchema
-from moot.forms.short import ShortAnswers
 from moot.settings import MethodSettings
 
 __all__ = ["Form", "OutputSchema", "Reader", "form_for"]

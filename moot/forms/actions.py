@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from moot.answers.forms import json_at
+from moot.answers.formats import json_at
 from moot.errors import InputError, unknown
 from moot.forms.schema import OutputSchema
 

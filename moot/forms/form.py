@@ -1,17 +1,58 @@
-"""What every form of answer does."""
+"""What a form of answer does, and the simple forms: short answers, labels and a reader's."""
 
+import asyncio
+import json
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
+from moot.answers.equivalence import Groups, agroup, are_correct, cluster, numbered
+from moot.answers.numbers import NUMERAL, parse_number
+from moot.answers.options import label_of
 from moot.answers.phrases import Reading
+from moot.answers.reading import read
+from moot.answers.text import as_code, fold
+from moot.answers.units import unit_at
+from moot.errors import InputError, unknown
 from moot.forms.schema import OutputSchema
-from moot.forms.wording import split_by_wording
-from moot.records import Turn
+from moot.records import AnswerType, Turn
+
+_FILLER = {"the", "an", "of", "is", "are", "was", "were", "has", "have", "so", "there", "therefore"}
 
 Answers = Sequence[str | None]
 Grouping = tuple[list[int | None], list[str]]
 """A number for each answer, and the answers that could not be compared in time."""
+
+Reader = Callable[[str], Any]
+
+
+def split_by_wording(groups: Groups, wordings: Sequence[str | None]) -> Groups:
+    """Part equal answers that were given in different words, as `8 pears` and `8 plums` are."""
+    parts: dict[int, Hashable] = {}
+    for group in set(groups) - {None}:
+        places = [n for n, one in enumerate(groups) if one == group]
+        within = cluster([wordings[n] or "" for n in places], _same_wording, _same_wording)
+        parts |= {n: (group, part) for n, part in zip(places, within, strict=True)}
+    return numbered(map(parts.get, range(len(groups))))
+
+
+def _same_wording(a: str, b: str) -> bool:
+    """Words on one side only may be dropped. Different words on both sides may not."""
+    if a.startswith("```") and b.startswith("```"):
+        return a[3] in "{[" or as_code(a) == as_code(b)  # JSON has been compared by its values.
+    fewer, more = sorted([_words(a), _words(b)], key=len)
+    remaining = iter(more)  # The order counts: "Ana owes Ben" is not "Ben owes Ana".
+    return all(word in remaining for word in fewer)
+
+
+def _words(phrase: str) -> list[str]:
+    """Those that are no number, no unit of one, and no filler."""
+    before, *afters = NUMERAL.split(phrase)
+    rest = " ".join([before, *(after.replace(unit_at(after).text, "", 1) for after in afters)])
+    words = re.findall(r"\w\w+", fold(rest))
+    return [re.sub("e?s$|e$", "", word) for word in words if word not in _FILLER]
 
 
 class Form(Protocol):
@@ -64,3 +105,122 @@ class Form(Protocol):
     def marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, Any]:
         """What a graded row records besides `correct`."""
         return {}
+
+
+@dataclass
+class ShortAnswers(Form):
+    kind: AnswerType
+    choices: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.is_open = self.kind == "open"
+
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        return read(text, self.kind, self.choices, cut_off=cut_off, heard=heard)
+
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
+        return await agroup(answers, self.kind, self.choices, seconds=seconds)
+
+    async def grade(self, answers: Answers, golds: Sequence[str]) -> dict[str | None, bool]:
+        return await are_correct(answers, golds, self.kind, self.choices)
+
+
+@dataclass
+class Labels(Form):
+    descriptions: Mapping[str, str]
+
+    def variables(self) -> dict[str, Any]:
+        return {"answer_form": "labels", "labels": self.descriptions}
+
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        reading = read(text, cut_off=cut_off, heard=heard, labels=tuple(self.descriptions))
+        if reading.answer is not None:
+            return reading
+        if cut_off:
+            return reading._replace(fault="It was cut off before it gave a label.")
+        return reading._replace(fault="It did not end with exactly one of the labels.")
+
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
+        return numbered(answers), []
+
+    def check_gold(self, gold: str) -> None:
+        if self._label(gold) is None:
+            raise InputError(f"Its gold is no label. {unknown('label', gold, self.descriptions)}")
+
+    async def grade(self, answers: Answers, golds: Sequence[str]) -> dict[str | None, bool]:
+        right = set(map(self._label, golds)) - {None}
+        return {answer: answer in right for answer in answers}
+
+    def marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, Any]:
+        right = [self._label(gold) for gold in golds]
+        return {"gold_label": answer if answer and answer in right else right[0]}
+
+    def _label(self, gold: str) -> str | None:
+        """A gold may be spelt as a model might spell it."""
+        return label_of(gold, tuple(self.descriptions))
+
+
+@dataclass
+class OwnReader(Form):
+    form: Form
+    """What is asked for. With labels or a schema, what the function finds must still fit them."""
+    function: Reader
+
+    def __post_init__(self) -> None:
+        self.schema = self.form.schema
+
+    def variables(self) -> dict[str, Any]:
+        return self.form.variables()
+
+    def read(self, text: str, cut_off: bool = False, heard: Sequence[str] = ()) -> Reading:
+        if cut_off:  # Half a query may still run, and return something else.
+            return Reading(is_plain=True, fault="It was cut off before its end.")
+        try:
+            value = self.function(text)
+        except Exception as error:  # A user's function may raise anything.
+            return Reading(
+                is_plain=True, fault=f"The reader raised {type(error).__name__}: {error}"
+            )
+        if not (answer := _as_text(value)) or isinstance(self.form, ShortAnswers):
+            return Reading(answer or None, is_plain=True)
+        return self.form.read(answer)._replace(is_plain=True)
+
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
+        if not isinstance(self.form, ShortAnswers):
+            return await self.form.group(answers, seconds)
+        return numbered(map(_identity, answers)), []
+
+    def disputed(self, answers: Sequence[str]) -> list[str]:
+        return self.form.disputed(answers)
+
+    def check_gold(self, gold: str) -> None:
+        self.form.check_gold(gold)
+
+    async def grade(self, answers: Answers, golds: Sequence[str]) -> dict[str | None, bool]:
+        """A gold is the answer itself, or a reply that the function finds the answer in."""
+        right = await self.form.grade(answers, golds)
+        if not isinstance(self.form, ShortAnswers):
+            return right
+        # A word or a number is no reply, and a careless reader might find anything in it.
+        replies = [gold for gold in golds if re.search(r"[\s(]", gold) and not parse_number(gold)]
+        readings = [await asyncio.to_thread(self.read, reply) for reply in replies]
+        found = {_identity(reading.answer) for reading in readings} - {None}
+        return {answer: right[answer] or _identity(answer) in found for answer in answers}
+
+    def marks(self, answer: str | None, golds: Sequence[str]) -> dict[str, Any]:
+        return self.form.marks(answer, golds)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return json.dumps({str(key): value[key] for key in sorted(value, key=str)}, default=str)
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    return "" if value is None else str(value)
+
+
+def _identity(answer: str | None) -> object:
+    """What a function gives is exact, but `4` is `4.0`."""
+    is_figures = answer and len(answer) < 100 and not answer.strip("-./0123456789")
+    number = parse_number(answer) if is_figures else None
+    return number.value if number else answer

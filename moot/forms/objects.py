@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from moot.answers.equivalence import numbered
-from moot.answers.forms import json_at
+from moot.answers.formats import json_at
 from moot.answers.phrases import Reading
 from moot.answers.reading import ANOTHERS
 from moot.answers.text import DENIAL
 from moot.errors import InputError
-from moot.forms.form import Answers, Form, Groups
+from moot.forms.form import Answers, Form, Grouping
 from moot.forms.merging import backing_of, merge
 from moot.forms.schema import OutputSchema
 from moot.forms.shape import DECIMAL
@@ -74,7 +74,7 @@ class Objects(Form):
         """An answer's object, ready to be compared."""
         return self.schema.shape.comparable(as_object(answer))
 
-    async def group(self, answers: Answers, seconds: float = math.inf) -> Groups:
+    async def group(self, answers: Answers, seconds: float = math.inf) -> Grouping:
         return numbered(answer and identity(self.value_of(answer)) for answer in answers), []
 
     def disputed(self, answers: Sequence[str]) -> list[str]:

@@ -10,15 +10,15 @@ from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Checkpointer
 
-from moot.artifacts.policy import Debate
 from moot.bridge import MAX_THREADS
 from moot.errors import InputError, unknown
 from moot.graphs import tuned
 from moot.graphs.compiled import MOST_STEPS, Graph
 from moot.graphs.method import METHODS
+from moot.learned.tuned_policy import DebateSpec
 from moot.plugins import load_function
-from moot.runtime.following import Following
 from moot.runtime.resources import Resources
+from moot.runtime.tuned_policy import TunedResources
 from moot.settings import is_own
 
 __all__ = ["METHODS", "Graph", "compile_graph", "find_method", "method_name"]
@@ -40,16 +40,18 @@ def find_method(method: Any) -> Callable[[Resources], Any]:
 
 
 def _build_policy(resources: Resources) -> Any:
-    if not isinstance(resources, Following):
+    if not isinstance(resources, TunedResources):
         raise InputError(
             "The method `policy` needs a folder from `moot tune`. Give it as `policy`."
         )
-    dearer = resources.policy.design.escalate
-    if not isinstance(dearer, Debate):
+    escalation = resources.policy.design.escalate
+    if not isinstance(escalation, DebateSpec):
         return tuned.build(resources)
-    if dearer.method not in METHODS:  # A stored folder never names code to run.
-        raise unknown("method in the policy", dearer.method, METHODS)
-    return tuned.build(resources, compile_graph(resources.for_debate(dearer), checkpointer=False))
+    if escalation.method not in METHODS:  # A stored folder never names code to run.
+        raise unknown("method in the policy", escalation.method, METHODS)
+    return tuned.build(
+        resources, compile_graph(resources.for_debate(escalation), checkpointer=False)
+    )
 
 
 def method_name(method: Any) -> str:

@@ -1,16 +1,24 @@
-"""CMAD (Wu et al.): a generator gives each agent its own strategy, and the agents debate."""
+"""CMAD (Wu et al.): a generator gives each agent its own strategy, and the agents debate.
+
+`build_examples` is the graph that training runs: lines 5 to 16 of the paper's Algorithm 1.
+"""
 
 from functools import partial
 from typing import Any
 
+from langgraph.graph import END
+
 from moot.graphs.loop import DebateGraph
 from moot.graphs.method import DEBATE, Method
+from moot.nodes.cmad import selection
 from moot.nodes.cmad.strategies import propose_strategies, with_opening_strategies
-from moot.nodes.mlc.roles import RolePolicy, check_request
+from moot.nodes.mlc.roles import RoleChooser, check_request
+from moot.plugins import load_function
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
-from moot.settings import MethodSettings
+from moot.settings import CmadSettings, MethodSettings, SelectionSettings
+from moot.settings.cmad import PAPER_SELECTION
 from moot.settings.debate import CMAD_PAPER
 
 
@@ -22,7 +30,7 @@ def build(resources: Resources) -> DebateGraph:
     graph, before = DebateGraph(resources, pin), ("strategies", _check_and_propose)
     if not resources.team:
         return graph.add_rounds(before=before, assign=with_opening_strategies)
-    policy = RolePolicy(resources)  # A trained MLC team adds its roles and adapters.
+    policy = RoleChooser(resources)  # A trained MLC team adds its roles and adapters.
     assign = partial(policy.assign, seating=with_opening_strategies)
     return graph.add_rounds(before=before, assign=assign, pick=policy.pick, weigh=policy.weigh)
 
@@ -40,3 +48,27 @@ METHOD = Method(
     templates={"revise", "strategies", "stock_strategies"},
     trained_parts=("generator", "team"),
 )
+
+
+def build_examples(resources: Resources) -> DebateGraph:
+    bound = CmadSettings.model_construct(**resources.settings.given())
+    selector = load_function(bound.selector) if bound.selector else None
+    graph = DebateGraph(
+        resources, _paper, selection.SelectionState, selection.SelectionOutput, SelectionSettings
+    )
+    graph.add_step("correctness", partial(selection.select_correct, selector))
+    graph.add_step("diversity", partial(selection.select_diverse, bound.embedder))
+    graph.add_step("alignment", selection.align)
+    graph.add_rounds(
+        before=("strategies", propose_strategies),
+        assign=with_opening_strategies,
+        then="correctness",
+    )
+    graph.add_edge("correctness", "diversity")
+    graph.add_edge("diversity", "alignment")
+    graph.add_edge("alignment", END)
+    return graph
+
+
+def _paper(asked: MethodSettings) -> dict[str, Any]:
+    return asked.unless_given(**CMAD_PAPER, **PAPER_SELECTION)

@@ -1,10 +1,11 @@
-"""A compiled debate, and how it sits in someone else's graph and thread."""
+"""A compiled debate, and how it sits in a host graph. LangGraph's private parts are here."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage
-from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.graph import Graph as Drawing
 from langgraph.channels import DeltaChannel
 from langgraph.graph import StateGraph
@@ -14,7 +15,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._read import ChannelRead
 from pydantic import ValidationError
 
-from moot.graphs.node import Node
+from moot.bridge import run_sync
 from moot.records import Result
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -31,12 +32,28 @@ SOMETIMES_EMPTY = (
     "tool_calls",
 )
 """A debate that has none of these leaves its parent's alone."""
-LENT = "__moot_messages"
+PARENT_MESSAGES = "__moot_messages"
 """The key of a parent's messages in the config. LangGraph stores no key that begins so."""
 SHARED = "__moot_shared"
 """The key of a dict that the steps of one invocation share."""
 ROUTED_BY = ["roster", "seats", "settings", "stop_reason"]
 """The keys of the state that a route may read."""
+
+
+class Node(Runnable[Any, Any]):
+    """A node or router. Unlike `RunnableLambda`, it adds no span and no thread."""
+
+    def __init__(self, name: str, function: Callable[[Any, RunnableConfig], Any]) -> None:
+        self.name = name
+        self._function = function
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        outcome = self._function(input, config or {})
+        return run_sync(outcome) if inspect.iscoroutine(outcome) else outcome
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        outcome = self._function(input, config or {})
+        return await outcome if inspect.iscoroutine(outcome) else outcome
 
 
 class CompiledDebate(Graph):
@@ -74,7 +91,7 @@ class CompiledDebate(Graph):
             given = {key: value for key, value in given.items() if key != "messages"}
         # A parent's limit counts the parent's steps. A debate is bounded by its own settings.
         limit = max(MOST_STEPS, (config or {}).get("recursion_limit", 0))
-        configurable = {**around, LENT: lent, SHARED: {}}
+        configurable = {**around, PARENT_MESSAGES: lent, SHARED: {}}
         return given, {**(config or {}), "configurable": configurable, "recursion_limit": limit}
 
     def _is_all_steps(self) -> bool:
@@ -116,7 +133,7 @@ def whole_state(given: Any, keys: Sequence[str], config: RunnableConfig) -> Any:
     """A node's state, with what was kept out of it so as not to be stored again."""
     if "speaker" in given:
         given = ChannelRead.do_read(config, select=list(keys)) | given
-    lent = config["configurable"].get(LENT)
+    lent = config["configurable"].get(PARENT_MESSAGES)
     return {**given, "messages": lent} if lent is not None else dict(given)
 
 

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from moot.errors import InputError
 from moot.graphs.method import Pin
-from moot.runtime.requests import require_price
+from moot.runtime.budget import require_price
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 from moot.settings.base import OneOrMore
@@ -66,10 +66,10 @@ def settings_in_force(
     if values.get("vote") == "weighted" and not values.get("weights"):
         values["weights"] = resources.weights_of(models)
     if values.get("budget_cost"):
-        dearer = [
+        escalation = [
             model for name, model in resources.models.items() if name == values.get("escalate")
         ]
-        for model in (*models, *dearer):
+        for model in (*models, *escalation):
             require_price(model)
     return values
 

@@ -7,7 +7,7 @@ from typing import Any
 from moot.graphs.loop import DebateGraph
 from moot.graphs.method import VOTE, Method
 from moot.nodes.baselines import hear_judge, taking_sides
-from moot.policies.ruling import ByRuling
+from moot.policies.judging import ByRuling
 from moot.policies.tally import Tally
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings

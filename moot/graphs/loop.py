@@ -15,15 +15,21 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Send
 
-from moot.graphs.compiled import SHARED, CompiledDebate, Graph, add_route, message_log, whole_state
+from moot.graphs.compiled import (
+    SHARED,
+    CompiledDebate,
+    Graph,
+    Node,
+    add_route,
+    message_log,
+    whole_state,
+)
 from moot.graphs.context import changed_by, context_schema, settings_in_force
 from moot.graphs.method import Pin, no_pin
-from moot.graphs.node import Node
-from moot.graphs.reading import hidden_in_studio, warn_of_ignored
+from moot.graphs.unused import hidden_in_studio, warn_of_ignored
 from moot.nodes import rounds
 from moot.nodes.baselines import summarise
-from moot.nodes.decision import Weigh, decide, unweighed
-from moot.nodes.escalation import Refer, ask_dearer_model
+from moot.nodes.decision import Escalate, Weigh, decide, escalate_to_model, no_weights
 from moot.nodes.intake import begin, parts_of
 from moot.nodes.reply import respond
 from moot.nodes.review import review
@@ -79,12 +85,12 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
         assign: rounds.Assign = rounds.plain_seats,
         pick: rounds.Pick = rounds.first_answer,
         between: tuple[str, StepFunction] | None = SUMMARISE,
-        weigh: Weigh = unweighed,
+        weigh: Weigh = no_weights,
         plan: Plan | None = None,
         stop: Stop | None = None,
         rule: Callable[..., Any] | None = None,
         default_rule: Rule | None = None,
-        refer: Refer = ask_dearer_model,
+        refer: Escalate = escalate_to_model,
         then: str = END,
     ) -> "DebateGraph":
         """Wire the loop. `before` and `between` are a step's name and function."""

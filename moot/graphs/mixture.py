@@ -7,8 +7,8 @@ from typing import Any
 from moot.graphs.loop import DebateGraph
 from moot.graphs.method import NO_CHAT, PEERS, VOTE, Method
 from moot.nodes.baselines import aggregating
+from moot.policies.judging import AGGREGATE, BySynthesis
 from moot.policies.rules import ByTally
-from moot.policies.synthesis import AGGREGATE, BySynthesis
 from moot.policies.tally import Tally
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings

@@ -2,13 +2,13 @@
 
 from moot.graphs.loop import DebateGraph
 from moot.graphs.method import DEBATE, Method
-from moot.nodes.mlc.roles import RolePolicy
+from moot.nodes.mlc.roles import RoleChooser
 from moot.runtime.resources import Resources
 
 
-def build(resources: Resources, policy: RolePolicy | None = None) -> DebateGraph:
+def build(resources: Resources, policy: RoleChooser | None = None) -> DebateGraph:
     """The trainer passes a policy that explores."""
-    policy = policy or RolePolicy(resources)
+    policy = policy or RoleChooser(resources)
     return DebateGraph(resources).add_rounds(
         before=("team", policy.begin), assign=policy.assign, pick=policy.pick, weigh=policy.weigh
     )

@@ -7,7 +7,7 @@ from typing import Any
 from moot.graphs.loop import DebateGraph
 from moot.graphs.method import NO_CHAT, PEERS, VOTE, Method
 from moot.nodes.baselines import stating_confidence
-from moot.policies.stated import by_stated_confidence
+from moot.policies.stated_confidence import by_stated_confidence
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 

@@ -10,9 +10,8 @@ from pydantic import BaseModel, PrivateAttr, computed_field
 from moot.errors import unknown
 from moot.files import inside
 from moot.grids import tables
-from moot.grids.scores import Score, scores_of
-from moot.grids.stored import Plan, find_table, place_of, save_file
-from moot.grids.tables import AVERAGE, Entry, Row, Table
+from moot.grids.scores import GridManifest, Score, find_table, place_of, save_file, scores_of
+from moot.grids.tables import AVERAGE, Entry, Table, TableRow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,10 +32,10 @@ class Grid(BaseModel):
     @classmethod
     def open(cls, folder: Path, table: str | None = None) -> Self:
         table = find_table(folder, table)
-        return cls.of(Plan.open(folder, table), folder, table)
+        return cls.of(GridManifest.open(folder, table), folder, table)
 
     @classmethod
-    def of(cls, plan: Plan, folder: Path, table: str) -> Self:
+    def of(cls, plan: GridManifest, folder: Path, table: str) -> Self:
         scores = [score for cell in plan.cells for score in scores_of(cell, folder, plan.matched)]
         return cls(
             folder=folder,
@@ -104,7 +103,7 @@ class Grid(BaseModel):
             labels = score.labels | {"method": score.method}
             groups.setdefault(tuple(labels.get(axis, "") for axis in headers), []).append(score)
         has_blocks = headers[0] == "model"
-        rows = [Row(labels, _entries(group, data, seeds)) for labels, group in groups.items()]
+        rows = [TableRow(labels, _entries(group, data, seeds)) for labels, group in groups.items()]
         for column in reversed(range(1 + has_blocks)):
             order = list(dict.fromkeys(labels[column] for labels in groups))
             rows.sort(key=lambda row: order.index(row.labels[column]))

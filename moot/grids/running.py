@@ -9,20 +9,20 @@ from typing import Any
 
 from moot.bridge import run_sync
 from moot.errors import BudgetError, InputError, MootError, StoreError, TrainingError, require
-from moot.graphs.reading import ignored
+from moot.evaluation.arms import arms_of, settings_of
+from moot.evaluation.batch import folder_for
+from moot.evaluation.evaluate import load_problems
+from moot.evaluation.matched_baselines import check, compare
+from moot.graphs.unused import ignored
 from moot.grids.cells import Cell, Training, cells_of
 from moot.grids.results import Grid
-from moot.grids.stored import Plan, PlannedCell
+from moot.grids.scores import GridManifest, PlannedCell
 from moot.models import Caller, Ceiling
 from moot.models.embedded.chat import unload
-from moot.runs import arms
-from moot.runs.batch import folder_for
-from moot.runs.evaluation import load_problems
-from moot.runs.folder import as_grid_began
-from moot.runs.labels import arms_of, settings_of
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, CompareSettings, GridSettings, Tag, tagged
 from moot.storage.manifests import MANIFEST
+from moot.storage.resume import with_grid_defaults
 
 FATAL = (InputError, StoreError)
 """These stop the grid. After any other error, such as one model's server being down, it goes on."""
@@ -36,7 +36,7 @@ def run(axes: Mapping[str, Any], keywords: Mapping[str, Any]) -> Grid:
     out, scratch = folder_for(settings)
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run that is not a grid. Choose another --out.")
-    settings = as_grid_began(settings, out).replace(cache=settings.cache or out / "calls")
+    settings = with_grid_defaults(settings, out).replace(cache=settings.cache or out / "calls")
     cells = cells_of(settings, out, keywords.get("config"))
 
     ceiling = Ceiling(
@@ -44,7 +44,7 @@ def run(axes: Mapping[str, Any], keywords: Mapping[str, Any]) -> Grid:
     )
     caller = Caller(settings, ceiling)
     with closing(caller.store) if caller.store else nullcontext():
-        plan = Plan(cells=_checked(cells, out, caller), matched=settings.matched_baselines)
+        plan = GridManifest(cells=_checked(cells, out, caller), matched=settings.matched_baselines)
         plan.save(out, settings.table)
         try:
             _run_all(cells, plan, settings, out, caller)
@@ -65,7 +65,7 @@ def _checked(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
             samples[sample] = load_problems(cell.data, settings, lambda _: None)
         for training in cell.trainings:
             _check(training, caller)
-        labels = arms.check(samples[sample], cell.folder, settings, caller, cell.trained)
+        labels = check(samples[sample], cell.folder, settings, caller, cell.trained)
         planned.append(
             PlannedCell(
                 folder=cell.folder.relative_to(out).as_posix(),
@@ -104,7 +104,7 @@ def _check(training: Training, caller: Caller) -> None:
 
 
 def _run_all(
-    cells: list[Cell], plan: Plan, settings: GridSettings, out: Path, caller: Caller
+    cells: list[Cell], plan: GridManifest, settings: GridSettings, out: Path, caller: Caller
 ) -> None:
     model = cells[0].labels.get("model")
     for number, (cell, planned) in enumerate(zip(cells, plan.cells, strict=True), 1):
@@ -130,7 +130,7 @@ def _run(cell: Cell, caller: Caller) -> None:
         if stage := _train(training, caller):
             name = training.settings.out.name
             raise TrainingError(f"The training {name} waits for its next stage, {stage}.")
-    run_sync(arms.compare(cell.data, cell.settings, caller))
+    run_sync(compare(cell.data, cell.settings, caller))
 
 
 def _train(training: Training, caller: Caller) -> str | None:

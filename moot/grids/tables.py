@@ -44,7 +44,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     labels: tuple[str, ...]
     entries: list[Entry]
 
@@ -54,7 +54,7 @@ class Table:
     headers: list[str]
     """Of the columns that name a row."""
     columns: list[str]
-    rows: list[Row]
+    rows: list[TableRow]
     has_blocks: bool
     """Whether the first column is the model, which is named once for its block of rows."""
     seeds: int

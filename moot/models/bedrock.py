@@ -9,9 +9,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from moot.bridge import PerProcess
 from moot.errors import InputError, require
 from moot.models.model import Model, Reply, Request, TokenSink, innermost
-from moot.models.processes import PerProcess
 from moot.models.redaction import shown
 from moot.settings import ModelSettings, Settings
 

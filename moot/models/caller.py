@@ -3,26 +3,31 @@
 import asyncio
 import logging
 import random
+import threading
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
-from moot.bridge import in_background
+from moot.bridge import PerProcess, in_background
 from moot.errors import BudgetError, MootError, UnreachableError
-from moot.models.exchange import Exchange
-from moot.models.faults import Fault, diagnose
-from moot.models.keeping import Keeper, NotStoredError, current_keeper
-from moot.models.limiter import Limiter
+from moot.models.attempts import Attempts
+from moot.models.kept_calls import CallKeeper, NotStoredError, current_keeper
 from moot.models.model import Model, Request, TokenSink
-from moot.models.processes import PerProcess
+from moot.models.provider_errors import Fault, diagnose
 from moot.models.replies import AbortedError, Reply
 from moot.models.store import CallStore, SQLiteStore
 from moot.records import Tokens
 from moot.settings import ExecutionSettings
+
+FALL = 0.7
+RISE = 0.1
 
 FIRST_BACKOFF = 0.5
 LONGEST_BACKOFF = 30.0
@@ -31,6 +36,82 @@ PROBE = Request([HumanMessage("Say OK.")], seed=0, max_tokens=16)
 """Tells a service that is down from a prompt that it always fails on."""
 
 log = logging.getLogger("moot")
+
+
+@dataclass
+class Wait:
+    seconds: float = 0.0
+
+
+_wait: ContextVar[Wait | None] = ContextVar("wait", default=None)
+
+
+@contextmanager
+def time_in_queue() -> Iterator[Wait]:
+    """How long the calls made within waited for a slot."""
+    token = _wait.set(wait := Wait())
+    try:
+        yield wait
+    finally:
+        _wait.reset(token)
+
+
+async def _queue_for(admitted: Future[None]) -> None:
+    began = time.monotonic()
+    try:
+        await asyncio.wrap_future(admitted)
+    finally:
+        if wait := _wait.get():
+            wait.seconds += time.monotonic() - began
+
+
+class Limiter:
+    """A first-come semaphore for any number of event loops, which narrows when throttled.
+
+    As in TCP, the limit falls by a factor when a server pushes back, and rises in small steps.
+    """
+
+    def __init__(self, ceiling: int) -> None:
+        self.ceiling = ceiling
+        self.limit = float(ceiling)
+        self.in_flight = 0
+        self.falls = 0
+        self._waiting: deque[Future[None]] = deque()
+        self._lock = threading.RLock()
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[int]:
+        """Hold a slot. What it yields is the ticket to give to `throttled`."""
+        admitted: Future[None] = Future()
+        with self._lock:
+            self._waiting.append(admitted)
+            self._admit()
+        try:
+            if not admitted.done():
+                await _queue_for(admitted)
+            yield self.falls
+        finally:
+            if not admitted.cancel():
+                with self._lock:
+                    self.in_flight -= 1
+                    self._admit()
+
+    def succeeded(self) -> None:
+        self.limit = min(self.ceiling, self.limit + RISE)
+
+    def throttled(self, ticket: int) -> None:
+        with self._lock:
+            # Calls that were in flight together report one overload, not many.
+            if ticket == self.falls:
+                self.falls += 1
+                self.limit = max(1.0, self.limit * FALL)
+
+    def _admit(self) -> None:
+        while self._waiting and self.in_flight < int(self.limit):
+            waiter = self._waiting.popleft()
+            if waiter.set_running_or_notify_cancel():
+                self.in_flight += 1
+                waiter.set_result(None)
 
 
 @dataclass
@@ -91,9 +172,9 @@ class Caller:
         request: Request,
         config: RunnableConfig,
         on_token: TokenSink | None,
-        keeper: Keeper | None,
+        keeper: CallKeeper | None,
     ) -> Reply:
-        exchange = Exchange(model, request)
+        exchange = Attempts(model, request)
         stored = await self.store.get(model.key(request)) if self.store else None
         if stored and (reply := exchange.reuse(stored)):
             if on_token:
@@ -112,7 +193,7 @@ class Caller:
                     await self.store.put(model.key(request), reply)
             if reply:
                 return reply
-            if isinstance(outcome, Fault) and outcome.passing:
+            if isinstance(outcome, Fault) and outcome.retryable:
                 await self._back_off(model, outcome, retries, answers)
                 retries += 1
 
@@ -179,7 +260,7 @@ class Caller:
             outcome = await self._attempt(model, probe, {"callbacks": []}, None)
         if isinstance(outcome, Reply) or isinstance(outcome.error, AbortedError):
             return False
-        return outcome.passing
+        return outcome.retryable
 
 
 def _outage(model: Model, sign: str, fault: Fault) -> MootError:

@@ -1,9 +1,12 @@
 """A chat model as Moot calls it: a request in, a plain reply out."""
 
-from collections.abc import Callable, Mapping, Sequence
+import json
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -14,15 +17,17 @@ from langchain_core.tools import BaseTool
 
 from moot.errors import InputError
 from moot.files import digest
-from moot.models.attachments import AttachmentError, attachments_in, named
-from moot.models.headroom import Thinking
-from moot.models.health import Health
-from moot.models.messages import refusable, to_send
-from moot.models.offer import Offer, as_text_reply, schema_as_tool, with_garbled_calls
-from moot.models.options import Options, Refusals
+from moot.models.attachments import AttachmentError, attached_to, attachments_in, named
+from moot.models.reasoning_budget import Thinking
+from moot.models.refused_parameters import Options, Refusals
 from moot.models.replies import Reply, estimate_prompt, estimate_tokens, read_reply, text_of
 from moot.models.services import CAP_FIELDS
 from moot.settings import ModelSettings
+
+REMEMBERED_SECONDS = 60.0
+
+SYSTEM = "a system message"
+AFTER_TOOLS = "a message after tool results"
 
 __all__ = ["Model", "Reply", "Request", "TokenSink", "estimate_prompt", "estimate_tokens"]
 
@@ -31,6 +36,94 @@ TokenSink = Callable[[str], None]
 
 call_metadata: ContextVar[Mapping[str, Any]] = ContextVar("metadata", default=MappingProxyType({}))
 """The metadata of the call in progress, for scripted models: LangChain hides it from a stream."""
+
+
+@dataclass
+class Health:
+    answers: int = 0
+    _down_until: float = 0.0
+
+    @property
+    def is_down(self) -> bool:
+        """One call has already waited out its retries, so others need not."""
+        return time.monotonic() < self._down_until
+
+    def answered(self) -> None:
+        self.answers += 1
+        self._down_until = 0.0
+
+    def went_down(self) -> None:
+        self._down_until = time.monotonic() + REMEMBERED_SECONDS
+
+
+def refusable(messages: Sequence[BaseMessage]) -> set[str]:
+    """The arrangements in these messages that some services refuse."""
+    return {name for pair in pairwise(messages) if (name := _arrangement(*pair))}
+
+
+def to_send(messages: Sequence[BaseMessage], without: Collection[str]) -> list[BaseMessage]:
+    """With signatures put back, and each message that would be refused joined to its neighbour."""
+    sent: list[BaseMessage] = []
+    for message in messages:
+        if signed := message.additional_kwargs.get("signed"):
+            message = message.model_copy(update=signed)
+        if sent and (arrangement := _arrangement(sent[-1], message)) in without:
+            before = sent.pop()
+            kept = message if arrangement == SYSTEM else before
+            joined = kept.model_copy(update={"content": f"{before.text}\n\n{message.text}"})
+            (message,) = attached_to([joined], attachments_in([before, message]))
+        sent.append(message)
+    return sent
+
+
+def _arrangement(before: BaseMessage, after: BaseMessage) -> str | None:
+    if before.type == "system":
+        return SYSTEM
+    return AFTER_TOOLS if (before.type, after.type) == ("tool", "human") else None
+
+
+@dataclass(frozen=True)
+class Offer:
+    actions: Sequence[Mapping[str, Any]] = ()
+    """Tools in OpenAI's format."""
+    choice: str | None = None
+    """The one that must be called, or "any"."""
+    schema: Mapping[str, Any] | None = None
+    """What the reply should follow, by the provider's structured output if it has one."""
+
+    def __bool__(self) -> bool:
+        return bool(self.actions or self.schema)
+
+    @property
+    def options(self) -> list[str]:
+        """What a service may refuse of it. Replies are checked, so a call can do without these."""
+        return ["tool_choice"] * bool(self.choice) + ["response_format"] * bool(self.schema)
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(json.dumps([self.actions, self.schema])) if self else 0
+
+
+def schema_as_tool(offer: Offer) -> dict[str, Any]:
+    function = {"name": "reply", "description": "Give your reply.", "parameters": offer.schema}
+    return {"type": "function", "function": function}
+
+
+def as_text_reply(message: AIMessage) -> AIMessage:
+    """An object that came as a call of that tool."""
+    if not message.tool_calls:
+        return message
+    text = json.dumps(message.tool_calls[-1]["args"], ensure_ascii=False)
+    return message.model_copy(update={"content": text, "tool_calls": []})
+
+
+def with_garbled_calls(message: AIMessage) -> AIMessage:
+    """A call whose arguments are not JSON is still a call: it must not pass for a text reply."""
+    garbled = [
+        {"name": call["name"] or "", "args": call["args"], "id": call["id"]}
+        for call in message.invalid_tool_calls
+    ]
+    return message.model_copy(update={"tool_calls": [*message.tool_calls, *garbled]})
 
 
 @dataclass(frozen=True)

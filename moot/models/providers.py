@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from moot.errors import InputError, ModelSetupError, MootError, require, unknown
 from moot.files import digest
 from moot.models import bedrock
-from moot.models.borrowed import borrow, borrow_named, kind_of
+from moot.models.langchain_model import borrow, borrow_named, kind_of
 from moot.models.model import Model
 from moot.models.redaction import redact, secrets_in, shown
 from moot.models.services import OPENS_THINKING
@@ -111,14 +111,14 @@ def _local(label: str, name: str, table: ModelSettings, settings: Settings) -> M
 
 
 def _served(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
-    from moot.models.served import connect
+    from moot.models.openai_compatible import connect
 
     variable = "VLLM_API_KEY" if table.model.startswith("vllm:") else "OPENAI_API_KEY"
     return connect(label, name, table, api_key(table, variable))
 
 
 def _azure(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
-    from moot.models.served import connect_azure
+    from moot.models.openai_compatible import connect_azure
 
     return connect_azure(label, name, table, api_key(table, "AZURE_OPENAI_API_KEY"))
 

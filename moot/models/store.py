@@ -11,8 +11,8 @@ from weakref import WeakSet
 
 from pydantic import ValidationError
 
+from moot.bridge import PerProcess
 from moot.errors import InputError, StoreError
-from moot.models.processes import PerProcess
 from moot.models.replies import Reply
 
 VERSION = 1

@@ -5,8 +5,8 @@ import re
 from dataclasses import replace
 
 from moot.nodes.cmad.strategies import with_strategies
-from moot.policies import Seat, Transcript, ruling
-from moot.policies.synthesis import AGGREGATE
+from moot.policies import Seat, Transcript
+from moot.policies.judging import AGGREGATE, JUDGED, RULING, case_for_judge, ruled_answer
 from moot.policies.tally import is_text
 from moot.records import Turn
 from moot.runtime.state import Data, DebateState, aside_of, rounds_of
@@ -39,14 +39,14 @@ async def hear_judge(state: DebateState, step: Step) -> Data:
     transcript = step.transcript
     if not any(map(is_text, last := transcript.rounds()[-1])) or any(t.proposed for t in last):
         return {}
-    case = ruling.case(transcript, must_decide=False)
+    case = case_for_judge(transcript, must_decide=False)
     # Like the agents, it leaves enough of a budget for the ruling that must decide.
-    reply = await step.consult("judge", ruling.TEMPLATE, case, allowance=step.for_agents())
+    reply = await step.consult("judge", RULING, case, allowance=step.for_agents())
     if reply is None:
         return {"stop_reason": step.stopped}
-    step.aside(ruling.TEMPLATE, reply.text)
-    has_decided = not reply.cut_off and ruling.answer_in(reply.text, transcript) is not None
-    return {"stop_reason": ruling.JUDGED if has_decided else None}
+    step.aside(RULING, reply.text)
+    has_decided = not reply.cut_off and ruled_answer(reply.text, transcript) is not None
+    return {"stop_reason": JUDGED if has_decided else None}
 
 
 async def stating_confidence(state: DebateState, step: Step) -> list[Seat]:

@@ -1,29 +1,103 @@
-"""Deciding the answer: the policy's rule, with live calls behind it."""
+"""Deciding the answer: the policy's rule, with the live calls of a judge or an escalation."""
 
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from moot.errors import DebateError, NoServerError, RefusedError
+from langchain_core.messages import HumanMessage
+
+from moot.errors import BudgetError, DebateError, NoServerError, RefusedError
 from moot.files import digest
-from moot.nodes.escalation import Refer
 from moot.nodes.grouping import group_escalated
-from moot.nodes.reply import CUT_OFF, source_of, standalone_reply, tool_calls_of
+from moot.nodes.reply import CUT_OFF, ReplyStream, source_of, standalone_reply, tool_calls_of
 from moot.nodes.rounds import FAILED
-from moot.policies import Transcript, Verdict, synthesis
-from moot.policies.outcome import outcome, remarks, winning_group
+from moot.nodes.turns import open_turn, take_turn
+from moot.policies import Seat, Transcript, Verdict
+from moot.policies.judging import SYNTHESES
+from moot.policies.outcome import outcome, verdict_notes, winning_group
 from moot.policies.tally import last_ballots
-from moot.records import Turn, by_round
+from moot.policies.transcript import times_seated
+from moot.records import Turn, Usage, by_round
+from moot.runtime.budget import OverBudgetError
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
-from moot.runtime.streaming import ReplyStream
+
+WHOLE_NUMBERS = {"budget_calls", "budget_tokens"}
+
+Escalate = Callable[[DebateState, Step], Awaitable[list[Turn]]]
+"""Gives the turns of whatever a debate is escalated to. They take the seats after the agents'."""
 
 Weigh = Callable[[DebateState, Step, list[Turn]], Awaitable[list[float] | None]]
 """Gives each ballot its weight, or None to leave them as the settings have them."""
 
 
-async def unweighed(state: DebateState, step: Step, ballots: list[Turn]) -> None:
+async def escalate_to_model(
+    state: DebateState, step: Step, strategy: str | None = None
+) -> list[Turn]:
+    """It hears nobody, so this is the call that it makes alone, and may be found in the store."""
+    turns = step.transcript.turns
+    agent = 1 + max([step.settings.agents, *(turn.agent for turn in turns)])
+    seat = Seat(agent, str(step.settings.escalate), strategy)
+    afresh = replace(step.transcript, turns=(), round=1)
+    turn = open_turn(seat, afresh, step.attempt)
+    turn.escalated, turn.wave = True, 1 + max((turn.wave for turn in turns), default=0)
+    try:
+        draw = 1 + times_seated(seat, step.transcript)
+        await take_turn(turn, seat, afresh, state, step, draw=draw, allowance=step.allowance)
+    except OverBudgetError as error:
+        step.note(f"{seat.model} was not asked, since {error}.")
+        return []
+    return [turn]
+
+
+async def escalate_to_debate(graph: Any, state: DebateState, step: Step) -> list[Turn]:
+    """Run another method's graph on the same input, with what is left of the budget."""
+    task, left = step.task, step.allowance
+    limits = {
+        "calls": left.calls,
+        "tokens": left.tokens,
+        "cost": left.cost,
+        "seconds": left.seconds,
+    }
+    budgets = {f"budget_{unit}": most for unit, most in limits.items() if most < math.inf}
+    for name, most in budgets.items():
+        if most <= 0:
+            step.note(f"There was no debate, since {name} ran out.")
+            return []
+    budgets |= {name: math.ceil(budgets[name]) for name in budgets.keys() & WHOLE_NUMBERS}
+    given = {key: task[key] for key in ("question", "choices", "documents", "instructions")}
+    if task["hint"]:
+        given["instructions"] = f"{task['instructions']}\n\nHint: {task['hint']}".strip()
+    given |= {key: task[key] for key in ("actions", "tool_choice") if key in task}
+    given["output_schema"] = step.form.schema and step.form.schema.json
+    said = step.brief.messages
+    holds_the_question = task["progress"] or len(said) > state["recalled"]
+    given["messages"] = said if holds_the_question else [*said, HumanMessage(task["question"])]
+    context = {"seed": step.settings.seed, "labels": step.settings.labels, **budgets}
+    try:
+        output = await graph.ainvoke(given, step.config, context=context)
+    except (BudgetError, DebateError) as error:
+        step.note(f"The debate failed. {error}")
+        step.absorb(Usage(), failed_calls=isinstance(error, DebateError))
+        return []
+    step.absorb(Usage(**output["usage"]), output["failed_calls"])
+    for note in output["notes"]:
+        step.note(note, output["note_codes"].get(note, "other"))
+    if output["stop_reason"].startswith("budget"):
+        step.note(f"The debate was not used, since {output['stop_reason']} cut it short.")
+        return []
+    turns = [Turn(**turn) for turn in output["turns"]]
+    waves = max((turn.wave for turn in step.transcript.turns), default=0)
+    for turn in turns:
+        turn.escalated, turn.attempt, turn.wave = True, step.attempt, turn.wave + waves
+        turn.agent += step.settings.agents
+        turn.heard = [agent + step.settings.agents for agent in turn.heard]
+    return turns
+
+
+async def no_weights(state: DebateState, step: Step, ballots: list[Turn]) -> None:
     return None
 
 
@@ -31,7 +105,7 @@ class LiveConsult:
     """A rule's calls. Each is recorded, so that a replay can find it."""
 
     def __init__(
-        self, refer: Refer, transcript: Transcript, state: DebateState, step: Step
+        self, refer: Escalate, transcript: Transcript, state: DebateState, step: Step
     ) -> None:
         self._refer, self._transcript, self._state, self._step = refer, transcript, state, step
         self.escalated: list[Turn] = []
@@ -39,12 +113,12 @@ class LiveConsult:
 
     async def __call__(self, prompt: str, **variables: Any) -> str | None:
         template, variables = as_template(prompt, variables)
-        if template in synthesis.TEMPLATES and self._may_stream():
+        if template in SYNTHESES and self._may_stream():
             self.stream = ReplyStream()
         reply = await self._step.consult("judge", template, variables, on_token=self.stream)
         if reply:
             self._step.aside(template, reply.text, about=subject_of(template, variables))
-        if reply and reply.cut_off and template in synthesis.TEMPLATES:
+        if reply and reply.cut_off and template in SYNTHESES:
             self._step.note(CUT_OFF, "reply_cut_off")
         return reply.text if reply else None
 
@@ -68,7 +142,7 @@ def subject_of(template: str, variables: Data) -> str:
     return digest([template, repr(sorted(variables.items()))])[:16]
 
 
-async def decide(weigh: Weigh, refer: Refer, state: DebateState, step: Step) -> Data:
+async def decide(weigh: Weigh, refer: Escalate, state: DebateState, step: Step) -> Data:
     transcript = _deciding(state, step)
     ballots = step.policy.tally.ballots(transcript)
     weights = None if transcript.stop_reason == FAILED else await weigh(state, step, ballots)
@@ -78,7 +152,7 @@ async def decide(weigh: Weigh, refer: Refer, state: DebateState, step: Step) -> 
     consult = LiveConsult(refer, transcript, state, step)
     verdict = await step.policy.decide(transcript, consult)
     _refuse_failure(transcript, verdict)
-    for note in remarks(transcript, verdict):
+    for note in verdict_notes(transcript, verdict):
         step.note(note, verdict.note_code)
     decision = outcome(transcript, verdict, consult.escalated)
     source = source_of(verdict, transcript, consult.escalated)

@@ -15,11 +15,10 @@ from moot.files import digest
 from moot.forms import OutputSchema
 from moot.forms.actions import checked_actions
 from moot.forms.schema import CallersSchema
-from moot.models.attachments import words_in
+from moot.models.attachments import check_attachments, unshown_parts, words_in
 from moot.policies.transcript import plain_seat
 from moot.records import FORMAT_VERSION, MAX_QUESTION_CHARS
-from moot.runtime import conversation
-from moot.runtime.attachments import check_attachments, unshown_parts
+from moot.runtime.brief import as_question, as_text, spoken
 from moot.runtime.state import Data, empty_output
 
 MAX_CHOICES = 26
@@ -88,7 +87,7 @@ def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None =
         "choices": choices,
         "documents": documents,
         "instructions": instruction,
-        "conversation": conversation.as_text(said),
+        "conversation": as_text(said),
         "hint": "",
         "answer_type": answer_type,
     }
@@ -129,7 +128,7 @@ def _question_and_conversation(
 ) -> tuple[Any, list[BaseMessage], list[BaseMessage]]:
     """The question, and the conversation without and with the message that asked it."""
     messages = given.get("messages") or []
-    said = conversation.spoken(messages)
+    said = spoken(messages)
     question = given.get("question")
     if question and not _is_left_over(question, said):
         # A conversation that ends with a reply is what an earlier question left on the thread.
@@ -161,7 +160,7 @@ def _is_left_over(question: Any, said: Sequence[BaseMessage]) -> bool:
 def _last_question(messages: Sequence[BaseMessage]) -> str:
     for n, message in reversed(list(enumerate(messages))):
         if message.type == "human":
-            return conversation.as_question(message, messages[:n])
+            return as_question(message, messages[:n])
     raise InputError(
         "The conversation has no user message. Add one to `messages`, or give a `question`."
     )

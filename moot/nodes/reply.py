@@ -1,23 +1,33 @@
-"""The reply that leaves a debate: one that stands alone, as text, a message and a structure."""
+"""The reply that leaves a debate: as text, as an object, as a stream and as a message."""
 
+import contextvars
+import json
 import re
 import uuid
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from string import ascii_uppercase
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.messages.tool import tool_call
+from langgraph.config import get_stream_writer
+from langgraph.graph.message import push_message
 from langgraph.types import Overwrite
 
-from moot.answers.text import is_code
+from moot.answers.text import DENIAL, is_code
+from moot.errors import InputError
+from moot.forms import OutputSchema
+from moot.forms.objects import Objects, as_object
+from moot.forms.values import leaves
 from moot.nodes.intake import QUESTION_ID, question_id
-from moot.nodes.structure import structure
 from moot.policies import Transcript, Verdict
 from moot.policies.outcome import winning_group
 from moot.prompts import Prompts
 from moot.records import Turn
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
+from moot.thinking import TAGS, without_thinking
 
 DEBATE_TALK = re.compile(
     r"\b(?:(?:attempt|reply|response|solution|agent|answer)s? (?:#?\d\b(?![.,]?\d)|one\b|two\b)"
@@ -37,6 +47,14 @@ IF_KNOWN = ("confidence", "cost", "spread")
 """The keys of the result that its message carries. A thread stores them at every later turn."""
 CUT_OFF = "The reply was cut off. Raise max_tokens."
 
+TRIES = 2
+CONTRADICTS = "`structured` contradicts the vote, or leaves it out"
+MOST_WORDS = 3
+"""A text with more is prose, which may mention an answer without giving it."""
+DIGIT = re.compile(r"\d")
+
+OPENINGS = (*TAGS, "<|channel|>", "<|start|>assistant")
+
 
 async def standalone_reply(
     step: Step, source: Turn | None, verdict: Verdict, transcript: Transcript
@@ -48,7 +66,7 @@ async def standalone_reply(
             return rewritten.text
     if source and source.cut_off:
         step.note(CUT_OFF, "reply_cut_off")
-    return worded(source, verdict, transcript, step.resources.prompts)
+    return reply_text(source, verdict, transcript, step.resources.prompts)
 
 
 def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn]) -> Turn | None:
@@ -79,14 +97,16 @@ def tool_calls_of(source: Turn | None) -> list[Data]:
     return [dict(tool_call(**call, id=f"call_{uuid.uuid4().hex[:24]}")) for call in calls]
 
 
-def worded(source: Turn | None, verdict: Verdict, transcript: Transcript, prompts: Prompts) -> str:
+def reply_text(
+    source: Turn | None, verdict: Verdict, transcript: Transcript, prompts: Prompts
+) -> str:
     """A reply that states the answer that won, with any talk of the debate left out."""
     if verdict.reply is not None:
         return verdict.reply
     if source is None:
         if verdict.answer is None:
             return prompts.text("no_answer", **transcript.task)
-        return stated(verdict.answer, transcript, prompts)
+        return answer_sentence(verdict.answer, transcript, prompts)
     if source.proposed:
         return ""
     text = source.text
@@ -101,10 +121,10 @@ def worded(source: Turn | None, verdict: Verdict, transcript: Transcript, prompt
     is_as_read = text == source.text and source.restatement is None
     if source.answer is None or is_as_read or transcript.form.read(text).answer == source.answer:
         return text or source.text
-    return f"{text}\n\n{stated(source.answer, transcript, prompts)}".strip()
+    return f"{text}\n\n{answer_sentence(source.answer, transcript, prompts)}".strip()
 
 
-def stated(answer: str, transcript: Transcript, prompts: Prompts) -> str:
+def answer_sentence(answer: str, transcript: Transcript, prompts: Prompts) -> str:
     if transcript.form.is_open or transcript.form.schema:
         return answer
     if is_code(answer):
@@ -154,3 +174,98 @@ async def respond(state: DebateState, step: Step) -> Data:
     # A parent graph owns its conversation, and would see it twice if it were handed back.
     nested = "|" in step.config["configurable"].get("checkpoint_ns", "")
     return {**closing, "messages": Overwrite([message]) if nested else [message]}
+
+
+async def structure(state: DebateState, step: Step) -> Data | None:
+    if step.brief.schema is None or state["tool_calls"]:
+        return None
+    if not step.brief.restates:
+        if state["answer"] is None:
+            return None
+        with suppress(ValueError):  # A reviewer's correction may be in words.
+            return step.brief.schema.conform(as_object(state["answer"]))
+    is_short = step.brief.restates and not step.form.is_open
+    return await _restated(
+        state["reply"], state["answer"] if is_short else None, step.brief.schema, step
+    )
+
+
+async def _restated(text: str, answer: str | None, schema: OutputSchema, step: Step) -> Data | None:
+    """The judge is asked again if its object is invalid, or does not hold the answer."""
+    fault, structured = None, None
+    for attempt in range(TRIES):
+        variables = {"reply": text, "schema": json.dumps(schema.json), "fault": fault}
+        reply = await step.consult("judge", "structure", variables, [attempt], step.remaining)
+        if not reply:
+            break
+        try:
+            structured = _object_in(reply.text, schema)
+        except InputError:
+            raise
+        except ValueError as error:
+            fault = " ".join(str(error).split())[:400]
+            continue
+        if answer is None or await _holds(structured, answer, step):
+            return structured
+        fault = f"no field is the answer, {answer:.80}."
+    if structured is not None:  # The schema may have no place for the answer.
+        step.note(f"{CONTRADICTS}: no field is the answer, {answer:.80}.", "helper")
+    elif reply:
+        step.note(f"No reply fitted output_schema, so `structured` is None: {fault}", "helper")
+    return structured
+
+
+def _object_in(text: str, schema: OutputSchema) -> Data:
+    reading = Objects(schema).read(text)
+    if reading.answer is None:
+        raise ValueError(reading.fault)
+    return schema.conform(as_object(reading.answer))
+
+
+async def _holds(structured: Data, answer: str, step: Step) -> bool:
+    """Whether some field is the answer. Prose counts only if no shorter text might be another."""
+    words = dict(zip(ascii_uppercase, step.task["choices"], strict=False)).get(answer, answer)
+    values = [value for _, value in leaves(structured.get("answer", structured))]
+    most = max(MOST_WORDS, len(words.split()) + 1)
+    texts = [value for value in values if isinstance(value, str)]
+    short = [text for text in texts if 0 < len(text.split()) <= most]
+    texts = short or texts
+    others = [json.dumps(value) for value in (structured, *values) if not isinstance(value, str)]
+    if any((await step.form.grade([*texts, *others], [answer])).values()):
+        return True
+    if DIGIT.search(answer) and any(type(value) in (int, float) for value in values):
+        return False
+    mention = re.compile(rf"(?<!\w){re.escape(words)}(?!\w)", re.IGNORECASE)
+    mentions = filter(None, map(mention.search, texts))
+    return any(not DENIAL.search(found.string[: found.start()]) for found in mentions)
+
+
+class ReplyStream:
+    """LangGraph does not stream a message whole if it has seen chunks with that message's id."""
+
+    def __init__(self) -> None:
+        self.id = str(uuid.uuid4())
+        self._written = self._sent = ""
+        self._write = get_stream_writer()
+        self._context = contextvars.copy_context()  # Tokens may arrive on another thread.
+
+    def __call__(self, token: str) -> None:
+        """An empty token says that the model is starting, perhaps again after a fault."""
+        self._written = self._written + token if token else ""
+        start = self._written.lstrip()
+        if not any(opening.startswith(start) for opening in OPENINGS):
+            self._send_up_to(without_thinking(self._written))
+
+    def finish(self, reply: str) -> None:
+        """Send what is left. If other words went out, say so, and send it all as a new message."""
+        if not reply.startswith(self._sent):
+            self._write({"event": "reply_restart"})
+            self.id, self._sent = str(uuid.uuid4()), ""
+        self._send_up_to(reply)
+
+    def _send_up_to(self, text: str) -> None:
+        if text.startswith(self._sent) and (new := text[len(self._sent) :]):
+            self._sent = text
+            self._write({"event": "reply_token", "text": new})
+            chunk = AIMessageChunk(content=new, id=self.id)
+            self._context.run(push_message, chunk, state_key=None)

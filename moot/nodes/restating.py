@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from moot.answers.numbers import NUMERAL
 from moot.answers.phrases import Reading
 from moot.answers.text import MAX_ANSWER_CHARS, sentences
-from moot.forms.short import ShortAnswers
+from moot.forms.form import ShortAnswers
 from moot.records import Turn
 from moot.runtime.step import Step
 
-TEMPLATE = "restate"
+RESTATE = "restate"
 WORKING = re.compile(r"\d[^=\n]{0,40}= ?\W?\d")
 
 Restate = Callable[[Reading], Awaitable[str | None]]
@@ -28,11 +28,11 @@ async def read_answer(turn: Turn, heard: Sequence[str], step: Step, restate: Res
     if not reading.is_plain:
         turn.restatement = await restate(reading)
         reading = step.form.read_turn(turn, heard)
-    if note := record(reading, turn):
+    if note := record_reading(reading, turn):
         step.note(note, "unclear_answer")
 
 
-def record(reading: Reading, turn: Turn) -> str | None:
+def record_reading(reading: Reading, turn: Turn) -> str | None:
     """Put a reading in its turn. Gives the note that the result must have, if any."""
     turn.answer, turn.wording = reading.answer, reading.wording
     if reading.fault or turn.unfit:

@@ -6,7 +6,7 @@ from typing import Any
 from langgraph.types import interrupt
 
 from moot.answers.options import Options
-from moot.nodes.reply import stated
+from moot.nodes.reply import answer_sentence
 from moot.runtime.state import Data, DebateState, rounds_of, turns_of
 from moot.runtime.step import Step
 
@@ -47,7 +47,8 @@ async def review(state: DebateState, step: Step) -> Data:
     if decision["action"] == "correct":
         answer = str(decision["answer"])
         reply = str(
-            decision.get("reply") or stated(answer, step.transcript, step.resources.prompts)
+            decision.get("reply")
+            or answer_sentence(answer, step.transcript, step.resources.prompts)
         )
         theirs = {"answer": answer, "reply": reply, "tie": False, "confidence": None}
         theirs |= {"tool_calls": [], "fields": {}, "spread": None}

@@ -1,8 +1,13 @@
 """One agent's turn: its prompt, its tool calls, its reply, and the user's check of it."""
 
+import asyncio
+from collections.abc import Sequence
 from functools import partial
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.tools.base import get_all_basemodel_annotations
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolNode
 
 from moot.answers.phrases import Reading
 from moot.errors import (
@@ -15,10 +20,9 @@ from moot.forms.actions import UnfitError, written
 from moot.models import Reply
 from moot.nodes import restating
 from moot.nodes.layout import prompt_for, summaries_of
-from moot.nodes.tools import run_tools
 from moot.policies import Seat, Transcript
-from moot.policies.checking import checked
-from moot.policies.stated import split_confidence
+from moot.policies.stated_confidence import split_confidence
+from moot.policies.transcript import checked
 from moot.prompts import Prompt
 from moot.records import Turn
 from moot.runtime.budget import Allowance, OverBudgetError
@@ -26,6 +30,8 @@ from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 RESTATEMENT_TOKENS = 96
+
+MAX_TOOL_OUTPUT = 20_000
 
 
 async def speak(state: DebateState, step: Step) -> Data:
@@ -130,11 +136,11 @@ async def _restate(
     reading: Reading,
 ) -> str | None:
     """Ask the agent, in its own chat, for its final answer alone."""
-    request = step.resources.prompts.text(restating.TEMPLATE, **step.task, fault=reading.fault)
+    request = step.resources.prompts.text(restating.RESTATE, **step.task, fault=reading.fault)
     then = [*exchange, AIMessage(first.text), HumanMessage(request)]
     needs_room = first.thought or step.form.schema or "```" in first.text
     options = options | {
-        "labels": options["labels"] | {"template": restating.TEMPLATE},
+        "labels": options["labels"] | {"template": restating.RESTATE},
         "most_tokens": None if needs_room else RESTATEMENT_TOKENS,
         "one_of": list(step.settings.labels) if not needs_room else (),
         "is_optional": True,
@@ -187,3 +193,48 @@ async def _read(
         turn.rejected = await checked(step.resources.check, turn)
     if turn.rejected:
         step.note(f"Rejected agent {turn.agent} in round {turn.round}: {turn.rejected}", "turn")
+
+
+async def run_tools(
+    calls: Sequence[Data], turn: Turn, state: DebateState, step: Step
+) -> list[ToolMessage]:
+    """A result for each call, which is also recorded in the turn."""
+
+    async def run(call: Data) -> tuple[str, str]:
+        try:
+            return await _outcome(call, state, step)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:  # A user's tool may raise anything. The agent is told.
+            return "error", f"{type(error).__name__}: {error}"
+
+    messages = []
+    for call, (kind, whole) in zip(calls, await asyncio.gather(*map(run, calls)), strict=True):
+        text = whole[:MAX_TOOL_OUTPUT]
+        if kind == "error":
+            step.note(
+                f"The tool {call['name']} failed for agent {turn.agent}: {text[:400]}", "tool"
+            )
+        elif text != whole:
+            note = f"The output of the tool {call['name']} was cut at {len(text):,} characters."
+            step.note(note, "tool")
+        turn.tool_calls.append({"name": call["name"], "args": call["args"], kind: text})
+        status = "error" if kind == "error" else "success"
+        messages.append(ToolMessage(text, tool_call_id=call["id"], status=status))
+    return messages
+
+
+async def _outcome(call: Data, state: DebateState, step: Step) -> tuple[str, str]:
+    tool = next((tool for tool in step.resources.tools if tool.name == call["name"]), None)
+    if tool is None:
+        raise LookupError(f"there is no tool named {call['name']}")
+    injected = get_all_basemodel_annotations(tool.get_input_schema()).keys() - tool.args.keys()
+    if not injected:
+        return "output", str(await tool.ainvoke(call["args"], step.config))
+    # LangGraph's own node supplies a ToolRuntime, the state, the store and the call's id.
+    asked = {"__type": "tool_call_with_context", "tool_call": call, "state": state}
+    output = await ToolNode([tool], handle_tool_errors=False).ainvoke(asked, step.config)
+    if not isinstance(output, dict):
+        raise TypeError("a tool cannot return a Command here, since every agent may call it")
+    (message,) = output["messages"]
+    return "error" if message.status == "error" else "output", str(message.text)

@@ -10,10 +10,9 @@ from moot.forms import Form, OutputSchema
 from moot.forms.merging import Field, backing_of, merge
 from moot.forms.objects import as_answer, as_object
 from moot.forms.values import ABSENT, identity
-from moot.policies.checking import Check, checked
 from moot.policies.rules import in_favour_of
 from moot.policies.tally import ROUNDING, Tally, count
-from moot.policies.transcript import Consult, Rule, Transcript, Verdict
+from moot.policies.transcript import Check, Consult, Rule, Transcript, Verdict, checked
 from moot.records import Turn
 
 

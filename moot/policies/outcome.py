@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from moot.policies.stops import NO_SHORT_ANSWER
+from moot.policies.plans import NO_SHORT_ANSWER
 from moot.policies.transcript import Transcript, Verdict
 from moot.records import Turn
 
@@ -46,7 +46,7 @@ def backing(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn])
     return backers / max(1, len(opening) + silenced)
 
 
-def remarks(transcript: Transcript, verdict: Verdict) -> list[str]:
+def verdict_notes(transcript: Transcript, verdict: Verdict) -> list[str]:
     """What the result's notes must say of how it was decided."""
     notes = list(verdict.notes)
     last = transcript.rounds()[-1]

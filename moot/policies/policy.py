@@ -1,25 +1,26 @@
-"""A policy: its parts put together, from settings and from the user's own functions."""
+"""A policy: its parts put together from the settings, and the loop that runs it with no graph."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-from moot.errors import InputError
-from moot.plugins import blaming
-from moot.policies import plans, rules, stops
-from moot.policies.averages import AVERAGES, ByAverage
+from moot.errors import InputError, MootError
+from moot.plugins import wrap_user_errors
+from moot.policies import plans, rules
 from moot.policies.calibration import Calibration, why_unlike_tuning
-from moot.policies.checking import Check
 from moot.policies.fields import ByFields, WithFields, count_fields
-from moot.policies.lead import Lead
-from moot.policies.ruling import ByRuling
-from moot.policies.synthesis import BySynthesis
+from moot.policies.judging import ByRuling, BySynthesis
+from moot.policies.plans import FirstOf, Lead, unanimous
+from moot.policies.rules import AVERAGES, ByAverage
 from moot.policies.tally import Tally
-from moot.policies.transcript import Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
+from moot.policies.transcript import Check, Consult, Plan, Rule, Seat, Stop, Transcript, Verdict
 from moot.settings import MOST_AGENTS, MOST_ROUNDS, MethodSettings
 
 CONSULTING_RULES = ("judge", "synthesis")
 """The values of `vote` that cost a call."""
+
+Speak = Callable[[list[Seat], Transcript], Awaitable[Transcript]]
+"""Adds a wave's turns to the transcript, grouped. It sets `stop_reason` if the debate must end."""
 
 
 class Move(NamedTuple):
@@ -91,16 +92,16 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
     tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
 
     plan: Plan = plans.whole_rounds
-    reasons: list[Stop] = [blaming("stop")(own.stop)] if own.stop else []
+    reasons: list[Stop] = [wrap_user_errors("stop")(own.stop)] if own.stop else []
     is_settled = rules.all_agree
     if settings.lead:
         lead = Lead(settings.lead, tally, insists=settings.escalate is not None)
         plan, is_settled = lead.wave, lead.is_held
         reasons += [lead.stop]
     elif settings.stop_if_unanimous:
-        reasons += [stops.unanimous]
+        reasons += [unanimous]
     plan = plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
-    plan = blaming("plan")(own.plan) if own.plan else plan
+    plan = wrap_user_errors("plan")(own.plan) if own.plan else plan
 
     by_vote: dict[str, Rule] = {"judge": rules.ByJudge(tally), "fields": ByFields(tally, check)}
     by_vote |= {name: ByAverage(name, tally) for name in AVERAGES}
@@ -118,7 +119,7 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
     rule = rules.UnlessChatting(rule, tally)
     if settings.vote == "fields":
         rule = WithFields(rule)
-    return Policy(plan, stops.FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)
+    return Policy(plan, FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)
 
 
 def _continues_the_round(wave: list[Seat], transcript: Transcript) -> bool:
@@ -136,3 +137,18 @@ def _check(wave: Any, transcript: Transcript) -> None:
         raise InputError(f"A wave seats each agent once, numbered from 1 to {MOST_AGENTS}.")
     if not wave and not transcript.turns:
         raise InputError("The plan seated nobody, so there is nothing to decide.")
+
+
+class NotRecordedError(MootError):
+    """A policy asked for something that the recording lacks. The message says what."""
+
+
+async def simulate(policy: Policy, transcript: Transcript, speak: Speak) -> Transcript:
+    while not transcript.stop_reason:
+        move = policy.next_move(transcript)
+        if move.stop_reason:
+            return replace(transcript, stop_reason=move.stop_reason)
+        if move.round != transcript.round:
+            transcript = replace(transcript, round=move.round, roster=None)
+        transcript = await speak(move.wave, transcript)
+    return transcript

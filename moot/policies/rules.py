@@ -1,19 +1,23 @@
-"""How to decide."""
+"""The rules that decide: a count, an average, a judge's pick, an escalation or your own."""
 
 import inspect
 import random
 import re
+import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from moot.answers.numbers import Number, parse_number
 from moot.errors import InputError
-from moot.plugins import blaming
-from moot.policies.stops import NO_SHORT_ANSWER, unanswered
+from moot.plugins import wrap_user_errors
+from moot.policies.plans import NO_SHORT_ANSWER, unanswered
 from moot.policies.tally import Tally, answer_of, commonest_form, count, count_actions, last_ballots
 from moot.policies.transcript import Consult, Rule, Transcript, Verdict
 from moot.records import Turn
+
+AVERAGES = {"median": statistics.median, "mean": statistics.mean}
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class UnlessChatting:
 
 @dataclass(frozen=True)
 class Escalating:
-    """Unless the agents have settled it, a dearer model is asked, and its answer stands."""
+    """Unless the agents have settled it, the escalation model is asked, and its answer stands."""
 
     rule: Rule
     tally: Tally
@@ -91,15 +95,15 @@ class Escalating:
             return await self.rule(transcript, consult)
         turns = [turn for turn in await consult.escalate() if turn.chosen]
         last = [turn for turn in turns if turn.round == turns[-1].round]
-        dearer = count_actions(last, [1.0] * len(last), turns)
-        if dearer.answer is None:
+        escalation = count_actions(last, [1.0] * len(last), turns)
+        if escalation.answer is None:
             verdict = await self.rule(transcript, consult)
             note = "The agents did not settle it, and escalating gave no answer, so theirs stands."
             return replace(verdict, notes=[*verdict.notes, note], is_unsettled=True)
         ballots = [*vote.ballots, *last]
         weights = [*map(self.tally.weight_of, vote.ballots), *[self.tally.average] * len(last)]
         together = count(ballots, weights, ballots)
-        return replace(in_favour_of(dearer.supporters[0], together), stop_reason="escalated")
+        return replace(in_favour_of(escalation.supporters[0], together), stop_reason="escalated")
 
 
 def all_agree(transcript: Transcript, tally: Verdict) -> bool:
@@ -118,7 +122,7 @@ class OwnRule:
     tally: Tally
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
-        with blaming("rule"):
+        with wrap_user_errors("rule"):
             given = self.function(transcript, consult)
             given = await given if inspect.isawaitable(given) else given
         if isinstance(given, Turn):
@@ -161,3 +165,49 @@ async def turn_with(
     voters = [turn for turn in voters if not turn.proposed]
     (*groups, wanted), _ = await transcript.form.group([*(turn.answer for turn in voters), answer])
     return voters[groups.index(wanted)] if wanted in groups else None
+
+
+@dataclass(frozen=True)
+class ByAverage:
+    """The supporters, and so the reply, are those whose number is nearest to the average."""
+
+    name: str
+    tally: Tally
+
+    async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
+        vote = self.tally(transcript)
+        voters = [turn for turn in vote.ballots if turn.group is not None]
+        numbers = _comparable([parse_number((turn.answer or "")[:100]) for turn in voters])
+        if not numbers:
+            note = f"No answer is a number, so the majority stands in place of the {self.name}."
+            return replace(vote, notes=[note] if voters else [])
+        values = {n: number.value for n, number in numbers.items()}
+        centre = AVERAGES[self.name](values.values())
+        counts = Counter(values.values())
+        nearest = min(counts, key=lambda value: (abs(value - centre), -counts[value], value))
+        supporters = [voters[n] for n in values if values[n] == nearest]
+        notes = [
+            f"The {self.name} leaves out agent {turn.agent}, whose answer is no like number."
+            for n, turn in enumerate(voters)
+            if n not in numbers
+        ]
+        unit = max(numbers.values(), key=lambda number: len(number.unit.text)).unit
+        return Verdict(
+            Number(centre, f"{float(centre):.12g}", unit=unit).text,
+            vote.scores,
+            supporters,
+            vote.ballots,
+            notes=notes,
+            spread=float(max(counts) - min(counts)),
+            sources=supporters,
+        )
+
+
+def _comparable(found: list[Number | None]) -> dict[int, Number]:
+    """By place, the numbers whose unit agrees with the commonest."""
+    numbers = {n: number for n, number in enumerate(found) if number}
+    units = Counter(number.unit for number in numbers.values() if number.unit.text)
+    if not units:
+        return numbers
+    usual = min(units, key=lambda unit: (-units[unit], unit.text))
+    return {n: number for n, number in numbers.items() if number.unit.agrees(usual)}

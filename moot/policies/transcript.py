@@ -1,13 +1,19 @@
-"""What a policy reads, and what its parts give back."""
+"""What a policy reads and gives back: the transcript, its seats, a verdict and a user's check."""
 
+import asyncio
+import inspect
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
+from moot.errors import InputError
 from moot.forms import Form, form_for
 from moot.records import Aside, NoteCode, Turn, Usage, by_round
 from moot.settings import MethodSettings
+
+Check = Callable[[Turn], Any]
 
 
 @dataclass
@@ -173,3 +179,58 @@ Stop = Callable[[Transcript, Verdict], str | None]
 """A reason to end the debate now, given the tally so far."""
 Rule = Callable[[Transcript, Consult], Awaitable[Verdict]]
 """The verdict. It runs once, at the end."""
+
+
+async def checked(check: Check, turn: Turn) -> str | None:
+    """Why a user's check rejects a reply, if it does. One that it cannot check does not pass."""
+    try:
+        reason = await asyncio.to_thread(check, turn.model_copy())
+        reason = await reason if inspect.isawaitable(reason) else reason
+    except Exception as error:  # A user's function may raise anything.
+        return f"The check raised {type(error).__name__}: {error}"
+    if not isinstance(reason, str | None):
+        raise InputError(f"A check returns None, or why the reply is rejected: not {reason!r:.60}.")
+    return reason or None
+
+
+def merge_seats(wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transcript) -> list[Seat]:
+    """The method's seats for a wave's agents, with whatever the plan changed in them."""
+    by_agent = {seat.agent: seat for seat in roster}
+    seats = []
+    for planned in wave:
+        if planned.agent in by_agent:
+            plain = vars(transcript.seat(planned.agent))
+            changes = {key: value for key, value in vars(planned).items() if value != plain[key]}
+            seats.append(replace(by_agent[planned.agent], **changes))
+        elif planned.agent > transcript.settings.agents:  # One that the plan brought in.
+            seats.append(planned)
+    return seats
+
+
+def sample_indices(
+    wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transcript
+) -> dict[int, int]:
+    """By agent, which of its member's samples it takes. That, not the seat, seeds its calls.
+
+    A member is a model with its fixed strategy. So the second model of a team makes the very
+    calls that it makes alone, and finds them in the store.
+    """
+    if transcript.settings.seed_by_seat:
+        return {seat.agent: seat.agent for seat in wave}
+    models = {seat.agent: seat.model for seat in roster}
+    models |= {turn.agent: turn.model for turn in transcript.current}
+    models |= {seat.agent: seat.model for seat in wave}
+    taken: Counter[tuple[str, str | None]] = Counter()
+    numbers = {}
+    for agent in range(1, max(models, default=0) + 1):
+        plain = transcript.seat(agent)
+        member = (models.get(agent, plain.model), plain.strategy)
+        taken[member] += 1
+        numbers[agent] = taken[member]
+    return numbers
+
+
+def times_seated(seat: Seat, transcript: Transcript) -> int:
+    """How many of the agents' seats its member has. A further call must take a fresh draw."""
+    seats = map(transcript.seat, range(1, transcript.settings.agents + 1))
+    return sum((other.model, other.strategy) == (seat.model, seat.strategy) for other in seats)

@@ -11,9 +11,9 @@ Describe = Callable[[list[Path]], list[Section]]
 def write(folders: list[Path], page: Path, trainers: Mapping[str, Describe]) -> None:
     """Report on evaluations and comparisons together, and then on each kind of training."""
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
+    from moot.evaluation.comparison import Comparison
     from moot.report import comparison, transcripts, tuning
-    from moot.report.breakdown import sections as breakdown_sections
-    from moot.runs.comparison import Comparison
+    from moot.report.comparison import breakdown_sections
     from moot.storage.manifests import read_run
 
     describers = {"tune": tuning.sections, **trainers}

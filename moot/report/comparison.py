@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
+from moot.evaluation.comparison import ALPHA, MARGIN, Arm, Comparison
+from moot.evaluation.results import Breakdown
 from moot.report import debates, plots
 from moot.report.outcomes import shared_outcomes
-from moot.report.page import Block, Caution, Section, Table, Terms
+from moot.report.page import Block, Caution, Section, Table, Terms, percent
 from moot.report.tables import arms_table, tests_table
-from moot.runs.comparison import ALPHA, MARGIN, Arm, Comparison
 
 FINDINGS = {
     "Clearly better or worse": "The gap is too large to put down to chance.",
@@ -21,6 +23,11 @@ FINDINGS = {
     ),
     "Cheapest": "In money if every method has a price, and otherwise in tokens.",
 }
+
+MOST_CONFUSIONS = 10
+MOST_ROWS = 50
+
+Counted = dict[str, Breakdown]
 
 
 def sections(found: Comparison) -> list[Section]:
@@ -114,3 +121,64 @@ def _curve(name: str, arms: Sequence[Arm]) -> plots.Series:
     x, y, intervals = zip(*points, strict=True) if points else ((), (), ())
     label = name if len(arms) > 1 else arms[0].label
     return plots.Series(label, x, y, intervals, reference=arms[0].added)
+
+
+def breakdown_sections(arms: Sequence[Arm]) -> list[Section]:
+    counted = {arm.label: _counted(arm) for arm in arms}
+    return [*_labels(counted), *_fields(counted)]
+
+
+def _counted(arm: Arm) -> Breakdown:
+    breakdown = Breakdown()
+    for run in arm.runs:
+        for row in run.rows() if run.labels or run.fields else ():
+            breakdown.count(row)
+    return breakdown
+
+
+def _labels(counted: Counted) -> list[Section]:
+    scores = {
+        arm: [
+            [arm, label, score.n, percent(score.precision), percent(score.recall)]
+            for label, score in breakdown.labels().items()
+        ]
+        for arm, breakdown in counted.items()
+    }
+    if not any(scores.values()):
+        return []
+    confusions = [
+        [arm, one.gold, one.answer or "no answer", one.n]
+        for arm, breakdown in counted.items()
+        for one in breakdown.confusions()[:MOST_CONFUSIONS]
+    ]
+    blocks = _shortened(["Method", "Label", "Questions", "Precision", "Recall"], scores, "labels")
+    if confusions:
+        table = Table(["Method", "Gold", "Taken for", "Questions"], confusions, text_columns=3)
+        blocks += ["The commonest confusions:", table]
+    explanation = (
+        "Precision is how often a label was right when it was given. Recall is how often it was "
+        "given when it was right. Repeats are counted together."
+    )
+    return [Section("Labels", explanation, blocks)]
+
+
+def _fields(counted: Counted) -> list[Section]:
+    scores = {
+        arm: [[arm, field, one.n, percent(one.accuracy)] for field, one in found.fields().items()]
+        for arm, found in counted.items()
+    }
+    if not any(scores.values()):
+        return []
+    explanation = (
+        "How often each field matched the gold's, the least accurate first. A list's own row is "
+        "for having no extra item. A question is right only if all of its fields are."
+    )
+    headers = ["Method", "Field", "Marked", "Accuracy"]
+    return [Section("Fields", explanation, _shortened(headers, scores, "fields"))]
+
+
+def _shortened(headers: list[str], rows: dict[str, list[list[Any]]], key: str) -> list[Block]:
+    table = Table(headers, [row for arm in rows.values() for row in arm[:MOST_ROWS]], 2)
+    if max(map(len, rows.values())) <= MOST_ROWS:
+        return [table]
+    return [table, f"These are each method's first {MOST_ROWS}. Its evaluation's `{key}` has all."]

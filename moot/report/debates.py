@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from moot.report import plots
-from moot.report.outcomes import Outcome
+from moot.report.outcomes import Move, Outcome
 from moot.report.page import Block, Section, Table, Terms, percent
-from moot.report.revisions import Move
 
 Outcomes = Mapping[str, Sequence[Outcome]]
 """By the arm's label."""

@@ -6,9 +6,9 @@ from moot.records import Result
 from moot.report.page import TEMPLATES, Block, Caution
 
 if TYPE_CHECKING:
-    from moot.runs.comparison import Comparison
-    from moot.runs.results import Evaluation
-    from moot.runs.tuning.findings import Tuning
+    from moot.evaluation.comparison import Comparison
+    from moot.evaluation.results import Evaluation
+    from moot.tuning.findings import Tuning
 
 
 def html(record: "Result | Evaluation | Comparison | Tuning") -> str:
@@ -16,10 +16,10 @@ def html(record: "Result | Evaluation | Comparison | Tuning") -> str:
     if isinstance(record, Result):
         return template.render(result=record)
     # Imported here, since a product that only debates has no need of SciPy.
+    from moot.evaluation.comparison import Arm, Comparison
     from moot.report import tuning
     from moot.report.tables import arms_table
-    from moot.runs.comparison import Arm, Comparison
-    from moot.runs.tuning.findings import Tuning
+    from moot.tuning.findings import Tuning
 
     if isinstance(record, Tuning):
         return template.render(result=None, verdict=record.verdict, summary=tuning.summary(record))

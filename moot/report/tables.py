@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from moot.evaluation.comparison import Arm, Comparison
 from moot.report.page import Table, percent
-from moot.runs.comparison import Arm, Comparison
 
 
 def arms_table(found: Comparison) -> Table:

@@ -14,10 +14,10 @@ from typing import IO, Any
 
 from markupsafe import Markup
 
+from moot.evaluation.comparison import Arm, question_key
 from moot.records import Result
 from moot.report.outcomes import Outcome
 from moot.report.page import macros
-from moot.runs.comparison import Arm, question_key
 
 CHUNK_CHARS = 250_000
 KEY_CHARS = 12

@@ -6,7 +6,7 @@ from pathlib import Path
 from moot.report import plots
 from moot.report.page import Block, Caution, Section, Table, percent
 from moot.report.plots import Series
-from moot.runs.tuning.findings import Figures, Tuning
+from moot.tuning.findings import Figures, Tuning
 
 
 def sections(folders: Sequence[Path]) -> list[Section]:

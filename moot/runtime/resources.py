@@ -9,13 +9,13 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 
-from moot.artifacts.generator import Generator
-from moot.artifacts.team import Team
 from moot.errors import InputError, unknown
 from moot.files import digest
 from moot.forms import OutputSchema, Reader
+from moot.learned.cmad.generator import Generator
+from moot.learned.mlc.team import Team
 from moot.models import Caller, Model, resolve
-from moot.plugins import load_part
+from moot.plugins import load_user_function
 from moot.policies import OwnParts
 from moot.prompts import Prompts
 from moot.records import Usage
@@ -33,7 +33,7 @@ class Resources:
             settings = settings.replace(**{**self.team.defaults, **settings.given()})
         self.settings = settings
         self.own = own_parts(settings)
-        self.check = load_part("check", settings.check, "a turn")
+        self.check = load_user_function("check", settings.check, "a turn")
         self.reader = reader_of(settings)
         extensible = is_own(settings.method) or self.own != OwnParts()
         self.prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible)
@@ -82,8 +82,8 @@ class Resources:
         """The part of the settings that a request may change."""
         if self.settings.options and part is MethodSettings and is_own(self.settings.method):
             raise InputError("To take `options`, give the method's DebateGraph its `settings`.")
-        dearer = self.helpers.get("escalate")
-        return self.settings.for_method(part, dearer.name if dearer else None)
+        escalation = self.helpers.get("escalate")
+        return self.settings.for_method(part, escalation.name if escalation else None)
 
     def unlike_tuning(self, changed: Sequence[str], brought: Sequence[str]) -> list[str]:
         """How a request, with these settings and parts, departs from what a policy was tuned on."""
@@ -142,14 +142,14 @@ class Resources:
 def own_parts(settings: Settings) -> OwnParts:
     rule = settings.vote if is_own(settings.vote) else None
     return OwnParts(
-        load_part("plan", settings.plan, "the transcript"),
-        load_part("stop", settings.stop, "the transcript", "the tally"),
-        load_part("rule", rule, "the transcript", "a Consult"),
+        load_user_function("plan", settings.plan, "the transcript"),
+        load_user_function("stop", settings.stop, "the transcript", "the tally"),
+        load_user_function("rule", rule, "the transcript", "a Consult"),
     )
 
 
 def reader_of(settings: Settings) -> Reader | None:
-    reader = load_part("reader", settings.reader, "a reply's text")
+    reader = load_user_function("reader", settings.reader, "a reply's text")
     if inspect.iscoroutinefunction(reader):
         raise InputError("Your reader must be a plain function, not async. It runs in a thread.")
     return reader

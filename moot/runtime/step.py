@@ -16,16 +16,13 @@ from moot.errors import CallError, ContextOverflowError, FilteredError
 from moot.files import digest
 from moot.models import Model, Reply, Request
 from moot.models.attachments import AttachmentError, Block, attached_to
-from moot.models.limiter import time_in_queue
-from moot.models.model import TokenSink
-from moot.models.offer import Offer
+from moot.models.caller import time_in_queue
+from moot.models.model import Offer, TokenSink
 from moot.policies import OwnParts, Seat, Transcript, policy_for
 from moot.prompts import Exchange, Prompt
 from moot.records import Aside, NoteCode, StopReason, Turn, Usage
-from moot.runtime import conversation
-from moot.runtime.brief import Brief
-from moot.runtime.budget import Allowance, OverBudgetError
-from moot.runtime.requests import request_for
+from moot.runtime.brief import Brief, as_messages
+from moot.runtime.budget import Allowance, OverBudgetError, request_for
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState, turns_of
 from moot.settings import MethodSettings
@@ -256,7 +253,7 @@ class Step:
         if (
             history and "agent" in prompt.variables
         ):  # A helper is no party to it, and has it quoted.
-            history = conversation.as_messages(history, bool(model and model.reads_only_text))
+            history = as_messages(history, bool(model and model.reads_only_text))
             task = task | {"conversation": ""}
         else:
             history = []

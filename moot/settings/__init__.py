@@ -1,6 +1,17 @@
 """One definition of each setting, for Python keywords, flags, config keys and Studio fields."""
 
 from moot.settings.base import BaseSettings, Tag, tagged
+from moot.settings.cmad import CmadSettings, SelectionSettings
+from moot.settings.commands import (
+    CompareSettings,
+    EvalSettings,
+    GridSettings,
+    ReplaySettings,
+    RunSettings,
+    ServeSettings,
+    TrainingSettings,
+    TuneSettings,
+)
 from moot.settings.debate import (
     DEFAULT_EMBEDDER,
     DEFAULT_MODEL,
@@ -13,17 +24,6 @@ from moot.settings.debate import (
 )
 from moot.settings.mlc import MlcSettings
 from moot.settings.models import ModelSettings, Price
-from moot.settings.runs import (
-    CompareSettings,
-    EvalSettings,
-    GridSettings,
-    ReplaySettings,
-    RunSettings,
-    TrainingSettings,
-)
-from moot.settings.serving import ServeSettings
-from moot.settings.training import CmadSettings, SelectionSettings
-from moot.settings.tuning import TuneSettings
 
 __all__ = [
     "DEFAULT_EMBEDDER",

@@ -196,7 +196,7 @@ class ExecutionSettings(BaseSettings):
     timeout: Annotated[float | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = Field(None, gt=0)
     """Seconds to wait for one call. By default 600, and no limit for a local: model."""
     retries: Annotated[int, Tag.UNRECORDED | Tag.WHOLE_GRID] = Field(6, ge=0, le=20)
-    """Most retries of a call that fails for a passing reason."""
+    """Most retries of a call that fails for a temporary reason."""
     cache: Annotated[Path | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = None
     """Folder of finished model calls, to reuse and add to."""
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from moot.settings.base import CommaSeparated
-from moot.settings.runs import TrainingSettings
+from moot.settings.commands import TrainingSettings
 
 
 class MlcSettings(TrainingSettings):

@@ -15,7 +15,7 @@ from moot.settings import Price
 from moot.storage import migrations
 
 MANIFEST = "run.json"
-BEGINNING = "begun.json"
+DEFAULTS = "begun.json"
 TABLES = "tables"
 """Where a grid, which has no manifest of its own, lists its cells."""
 
@@ -86,7 +86,7 @@ class RunManifest(BaseModel):
         write_manifest(folder / MANIFEST, self.model_dump(mode="json"))
 
 
-class Beginning(BaseModel):
+class RunDefaults(BaseModel):
     """A run's begun.json: Moot's defaults and prompts when the run began."""
 
     defaults: dict[str, Any]
@@ -95,10 +95,10 @@ class Beginning(BaseModel):
     """What the paper preset set for every method."""
 
     @classmethod
-    def of(cls, folder: Path) -> "Beginning":
-        if (folder / BEGINNING).exists():
-            return read_manifest(folder / BEGINNING, cls)
-        return cls(**migrations.upgrade_beginning({}))
+    def of(cls, folder: Path) -> "RunDefaults":
+        if (folder / DEFAULTS).exists():
+            return read_manifest(folder / DEFAULTS, cls)
+        return cls(**migrations.upgrade_defaults({}))
 
 
 def write_manifest(path: Path, content: Mapping[str, Any]) -> None:

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 
 from moot.errors import InputError
 from moot.files import digest, read_lines, read_text
-from moot.policies import OwnParts, Policy, Seat, Transcript, Verdict, stops
+from moot.policies import OwnParts, Policy, Seat, Transcript, Verdict
 from moot.policies.outcome import outcome
+from moot.policies.plans import unanimous
 from moot.policies.tally import Tally
 from moot.records import FORMAT_VERSION, NoteCode, Problem, Result, Turn, Usage
 from moot.settings import MethodSettings, Settings
@@ -64,7 +65,7 @@ def upgrade_manifest(path: Path, content: Data) -> Data:
         case "run.json":
             return _upgrade_run(content, path.parent)
         case "begun.json":
-            return upgrade_beginning(content)
+            return upgrade_defaults(content)
         case "policy.json":
             return _upgrade_policy(content)
         case "tuning.json" if "design" in content:
@@ -74,7 +75,7 @@ def upgrade_manifest(path: Path, content: Data) -> Data:
     return content
 
 
-def upgrade_beginning(content: Data) -> Data:
+def upgrade_defaults(content: Data) -> Data:
     """Early runs have no begun.json, so theirs is the upgrade of nothing."""
     early = json.loads(read_text(EARLY))
     upgraded = {"prompts": early["prompts"], "paper": {"history": "fresh"}} | content
@@ -280,7 +281,7 @@ def with_stored_quorum(policy: Policy, settings: MethodSettings, own: OwnParts) 
     def stop(transcript: Transcript, tally: Verdict) -> str | None:
         just_opened = transcript.round == 1 and len(transcript.turns) == quorum
         agreed = just_opened and transcript.waiting and transcript.is_unanimous
-        reason = "quorum" if agreed else stops.unanimous(transcript, tally)
+        reason = "quorum" if agreed else unanimous(transcript, tally)
         return policy.stop(transcript, tally) or reason
 
     return replace(policy, plan=plan, stop=stop)
@@ -293,7 +294,7 @@ def earlier_readings(loader: int, problems: Sequence[Problem], folder: Path) -> 
     """
     if loader > 1:
         return []
-    from moot.data.furniture import is_rule, is_total
+    from moot.data.non_question_rows import is_rule, is_total
 
     asked = {problem.question for problem in problems}
     graded = [replace(problem, also_right=()) for problem in problems]

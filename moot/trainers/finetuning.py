@@ -10,7 +10,7 @@ from moot.errors import TrainingError, require
 from moot.models import Model
 from moot.models.embedded.chat import unload
 from moot.settings import Tag, tagged
-from moot.settings.runs import TrainingSettings
+from moot.settings.commands import TrainingSettings
 from moot.trainers.fits import Example, Fit, FitJob
 
 __all__ = ["Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
@@ -20,9 +20,9 @@ def check_adapters(models: Iterable[Model]) -> None:
     """Refuse a model whose adapter could not be trained and served, before any call is paid for."""
     for source in {model.weights for model in models if model.weights}:
         require("train", "peft")
-        from moot.trainers.lora import rehearse
+        from moot.trainers.lora import check_adapter
 
-        rehearse(source)
+        check_adapter(source)
 
 
 def fine_tune(
@@ -48,7 +48,7 @@ def fine_tune(
         full=full,
         settings=TrainingSettings(out=folder, **values),
     )
-    from moot.models.embedded.memory import release
+    from moot.models.embedded.loading import release
 
     unload()
     release()

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from moot.settings.runs import TrainingSettings
+from moot.settings.commands import TrainingSettings
 
 
 @dataclass(frozen=True)

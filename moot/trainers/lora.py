@@ -35,7 +35,7 @@ def unused_by_text(model: Any) -> list[str]:
     return [name for name in unused if name.rpartition(".")[0] not in unused]
 
 
-def rehearse(source: str) -> None:
+def check_adapter(source: str) -> None:
     """Make an adapter, save it and load it again, on a model that has shapes and no weights."""
     try:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)

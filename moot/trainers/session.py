@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 from moot.bridge import run_sync
 from moot.data import BENCHMARKS
 from moot.errors import InputError, TrainingError
-from moot.graphs.reading import warn_of_ignored
+from moot.evaluation.batch import MakeWork, work_through, writing
+from moot.evaluation.evaluate import fingerprinted, load_problems
+from moot.graphs.unused import warn_of_ignored
 from moot.models import Caller
 from moot.records import Problem
-from moot.runs.batch import MakeWork, work_through, writing
-from moot.runs.evaluation import fingerprinted, load_problems
-from moot.runs.folder import Claim, as_begun, recorded
-from moot.runs.log import Row, had_fault, read_rows
 from moot.runtime.resources import Resources
 from moot.settings import Tag, tagged
-from moot.settings.runs import TrainingSettings
+from moot.settings.commands import TrainingSettings
 from moot.storage.manifests import RunManifest
+from moot.storage.resume import RunFolder, recorded, with_run_defaults
+from moot.storage.rows import Row, had_fault, read_rows
 
 HELD_OUT_SHARE = 0.2
 
@@ -92,7 +92,7 @@ def for_training(settings: T) -> T:
         warnings.warn(
             "Training learns from the agents alone, so `escalate` is not used.", stacklevel=1
         )
-    return as_begun(settings, settings.out).replace(escalate=None, policy=None)
+    return with_run_defaults(settings, settings.out).replace(escalate=None, policy=None)
 
 
 def split_problems(data: Any, settings: TrainingSettings) -> tuple[list[Problem], list[Problem]]:
@@ -133,7 +133,7 @@ def training_session(
         # Until weights are fitted, these may change, say after running out of memory.
         free = () if fitted else tagged(Tag.FIT)
         parts = fingerprinted(resources)
-        claim = Claim(settings.out, kind, settings, problems, parts, only=values, free=free)
+        claim = RunFolder(settings.out, kind, settings, problems, parts, only=values, free=free)
         claim.record()
         try:
             yield Session(settings, caller, training, validation, claim.manifest), resources

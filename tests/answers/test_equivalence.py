@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from moot.answers.equivalence import group
-from moot.nodes.cmad.leaks import states_answer
+from moot.nodes.cmad.filters import states_answer
 from tests.support import ROOT
 from tests.support.answers import equivalent, is_correct
 

@@ -13,8 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moot.answers.equivalence import group
-from moot.answers.markers import last_boxed
-from moot.answers.reading import read
+from moot.answers.reading import last_boxed, read
 from tests.support.answers import equivalent, is_correct
 
 SHARED = Path(__file__).parents[3] / "shared"

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from moot.answers import symbolic
-from moot.answers.waiting import agroup, are_correct
+from moot.answers.equivalence import agroup, are_correct
 from moot.errors import MootError
 from tests.support.answers import equivalent
 

@@ -7,13 +7,13 @@ from safetensors.torch import load_file
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from moot.files import read_lines
+from moot.learned.cmad import diversity as index
+from moot.learned.cmad.diversity import select_diverse
 from moot.models import resolve
 from moot.models.embedded import chat
 from moot.settings import Settings, TrainingSettings
-from moot.similarity import index
-from moot.similarity.diversity import select_diverse
 from moot.trainers import finetuning
-from moot.trainers.cmad.export import export
+from moot.trainers.cmad.examples import write_exports
 from moot.trainers.finetuning import Example, check_adapters, fine_tune
 from tests.support.models import DECODER, SMALL, byte_tokenizer
 
@@ -83,7 +83,7 @@ def test_a_gpu_index_is_built_only_if_it_will_be_searched(monkeypatch, count, bu
 
 def test_novas_file_holds_none_of_its_reserved_words(tmp_path):
     asked = [{"role": "user", "content": "User: see <image> and <video>."}]
-    export([Example(asked, "Thought: done. [EOS]")], tmp_path)
+    write_exports([Example(asked, "Thought: done. [EOS]")], tmp_path)
     (chat,) = read_lines(tmp_path / "nova.jsonl")
     texts = [turn["content"][0]["text"] for turn in chat["messages"]]
     assert texts == ["User - see (image) and (video).", "Thought - done. (EOS)"]

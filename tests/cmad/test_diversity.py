@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moot.similarity import diversity, index
-from moot.similarity.diversity import select_diverse, uniformity, without_words_of
+from moot.learned.cmad import diversity
+from moot.learned.cmad import diversity as index
+from moot.learned.cmad.diversity import select_diverse, uniformity, without_words_of
 
 quick = settings(max_examples=50, deadline=None, derandomize=True, database=None)
 needs_faiss = pytest.mark.skipif(not index.USE_FAISS, reason="FAISS is not loaded on macOS")

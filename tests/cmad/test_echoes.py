@@ -4,7 +4,7 @@ import pytest
 
 import moot
 from moot.files import read_lines
-from moot.nodes.cmad.echoes import Echoes
+from moot.nodes.cmad.filters import Echoes
 from moot.nodes.intake import read_task
 from moot.prompts import Prompts
 from moot.testing import ScriptedModel

@@ -6,7 +6,7 @@ import pytest
 
 import moot
 from moot.files import read_lines, write_lines
-from moot.storage.manifests import Beginning
+from moot.storage.manifests import RunDefaults
 from moot.testing import ScriptedModel
 from moot.trainers.finetuning import Fit
 from tests.support import sums
@@ -118,7 +118,7 @@ def test_the_serving_prompt_is_the_one_that_released_generators_learned(tmp_path
         moot.ask("What is 70 + 7?", model=(model := converging({1})), rounds=1, **settings)
         return model.calls[0].messages
 
-    assert prompt() == prompt(pinned_prompts=Beginning.of(tmp_path).prompts)
+    assert prompt() == prompt(pinned_prompts=RunDefaults.of(tmp_path).prompts)
 
 
 def test_debates_that_recorded_no_others_resume_with_whole_exports(train, tmp_path):

@@ -179,7 +179,7 @@ def test_open_questions_train_too(train):
 
 
 def test_the_report_shows_each_stage_and_threshold(train):
-    from moot.report.cmad import sections
+    from moot.trainers.cmad.report import sections
 
     folder = train(sums(5), tau_sweep=[0, 8], pool_tau=0, validation=1).folder
     found = {section.title: section.blocks for section in sections([folder])}

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from moot.data import BENCHMARKS, load
-from moot.data.catalogue import CATALOGUE
-from moot.data.downloads import GitHubFile
+from moot.data.benchmarks import CATALOGUE, GitHubFile
 from moot.errors import InputError
 from tests.support.answers import extract, is_correct
 

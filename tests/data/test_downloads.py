@@ -9,8 +9,9 @@ from unittest.mock import Mock
 import pandas as pd
 import pytest
 
-from moot.data import downloads, load
-from moot.data.catalogue import CATALOGUE, Benchmark
+from moot.data import benchmarks as downloads
+from moot.data import load
+from moot.data.benchmarks import CATALOGUE, Benchmark
 from moot.errors import MootError
 
 CONTENT = json.dumps([{"ID": "x", "Body": "Ana has 2.", "Question": "How many?", "Answer": 2}])

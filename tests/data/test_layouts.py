@@ -10,7 +10,7 @@ import pytest
 from openpyxl import Workbook
 from openpyxl.styles import Font
 
-from moot.answers.waiting import are_correct
+from moot.answers.equivalence import are_correct
 from moot.data import load, rows
 from moot.errors import InputError
 from moot.records import Problem

@@ -15,8 +15,8 @@ from pydantic import BaseModel, create_model
 
 import moot
 from moot.forms import values
+from moot.forms.form import ShortAnswers
 from moot.forms.merging import merge
-from moot.forms.short import ShortAnswers
 from moot.policies.tally import count
 from moot.testing import ScriptedModel
 

@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 import moot
-from moot.policies.stated import rescaled, split_confidence
+from moot.policies.stated_confidence import rescaled, split_confidence
 from moot.testing import ScriptedModel
 from tests.debate.test_history import calls, kinds, quoted
 from tests.debate.test_methods import signed

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import moot
-from moot.runs.folder import as_begun
 from moot.settings import DEFAULT_MODEL, EvalSettings
+from moot.storage.resume import with_run_defaults
 from tests.support import sums
 
 
@@ -35,7 +35,7 @@ def test_a_run_keeps_its_method_model_and_cap(cli, server, hosted, tmp_path):
     flags = ("--model", "openai:test", "--base-url", server.url, "--limit", 2, "--json")
     assert json.loads(cli("eval", "q.json", *flags).out)["label"] == "cmad"
     assert (len(server.requests), caps(server)) == (7, {512})
-    (model,) = as_begun(EvalSettings(), folder).model
+    (model,) = with_run_defaults(EvalSettings(), folder).model
     assert model != DEFAULT_MODEL and "SmolLM2-1.7B" in model
 
 

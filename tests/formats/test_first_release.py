@@ -12,7 +12,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 import moot
 from moot.prompts import library
-from moot.storage.manifests import Beginning
+from moot.storage.manifests import RunDefaults
 from moot.testing import ScriptedModel
 from tests.support import says, sums
 
@@ -45,7 +45,7 @@ def test_a_run_resumes_with_no_call_after_every_prompt_has_changed(
 
 
 def test_a_mixed_team_finds_its_calls_in_the_store(stored, server):
-    as_then = {"pinned_prompts": Beginning.of(stored / "mixed").prompts, "shuffle_peers": False}
+    as_then = {"pinned_prompts": RunDefaults.of(stored / "mixed").prompts, "shuffle_peers": False}
     served = {"cache": stored / "mixed", "base_url": server.url, "history": "fresh"}
     result = moot.ask("What is 0 plus 2?", **served, **as_then, **TEAM)
     assert (result.usage.calls, server.requests) == (6, [])

@@ -3,7 +3,7 @@ import threading
 import openai
 import pytest
 
-from moot.integrations.server.listening import Service
+from moot.integrations.server.app import Service
 from moot.settings import ServeSettings
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from moot.artifacts.policy import Design, Member, PolicyManifest
+from moot.learned.tuned_policy import Design, Member, PolicyManifest
 from moot.testing import ScriptedModel
 from tests.support import free_port, says
 

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from moot.forms import schema
 from moot.integrations.options import RequestError
+from moot.integrations.server.app import Service
 from moot.integrations.server.completions import CompletionRequest
-from moot.integrations.server.listening import Service
 from moot.integrations.server.requests import MOST_PARTS, MOST_VALUES
 from moot.records import MAX_QUESTION_CHARS
 from moot.settings import ServeSettings

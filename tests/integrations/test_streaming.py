@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
 import moot
-from moot.integrations.streaming import Draft, before_stop
+from moot.integrations.chat import Draft, before_stop
 from moot.testing import ScriptedModel
 
 ASKED = [{"role": "user", "content": "Should we ship on Friday?"}]

@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 
 import moot
 from benchmarks.mlc_games import problems, questions
-from moot.artifacts.team import Team
 from moot.errors import InputError
+from moot.learned.mlc.team import Team
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import load
 from moot.records import Turn

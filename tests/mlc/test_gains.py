@@ -9,10 +9,11 @@ import pytest
 
 import moot
 from benchmarks.mlc_games import problems, questions, role_in
-from moot.report import mlc, plots
-from moot.runs.gains import Gain, finding
-from moot.runs.log import read_rows
+from moot.report import plots
+from moot.storage.rows import read_rows
 from moot.testing import ScriptedModel
+from moot.trainers.mlc import report as mlc
+from moot.trainers.mlc.history import Gain, finding
 
 
 def herd(call):

@@ -11,7 +11,7 @@ import moot
 from benchmarks.mlc_games import GAMES, HELD_OUT, ROLES, problems
 from moot.errors import InputError
 from moot.graphs import compile_graph, mlc
-from moot.nodes.mlc.roles import RolePolicy
+from moot.nodes.mlc.roles import RoleChooser
 from moot.runtime.resources import Resources
 from moot.settings import Settings
 from moot.testing import ScriptedModel
@@ -69,7 +69,7 @@ def test_exploration_depends_on_the_seed_and_not_on_who_is_asked_first():
     def roles(**settings):
         model = ScriptedModel([f"The answer is {n}." for n in range(3)])
         resources = Resources(Settings(model=model, **settings))
-        graph = compile_graph(resources, build=lambda r: mlc.build(r, RolePolicy(r, epsilon=1)))
+        graph = compile_graph(resources, build=lambda r: mlc.build(r, RoleChooser(r, epsilon=1)))
         return [turn["role"] for turn in graph.invoke({"question": "Why?"})["turns"]]
 
     assert roles() == roles(lead=3) != roles(seed=1)

@@ -8,8 +8,8 @@ import torch
 
 import moot
 from benchmarks.mlc_games import BEST_ROLES, GAMES, HELD_OUT, LAYOUT, ROLES, problems, two_step_game
-from moot.artifacts.team import Team
-from moot.networks.latent import DISTANCE_CAP
+from moot.learned.mlc.latent import DISTANCE_CAP
+from moot.learned.mlc.team import Team
 from moot.nodes.mlc.observation import embedding, observe, place
 from moot.records import Turn
 from moot.settings import MlcSettings

@@ -6,17 +6,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.distributions import Normal, kl_divergence
 
-from moot.networks.agent import RoleAgents
-from moot.networks.controller import PROJECTED, Projection
-from moot.networks.latent import (
+from moot.learned.mlc.latent import (
     DISTANCE_CAP,
     LATENT,
     Differentiation,
     Gaussian,
     mutual_information,
 )
-from moot.networks.layers import AgentGRU
-from moot.networks.mixer import Mixer
+from moot.learned.mlc.mixer import Mixer
+from moot.learned.mlc.networks import PROJECTED, AgentGRU, Projection, RoleAgents
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.mlc_games import problems, questions
-from moot.artifacts.team import Team
-from moot.runs.log import read_rows
+from moot.learned.mlc.team import Team
 from moot.settings import MlcSettings
+from moot.storage.rows import read_rows
 from moot.testing import ScriptedModel
 from moot.trainers.mlc.adapters import score, select
 from moot.trainers.mlc.episodes import Episode

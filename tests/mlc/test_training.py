@@ -6,9 +6,9 @@ import pytest
 
 import moot
 from benchmarks.mlc_games import GAMES, problems
-from moot.artifacts.team import Team
 from moot.errors import BudgetError, InputError, TrainingError
 from moot.files import read_lines
+from moot.learned.mlc.team import Team
 from moot.records import Problem
 from moot.testing import ScriptedModel
 from moot.trainers.mlc.learner import Learner

@@ -4,8 +4,9 @@ from math import nan
 
 import pytest
 
-from moot.models.embedded import batcher, decoding
-from moot.models.embedded.pages import PAGE, Pool, RowCache
+from moot.models.embedded import batcher
+from moot.models.embedded import batching as decoding
+from moot.models.embedded.attention import PAGE, PagePool, RowCache
 from tests.support.batches import alone, answer, job, serving
 from tests.support.models import small_model
 
@@ -53,7 +54,7 @@ def test_rows_part_at_any_place_in_a_page(shared, tmp_path, monkeypatch):
 
 
 def test_a_page_is_used_again_once_no_row_has_it():
-    pool, first, last = Pool(), RowCache(), RowCache()
+    pool, first, last = PagePool(), RowCache(), RowCache()
     pool.make_room(first, 3 * PAGE)
     second = pool.prefix(first, PAGE + 1)
     assert [page.number for page in second.pages] == [0, 3]

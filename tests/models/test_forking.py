@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from langchain_core.messages import HumanMessage
 
+from moot.learned import embedding
+from moot.learned.cmad import library
 from moot.models import resolve
 from moot.models.embedded import chat
 from moot.models.embedded.loading import best_device
 from moot.settings import Settings
-from moot.similarity import embedding, library
 
 pytestmark = pytest.mark.skipif(
     not hasattr(os, "fork") or best_device() != "cpu", reason="needs fork, and no GPU"

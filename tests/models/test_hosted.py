@@ -9,8 +9,8 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 import moot
-from moot.models.complaints import retry_after
-from moot.models.limiter import Limiter
+from moot.models.caller import Limiter
+from moot.models.provider_errors import retry_after
 from tests.support import free_port, wait_until
 
 

@@ -6,7 +6,8 @@ import psutil
 import pytest
 import torch
 
-from moot.models.embedded import int8, linears
+from moot.models.embedded import linears
+from moot.models.embedded import linears as int8
 from moot.models.embedded.jobs import Adapter
 from tests.models.test_architectures import adapted
 from tests.support.batches import INT8_PACKINGS, alone, answer, job, needs_int8, serving

@@ -5,10 +5,9 @@ import torch
 from peft import get_peft_model
 
 from moot.errors import CallError
-from moot.models.embedded.adapters import Adapters
-from moot.models.embedded.attention import Pass, _attend
+from moot.models.embedded.attention import PagePool, Pass, RowCache, _attend
+from moot.models.embedded.batcher import Adapters
 from moot.models.embedded.jobs import Adapter
-from moot.models.embedded.pages import Pool, RowCache
 from moot.trainers.lora import lora_config
 from tests.support.batches import answer, job, serving
 from tests.support.models import small_model
@@ -87,7 +86,7 @@ def test_large_scores_attend_as_in_float32(dtype, bias):
     wanted = torch.nn.functional.scaled_dot_product_attention(
         query.double(), key.double(), value.double(), is_causal=True
     ).transpose(1, 2)
-    pool, cache, layer = Pool(), RowCache(), type("Layer", (), {"layer_idx": 0})
+    pool, cache, layer = PagePool(), RowCache(), type("Layer", (), {"layer_idx": 0})
     for tokens in (slice(0, 69), slice(69, 70)):  # A prompt, and then one step.
         parts = [part[:, :, tokens] for part in (query, key, value)]
         found, _ = _attend(layer, *parts, None, Pass(pool, [cache], parts[0].shape[2], "cpu"))

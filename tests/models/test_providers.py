@@ -9,7 +9,7 @@ from langchain_ollama import ChatOllama
 import moot
 from moot.errors import FilteredError, ModelSetupError, UnreachableError
 from moot.models.attachments import AttachmentError
-from moot.models.offer import Offer
+from moot.models.model import Offer
 from tests.models.services import ANSWER, NOVA, Service
 from tests.support import free_port, sums
 from tests.support.server import Raw, events

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import moot
-from moot.artifacts.team import Team
 from moot.files import inside
+from moot.learned.mlc.team import Team
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 

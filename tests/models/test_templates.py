@@ -4,7 +4,7 @@ import pytest
 
 import moot
 from moot.models import resolve
-from moot.models.embedded.templates import for_template
+from moot.models.embedded.loading import for_template
 from moot.settings import Settings, TrainingSettings
 from moot.trainers.finetuning import Example, fine_tune
 from tests.support.models import CHAT, byte_tokenizer

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, computed_field, fi
 
 from moot.forms import OutputSchema
 from moot.forms.actions import Actions
-from moot.forms.labels import Labels
+from moot.forms.form import Labels
 from moot.forms.merging import merge
 from moot.forms.objects import Objects, as_answer
 from moot.settings import Settings

@@ -7,7 +7,7 @@ import pytest
 
 import moot
 from moot.errors import InputError
-from moot.runs.grading import is_right
+from moot.evaluation.grading import is_right
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 from tests.support import says

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moot.report.maths import ATTRIBUTES, ELEMENTS, answer, prose
+from moot.report.page import ATTRIBUTES, ELEMENTS, answer, prose
 
 
 def outline(html):

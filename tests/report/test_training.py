@@ -2,9 +2,11 @@
 
 import pytest
 
-from moot.report import cmad, mlc, plots
+from moot.report import plots
 from moot.report.page import Table, Terms
 from moot.storage.manifests import write_manifest
+from moot.trainers.cmad import report as cmad
+from moot.trainers.mlc import report as mlc
 
 
 @pytest.fixture(autouse=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from moot.evaluation import statistics
+from moot.evaluation.comparison import Arm, Comparison
+from moot.evaluation.results import Evaluation
 from moot.records import Usage
-from moot.runs import statistics
-from moot.runs.comparison import Arm, Comparison
-from moot.runs.results import Evaluation
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 
 import moot
 from moot.files import digest
-from moot.runs.folder import locked
+from moot.storage.resume import locked
 from moot.testing import ScriptedModel
 from tests.support import MOOT, free_port, sums, wait_until
 

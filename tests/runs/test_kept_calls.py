@@ -148,7 +148,7 @@ def test_an_escalated_turn_has_its_own_call(run):
 
 
 def test_the_calls_of_an_escalations_debate_go_to_its_turns():
-    from moot.runs.kept_calls import _seat
+    from moot.evaluation.kept_calls import _seat
 
     calls = [{"round": 1, "agent": agent, "sample": 1} for agent in (1, 2, 3, 1, 2)]
     turns = [

@@ -224,7 +224,7 @@ def test_a_full_disk_is_one_line_and_the_run_resumes(run, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("moot.runs.results.Tally.count", full)
+        patch.setattr("moot.evaluation.results.Totals.count", full)
         with pytest.raises(moot.MootError, match=r"No space left on device\. Make room"):
             run()
     assert run().n == len(run.calls) == 2

@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from moot.runs import statistics
+from moot.evaluation import statistics
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 counts = st.integers(0, 300)

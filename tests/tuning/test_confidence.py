@@ -8,8 +8,8 @@ import pytest
 from langchain_core.messages import AIMessage
 
 import moot
-from moot.runs.tuning import sentences
 from moot.testing import ScriptedModel
+from moot.tuning import sentences
 
 DATA = [{"question": f"What is {n} + 1?", "answer": str(n + 1)} for n in range(40)]
 faults = []

@@ -5,12 +5,11 @@ from statistics import fmean
 
 import numpy as np
 
-from moot.artifacts.policy import Design, Member
-from moot.runs.tuning.choice import Aim
-from moot.runs.tuning.confidence import learn_then_test
-from moot.runs.tuning.pool import Pool, Question, Sample
-from moot.runs.tuning.trials import Trials, _Player
-from moot.runs.tuning.validation import validate
+from moot.learned.tuned_policy import Design, Member
+from moot.tuning.choice import Aim, validate
+from moot.tuning.confidence import learn_then_test
+from moot.tuning.pool import Pool, Question, Sample
+from moot.tuning.trials import Trials, _Player
 
 
 def pool_of(accuracies, questions, samples, seed):

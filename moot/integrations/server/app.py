@@ -1,26 +1,57 @@
-"""The routes."""
+"""The server: a graph for each method that is served, the routes, and the socket."""
 
 import asyncio
 import json
+import os
+import signal
+import socket
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing
 from typing import Any
 
+import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
-from moot.errors import DebateError, unknown
-from moot.integrations.chat import Chat, ChatReply
+from moot.errors import DebateError, InputError, unknown
+from moot.evaluation.arms import arms_of, settings_of
+from moot.graphs import find_method, method_name
+from moot.integrations.chat import Chat, ChatReply, warn_of_unused
 from moot.integrations.server.completions import CompletionRequest, CompletionWriter
-from moot.integrations.server.errors import ApiError
-from moot.integrations.server.gate import HEALTH, Gate, Uploads
+from moot.integrations.server.errors import ApiError, PrivateCaller, PrivateChat
+from moot.integrations.server.gate import HEALTH, Gate, Uploads, is_loopback
 from moot.integrations.server.requests import ChatRequest
-from moot.integrations.server.response_requests import ResponseRequest
-from moot.integrations.server.responses import ResponseWriter
+from moot.integrations.server.responses import ResponseRequest, ResponseWriter
 from moot.integrations.server.writer import Writer
-from moot.settings import ServeSettings
+from moot.settings import CompareSettings, ServeSettings, Settings
+
+
+def chats_of(settings: ServeSettings) -> dict[str, Chat]:
+    """By the name that a request gives as its `model`."""
+    served = _served(settings)
+    warn_of_unused(list(served.values()))
+    caller = PrivateCaller(settings)
+    chats: dict[str, Chat] = {
+        name: PrivateChat(each, caller, is_capped=True) for name, each in served.items()
+    }
+    if list(chats) == ["policy"]:  # Beside other methods, `model` is theirs.
+        chats["policy"].resources.refuse_other_models()
+    return chats
+
+
+def _served(settings: ServeSettings) -> dict[str, Settings]:
+    alone = Settings.parse(settings.given(Settings))
+    if not (settings.methods or settings.arms):
+        find_method(alone.method)
+        return {method_name(alone.method): alone}
+    shared = settings.given(CompareSettings)
+    if settings.policy:  # It is served beside the methods, which do not follow it.
+        del shared["policy"], shared["method"]
+    compared = CompareSettings.parse(shared)
+    arms = {label: settings_of(changes, compared) for label, changes in arms_of(compared).items()}
+    return {**arms, "policy": alone} if settings.policy else dict(arms)
 
 
 def create_app(
@@ -108,3 +139,67 @@ async def _events(
                 yield writer.events(piece)
         except Exception as error:
             yield writer.failure(ApiError.of(error))
+
+
+class Service:
+    """Everything that can be wrong with the settings is raised here, before a request is taken."""
+
+    def __init__(self, settings: ServeSettings) -> None:
+        key = _key(settings)
+        self.chats = chats_of(settings)
+        uploads = Uploads()
+        app = create_app(self.chats, settings, key, uploads)
+        self._socket = _listen(settings.host, settings.port)
+        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
+        self._server = _Server(config, uploads)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}/v1"
+
+    def run(self) -> None:
+        """Serve until `stop`, SIGTERM or Ctrl-C, and then until the running debates have ended."""
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def stop_on_signals(self) -> None:
+        """uvicorn raises a signal again once it has drained, which by default is an unclean end."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, uploads: Uploads) -> None:
+        super().__init__(config)
+        self._uploads = uploads
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._uploads.close()
+        await super().shutdown(sockets)
+
+
+def _key(settings: ServeSettings) -> str | None:
+    variable = settings.serve_key_env
+    if key := os.environ.get(variable, "").strip():
+        return key
+    if not is_loopback(settings.host):
+        raise InputError(
+            f"To listen on {settings.host}, the server needs a key. Put one in the environment "
+            f"variable {variable}."
+        )
+    if "serve_key_env" in settings.model_fields_set:
+        raise InputError("The environment variable that serve_key_env names holds no key.")
+    return None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    # asyncio sets this only on sockets that it made. Without it, each response waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,20 +1,88 @@
-"""Attention over pages, for all the rows of a batch at once.
-
-A row's next token needs two weighted sums over scattered memory: of its keys' features, weighted
-by the query, and of its values, weighted by the scores. `embedding_bag` is just that, on every
-device. It reads no padding, and on a CPU it is several times as fast as SDPA for one token a row.
-"""
+"""Paged attention for a whole batch. Rows with a common prefix share their keys and values."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch.nn.functional import embedding_bag
 from transformers import AttentionInterface, DynamicCache, DynamicLayer
 
-from moot.models.embedded.pages import PAGE, Layer, Pool, RowCache
+PAGE = 64
+"""Tokens in a page."""
+SPARE = 1.5
+"""The pool grows to this many times what it needs, so that it is seldom copied."""
+
+
+@dataclass(frozen=True)
+class Page:
+    """A place in the pool, which is free again once no row refers to it."""
+
+    number: int
+
+
+@dataclass
+class RowCache:
+    pages: list[Page] = field(default_factory=list)
+    length: int = 0
+
+
+@dataclass(frozen=True)
+class Layer:
+    keys: torch.Tensor
+    """(page, head, feature, token). In float32, since scores come out in the keys' dtype."""
+    values: torch.Tensor
+    """(page, head, token, feature)"""
+
+
+class PagePool:
+    def __init__(self) -> None:
+        self._taken: WeakValueDictionary[int, Page] = WeakValueDictionary()
+        self._layers: dict[int, Layer] = {}
+        self._size = 0
+
+    def make_room(self, cache: RowCache, tokens: int) -> None:
+        while len(cache.pages) * PAGE < cache.length + tokens:
+            cache.pages.append(self._take())
+
+    @torch.inference_mode()
+    def prefix(self, cache: RowCache, length: int) -> RowCache:
+        """The start of a cache. Its full pages are shared, since no row writes in one again."""
+        full, rest = divmod(length, PAGE)
+        pages = cache.pages[:full]
+        if rest:
+            pages.append(self._take())
+            for layer in self._layers.values():
+                for held in (layer.keys, layer.values):
+                    held[pages[-1].number] = held[cache.pages[full].number]
+        return RowCache(pages, length)
+
+    def layer(self, index: int, key: torch.Tensor, value: torch.Tensor) -> Layer:
+        """A layer's pages, made on first use to suit its keys and values."""
+        if index not in self._layers:
+            self._layers[index] = Layer(
+                key.float().new_empty(self._size, key.shape[1], key.shape[3], PAGE),
+                value.new_empty(self._size, value.shape[1], PAGE, value.shape[3]),
+            )
+        return self._layers[index]
+
+    def _take(self) -> Page:
+        page = Page(next(number for number in count() if number not in self._taken))
+        self._taken[page.number] = page
+        if page.number >= self._size:
+            self._size = int((page.number + 1) * SPARE)
+            for index, layer in self._layers.items():
+                self._layers[index] = Layer(self._grown(layer.keys), self._grown(layer.values))
+        return page
+
+    @torch.inference_mode()
+    def _grown(self, held: torch.Tensor) -> torch.Tensor:
+        grown = held.new_empty(self._size, *held.shape[1:])
+        grown[: len(held)] = held
+        return grown
 
 
 def use_pages(model: Any) -> bool:
@@ -61,7 +129,7 @@ class _Lookup:
 class Pass:
     """Where one forward pass writes and reads. It is worked out once, for all the layers."""
 
-    def __init__(self, pool: Pool, caches: Sequence[RowCache], new: int, device: Any) -> None:
+    def __init__(self, pool: PagePool, caches: Sequence[RowCache], new: int, device: Any) -> None:
         for cache in caches:
             pool.make_room(cache, new)
         most = max(len(cache.pages) for cache in caches)

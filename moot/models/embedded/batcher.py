@@ -1,23 +1,25 @@
-"""Keeping a batch filled with the jobs that are waiting."""
+"""Keeping a batch filled with the waiting jobs, each under its LoRA adapter."""
 
+import copy
 import logging
 import math
 import threading
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from typing import Any
 
+import torch
 from transformers import GenerationConfig
 
-from moot.errors import CallError
-from moot.models.embedded.adapters import Adapters
+from moot.errors import CallError, ModelSetupError, require
+from moot.models.embedded.attention import PAGE, PagePool, Pass, RowCache
 from moot.models.embedded.batching import Batching
-from moot.models.embedded.jobs import Job, Weights
+from moot.models.embedded.jobs import Adapter, Job, Weights
 from moot.models.embedded.linears import speed_up
-from moot.models.embedded.loading import load
-from moot.models.embedded.memory import is_out_of_memory, release
-from moot.models.embedded.pages import PAGE, Pool, RowCache
-from moot.models.embedded.rows import Row
+from moot.models.embedded.loading import is_out_of_memory, load, release
+from moot.models.embedded.rows import BatchRow
 
 BATCH_TOKENS = 32_768
 """A batch is full once its rows may reach this many tokens, which bounds its memory."""
@@ -29,6 +31,83 @@ TOO_LARGE = (
 )
 
 log = logging.getLogger("moot")
+
+
+class Adapters:
+    """Adapters share one of PEFT's wrappers, which gives each row of a batch its own.
+
+    It cannot in a layer that pools the rows, as experts do. Such an adapter has a model to itself.
+    """
+
+    def __init__(self, model: Any, paged: bool) -> None:
+        self._base = model
+        self._paged = paged
+        self._shared: Any = None
+        self._models: dict[str, Any] = {}
+
+    def load(self, adapter: Adapter) -> None:
+        if adapter.name in self._models:
+            return
+        require("local", "peft")
+        if not (adapter.folder / "adapter_model.safetensors").exists():
+            raise ModelSetupError(f"{adapter.folder} holds no adapter_model.safetensors.")
+        try:
+            self._models[adapter.name] = self._model_with(adapter)
+        except (RuntimeError, ValueError) as error:
+            if is_out_of_memory(error):
+                raise
+            raise ModelSetupError(
+                f"Cannot serve the adapter in {adapter.folder}. Use the model that it was trained "
+                f"on. {' '.join(str(error).split())[:300]}"
+            ) from None
+
+    def passes(self, rows: Sequence[BatchRow]) -> dict[Any, list[BatchRow]]:
+        """Each model that these rows need, with its rows."""
+        groups = defaultdict(list)
+        for row in rows:
+            adapter = row.job.adapter
+            groups[self._models[adapter.name] if adapter else self._shared or self._base].append(
+                row
+            )
+        return groups
+
+    def _model_with(self, adapter: Adapter) -> Any:
+        from peft import PeftModel
+
+        # By default PEFT only warns of weights that it finds no place for, and leaves them out.
+        source = {"model_id": str(adapter.folder), "strict_adapter_check": "error"}
+        wrapper = PeftModel.from_pretrained(_twin(self._base), adapter_name=adapter.name, **source)
+        if not self._keeps_rows_apart(wrapper):
+            return wrapper.get_base_model()
+        if self._shared is None:
+            self._shared = wrapper
+        else:
+            self._shared.load_adapter(adapter_name=adapter.name, **source)
+        return self._shared.eval()
+
+    @torch.inference_mode()
+    def _keeps_rows_apart(self, wrapper: Any) -> bool:
+        from peft.tuners.lora import LoraLayer, ParamWrapper
+
+        layers = [layer for layer in wrapper.modules() if isinstance(layer, LoraLayer)]
+        if any(isinstance(layer, ParamWrapper) for layer in layers):
+            return False
+        shapes: list[torch.Size] = []
+        hooks = [
+            layer.register_forward_pre_hook(lambda _, inputs: shapes.append(inputs[0].shape))
+            for layer in layers
+        ]
+        tokens = torch.zeros((2, 3), dtype=torch.long, device=self._base.device)
+        paged = Pass(PagePool(), [RowCache(), RowCache()], tokens.shape[1], tokens.device)
+        wrapper(input_ids=tokens, use_cache=False, **({"paged": paged} if self._paged else {}))
+        for hook in hooks:
+            hook.remove()
+        return all(shape[:-1] == tokens.shape for shape in shapes)
+
+
+def _twin(model: Any) -> Any:
+    """A copy that shares the weights, for PEFT to put its layers in."""
+    return copy.deepcopy(model, memo={id(weight): weight for weight in model.parameters()})
 
 
 class Batcher:
@@ -52,13 +131,13 @@ class Batcher:
             self.model, self.tokenizer, self.precision, self._window, stopping.is_set
         )
         self._adapters = Adapters(self.model, self.batching.paged)
-        self._waiting: deque[Row] = deque()
+        self._waiting: deque[BatchRow] = deque()
         self._most_tokens = math.inf
         """What a batch may hold, once the device has run out of memory."""
 
     def run(self, first: Job) -> None:
         """Answer a job, and all that join its batch."""
-        rows: list[Row] = []
+        rows: list[BatchRow] = []
         self._admit(first)
         try:
             while not self._run_in_memory(rows):
@@ -71,9 +150,9 @@ class Batcher:
             row.job.future.cancel()
         self._waiting.clear()
 
-    def _run_in_memory(self, rows: list[Row]) -> bool:
+    def _run_in_memory(self, rows: list[BatchRow]) -> bool:
         """Go on until no job is left. Gives False if the device's memory runs out first."""
-        pool = Pool()
+        pool = PagePool()
         try:
             self._fill(rows, GATHER_SECONDS)
             while rows and not self._stopping.is_set():
@@ -87,7 +166,7 @@ class Batcher:
             return False
         return True
 
-    def _shrink(self, rows: list[Row]) -> None:
+    def _shrink(self, rows: list[BatchRow]) -> None:
         """Send the rows back to wait for a smaller batch. They keep what they have written."""
         if len(rows) == 1:
             rows[0].job.finish(CallError(TOO_LARGE))
@@ -99,7 +178,7 @@ class Batcher:
         self._waiting.extendleft(reversed(rows))
         rows.clear()
 
-    def _fill(self, rows: list[Row], patience: float) -> None:
+    def _fill(self, rows: list[BatchRow], patience: float) -> None:
         with suppress(Empty):
             while _size(rows) < BATCH_TOKENS:
                 if self._waiting:
@@ -113,11 +192,11 @@ class Batcher:
 
     def _admit(self, job: Job) -> None:
         try:
-            self._waiting.append(Row(job, self.tokenizer, self._stops, self._window))
+            self._waiting.append(BatchRow(job, self.tokenizer, self._stops, self._window))
         except Exception as error:
             job.finish(error)
 
-    def _seat(self, row: Row, rows: list[Row]) -> None:
+    def _seat(self, row: BatchRow, rows: list[BatchRow]) -> None:
         if row.done:
             return
         rows.append(row)
@@ -130,5 +209,5 @@ class Batcher:
             rows.pop().job.finish(error)
 
 
-def _size(rows: list[Row]) -> int:
+def _size(rows: list[BatchRow]) -> int:
     return sum(max(len(row.prompt) + row.room, PAGE) for row in rows)

@@ -1,27 +1,109 @@
-"""Finding the fastest way of batching that gives a model's rows the scores they would get alone.
-
-A configuration does not tell all that an architecture does, so each way is tried once, at load.
-"""
+"""The two ways of decoding a batch, and finding the fastest that is right for a model."""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
-from moot.models.embedded.attention import use_pages
-from moot.models.embedded.decoding import generate, step
+from moot.models.embedded.attention import PagePool, Pass, RowCache, use_pages
 from moot.models.embedded.jobs import Job
-from moot.models.embedded.pages import Pool
-from moot.models.embedded.rows import Row
+from moot.models.embedded.rows import BatchRow
+
+CHUNK = 256
+"""A prompt is read in equal parts of at most this many tokens, which bounds attention's memory."""
 
 TRIAL_TEXT = "One morning the baker counted her rolls, and found that there were twelve."
 TRIAL_STEPS = 2
 TOLERANCE = {torch.float32: 0.001, torch.float16: 0.02, torch.bfloat16: 0.1, torch.int8: 0.2}
 """How far rounding may move the scores, as a share of their spread."""
 
-Way = Callable[[Sequence[Row]], None]
+Way = Callable[[Sequence[BatchRow]], None]
+
+
+def step(model: Any, pool: PagePool, rows: Sequence[BatchRow]) -> None:
+    """Write one more token in each row, after reading the tokens of those that have no cache."""
+    for row in rows:
+        if not row.cache.length and not row.done:
+            _read_prompt(model, pool, row, rows)
+    if rows := [row for row in rows if not row.done]:
+        scores = _forward(model, pool, rows, [(row.written or row.prompt)[-1:] for row in rows])
+        for row, its_scores in zip(rows, scores, strict=True):
+            row.advance(its_scores)
+
+
+def generate(
+    model: Any, rows: Sequence[BatchRow], stopping: Callable[[], bool] = lambda: False
+) -> None:
+    """Finish the rows as one padded batch, which none can join."""
+
+    def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        tokens = [0 if row.done else row.advance(scores[i]) for i, row in enumerate(rows)]
+        chosen = torch.tensor(tokens, device=scores.device)[:, None]
+        return torch.zeros_like(scores).scatter(1, chosen, 1.0)
+
+    def finished(tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        over = stopping() or all(row.done for row in rows)
+        return torch.full((len(rows),), over, device=tokens.device)
+
+    prompts = {"input_ids": [row.tokens for row in rows]}
+    batch = rows[0].tokenizer.pad(prompts, padding_side="left", return_tensors="pt")
+    model.generate(
+        **batch.to(model.device),
+        **_adapters(model, rows),
+        max_new_tokens=max(row.room for row in rows),
+        do_sample=False,
+        logits_processor=[sample],
+        stopping_criteria=[finished],
+    )
+
+
+def _read_prompt(model: Any, pool: PagePool, row: BatchRow, batch: Sequence[BatchRow]) -> None:
+    """Read all but the last token, which goes with the batch. What a peer has read is reused."""
+    wanted = row.tokens[:-1]
+    shared = {
+        sum(takewhile(bool, map(eq, wanted, peer.tokens[: peer.cache.length]))): peer.cache
+        for peer in batch
+        if peer.job.adapter == row.job.adapter
+    }
+    row.cache = pool.prefix(shared[max(shared)], max(shared))
+    rest = torch.tensor(wanted[row.cache.length :])
+    for chunk in rest.tensor_split(math.ceil(len(rest) / CHUNK)) if len(rest) else ():
+        scores = _forward(model, pool, [row], [chunk.tolist()])
+        if row.fail_on_overflow(scores[0]):
+            row.cache = RowCache()  # The overflow may have spread to tokens that a peer shares.
+            return
+
+
+@torch.inference_mode()
+def _forward(
+    model: Any, pool: PagePool, rows: Sequence[BatchRow], tokens: list[list[int]]
+) -> torch.Tensor:
+    """Feed each row as many tokens as the others, and give the scores of the next."""
+    count = len(tokens[0])
+    paged = Pass(pool, [row.cache for row in rows], count, model.device)
+    output = model(
+        input_ids=torch.tensor(tokens, device=model.device),
+        position_ids=paged.positions,
+        paged=paged,
+        use_cache=False,
+        logits_to_keep=1,
+        **_adapters(model, rows),
+    )
+    for row in rows:
+        row.cache.length += count
+    scores: torch.Tensor = output.logits[:, -1].cpu()
+    return scores
+
+
+def _adapters(model: Any, rows: Sequence[BatchRow]) -> dict[str, list[str]]:
+    """PEFT's wrapper takes an adapter for each row. A bare model has one at most."""
+    names = [row.job.adapter.name if row.job.adapter else "__base__" for row in rows]
+    return {} if isinstance(model, PreTrainedModel) else {"adapter_names": names}
 
 
 class Batching:
@@ -45,7 +127,7 @@ class Batching:
             self.paged = False
         self.padded = not self.paged and agrees(partial(generate, model))
 
-    def advance(self, model: Any, pool: Pool, rows: Sequence[Row]) -> None:
+    def advance(self, model: Any, pool: PagePool, rows: Sequence[BatchRow]) -> None:
         """With pages, write one token in each row. Otherwise, finish them all."""
         if self.paged:
             step(model, pool, rows)
@@ -73,7 +155,7 @@ def _rope_switch(config: Any) -> float:
     return float(min(switches, default=math.inf))
 
 
-class _TrialRow(Row):
+class _TrialRow(BatchRow):
     """Writes its own prompt again whatever its scores are, and keeps them."""
 
     def __init__(self, prompt: list[int], tokenizer: Any) -> None:
@@ -100,7 +182,7 @@ def _trial(model: Any, tokenizer: Any, tolerance: float) -> Callable[[Way], bool
         except Exception:  # An architecture that cannot be run this way may raise anything.
             return None
 
-    def one_by_one(rows: Sequence[Row]) -> None:
+    def one_by_one(rows: Sequence[BatchRow]) -> None:
         for row in rows:
             generate(model, [row])
 
@@ -116,7 +198,7 @@ def _trial(model: Any, tokenizer: Any, tolerance: float) -> Callable[[Way], bool
     return agrees
 
 
-def _step_through(model: Any, rows: Sequence[Row]) -> None:
-    pool = Pool()
+def _step_through(model: Any, rows: Sequence[BatchRow]) -> None:
+    pool = PagePool()
     for _ in range(TRIAL_STEPS):
         step(model, pool, rows)

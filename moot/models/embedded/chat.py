@@ -1,11 +1,13 @@
-"""The embedded model as a LangChain chat model. Importing it loads no torch."""
+"""The embedded model as a LangChain chat model, with its own thread. This imports no torch."""
 
 import asyncio
+import atexit
 import os
 import threading
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -15,9 +17,42 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 
 from moot.files import digest, weights_digest
 from moot.models.embedded.jobs import Adapter, Completion, Job, Weights
-from moot.models.embedded.worker import Worker
 from moot.models.model import Model, TokenSink
 from moot.settings import ModelSettings
+
+
+class Worker:
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="moot-model", daemon=True)
+        self._thread.start()
+        atexit.register(self.stop)  # Exiting in the middle of a torch call aborts the process.
+
+    def submit(self, job: Job) -> None:
+        self._jobs.put(job)
+
+    def stop(self) -> None:
+        atexit.unregister(self.stop)
+        self._stopping.set()
+        self._jobs.put(None)
+        self._thread.join(timeout=30)
+
+    def _serve(self) -> None:
+        batcher = None
+        while (job := self._jobs.get()) is not None:
+            try:
+                if batcher is None:
+                    from moot.models.embedded.batcher import Batcher
+
+                    batcher = Batcher(self._weights, self._jobs, self._stopping)
+                batcher.run(job)
+            except Exception as error:
+                job.finish(error)
+            if self._stopping.is_set():
+                return
+
 
 _workers: dict[Weights, Worker] = {}
 _workers_lock = threading.Lock()

@@ -1,13 +1,18 @@
-"""Loading a model on the best device, in the dtype that is fastest there."""
+"""Loading a model on the best device, freeing its memory, and applying its chat template."""
 
+import gc
 import os
+from contextlib import suppress
 from typing import Any
 
 import torch
 import transformers
+from jinja2 import TemplateError
 
 from moot.errors import ModelSetupError, require
 from moot.models.embedded.jobs import Weights
+
+Message = dict[str, Any]
 
 
 def best_device() -> str:
@@ -78,3 +83,32 @@ def load(weights: Weights, to_pack: bool = False) -> tuple[Any, Any]:
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     tokenizer.clean_up_tokenization_spaces = False  # It would change a reply's spacing.
     return model, tokenizer
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Apple silicon, and some of CUDA's own libraries, raise a plain RuntimeError."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error)
+
+
+def release() -> None:
+    """torch keeps freed memory for itself, where no other process can have it."""
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def for_template(messages: list[Message], tokenizer: Any) -> list[Message]:
+    """Where a template has no system role, the instructions open the first message."""
+    first, *rest = messages
+    if first["role"] != "system" or _has_system_role(tokenizer):
+        return messages
+    if not rest or rest[0]["role"] != "user":
+        return [{**first, "role": "user"}, *rest]
+    return [{**rest[0], "content": f"{first['content']}\n\n{rest[0]['content']}"}, *rest[1:]]
+
+
+def _has_system_role(tokenizer: Any) -> bool:
+    """Some templates refuse a system message, and others leave it out without a word."""
+    chat = [{"role": role, "content": f"<{role} text>"} for role in ("system", "user", "assistant")]
+    with suppress(TemplateError):
+        return chat[0]["content"] in tokenizer.apply_chat_template(chat, tokenize=False)
+    return False

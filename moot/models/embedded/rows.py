@@ -6,15 +6,15 @@ import torch
 from transformers import TopPLogitsWarper
 
 from moot.errors import CallError, ContextOverflowError
+from moot.models.embedded.attention import RowCache
 from moot.models.embedded.jobs import Completion, Job
-from moot.models.embedded.pages import RowCache
-from moot.models.embedded.templates import for_template
+from moot.models.embedded.loading import for_template
 
 LEAST_ROOM = 128
 """A prompt must leave room for this many tokens of reply, or for the cap if that is less."""
 
 
-class Row:
+class BatchRow:
     def __init__(self, job: Job, tokenizer: Any, stops: set[int], window: int) -> None:
         self.job = job
         self.prompt: list[int] = tokenizer.apply_chat_template(

@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from moot.errors import InputError, require
-from moot.nodes.cmad.echoes import Echoes
-from moot.nodes.cmad.leaks import states_answer
+from moot.nodes.cmad.filters import Echoes, states_answer
 from moot.nodes.cmad.strategies import are_steps, read_list, similar_examples, without_result
 from moot.nodes.review import support
 from moot.runtime.state import Data, DebateOutput, DebateState, about, rounds_of
@@ -156,8 +155,8 @@ def _diverse(
     candidates: list[Candidate], question: str, settings: SelectionSettings, embedder: str
 ) -> list[Candidate]:
     require("train", "faiss", "sentence_transformers")
-    from moot.similarity import diversity
-    from moot.similarity.embedding import embed
+    from moot.learned.cmad import diversity
+    from moot.learned.embedding import embed
 
     texts = [c.strategy if settings.embed == "strategies" else c.solution for c in candidates]
     if settings.mask_question:

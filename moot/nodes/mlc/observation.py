@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from moot.answers.equivalence import group
-from moot.networks.controller import MARKS, Debates
+from moot.learned.embedding import embed
+from moot.learned.mlc.networks import MARKS, Debates
 from moot.records import Turn
 from moot.runtime.state import Data
 from moot.settings import MethodSettings
-from moot.similarity.embedding import embed
 
 
 def observe(

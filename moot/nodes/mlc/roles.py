@@ -16,7 +16,7 @@ from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 if TYPE_CHECKING:
-    from moot.networks.controller import Values
+    from moot.learned.mlc.networks import Values
 
 STANCES = 3
 """The pool begins with the paper's stances."""
@@ -26,7 +26,7 @@ UNTRAINED = (
 )
 
 
-class RolePolicy:
+class RoleChooser:
     """Greedy in a trained team's values. With no team, each agent keeps one of the stances.
 
     Training passes the pool of `roles`, and `epsilon`, the chance that a choice is random.
@@ -36,7 +36,9 @@ class RolePolicy:
         self, resources: Resources, roles: dict[str, str] | None = None, epsilon: float = 0.0
     ) -> None:
         self.team, self.epsilon = resources.team, epsilon
-        self.roles = self.team.manifest.roles if self.team else roles or pool(resources.prompts)
+        self.roles = (
+            self.team.manifest.roles if self.team else roles or role_prompts(resources.prompts)
+        )
         self.controller = self.team.controller if self.team else None
 
     @property
@@ -119,7 +121,7 @@ def check_request(step: Step) -> None:
         team.check(seated, "majority" if step.settings.weights else step.settings.vote)
 
 
-def pool(prompts: Prompts) -> dict[str, str]:
+def role_prompts(prompts: Prompts) -> dict[str, str]:
     """Each role's prompt, by name."""
     roles: Data = {}
     for line in prompts.lines("roles"):

@@ -1,5 +1,6 @@
-"""The pool of selected strategies, and the training examples made from it."""
+"""The pool of selected strategies, as training examples and in OpenAI's and Nova's formats."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,18 +9,18 @@ from typing import Any
 
 from langchain_core.messages.utils import convert_to_openai_messages
 
+from moot.evaluation.export import as_chat, winning_group
+from moot.files import write_lines
 from moot.forms import form_for
 from moot.graphs.running import input_of
-from moot.nodes.cmad.echoes import Echoes
-from moot.nodes.cmad.leaks import states_answer
+from moot.learned.embedding import embed
+from moot.nodes.cmad.filters import Echoes, states_answer
 from moot.nodes.intake import read_task
 from moot.prompts import Prompts
 from moot.records import Problem
-from moot.runs.chats import winning_group
-from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, Settings
-from moot.similarity.embedding import embed
+from moot.storage.rows import Row
 from moot.trainers.finetuning import Example, Fit
 
 CAUSES = {
@@ -30,6 +31,12 @@ CAUSES = {
     ),
     "alignment": "the alignment stage dropped them all, since each stated the final answer",
 }
+
+NOVA_RESERVED = re.compile(
+    r"(User|Bot|Assistant|System|Thought):|\[EOS\]|<(image|video)>", re.IGNORECASE
+)
+"""A Nova job fails if a text holds one of these, so its colon or its brackets are replaced."""
+UNRESERVED = str.maketrans({":": " -", "[": "(", "]": ")", "<": "(", ">": ")"})
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ def _others(row: Row) -> list[str]:
 
 def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSettings) -> list[Entry]:
     """The new entries, less each strategy that is nearly one from any question or iteration."""
-    from moot.similarity.diversity import select_diverse
+    from moot.learned.cmad.diversity import select_diverse
 
     if not (new and settings.diversity_selection and settings.pool_tau) or settings.selector:
         return new
@@ -173,7 +180,31 @@ def _numbered(strategies: Sequence[str]) -> str:
 
 
 def write_library(folder: Path, pool: Sequence[Entry], embedder: str) -> Fit:
-    from moot.similarity.library import Library
+    from moot.learned.cmad.library import Library
 
     Library.write(folder, [entry.row() for entry in pool], embedder)
     return Fit(examples=len(pool), too_long=0, losses=[])
+
+
+def write_exports(examples: Sequence[Example], folder: Path) -> None:
+    chats = [as_chat(each.prompt, each.completion) for each in examples]
+    write_lines(folder / "openai.jsonl", chats)
+    write_lines(folder / "nova.jsonl", (_nova(chat["messages"]) for chat in chats))
+
+
+def _nova(chat: list[dict[str, Any]]) -> dict[str, Any]:
+    def blocks(turn: dict[str, Any]) -> list[dict[str, str]]:
+        return [
+            {"text": NOVA_RESERVED.sub(lambda word: word[0].translate(UNRESERVED), turn["content"])}
+        ]
+
+    system = [block for turn in chat if turn["role"] == "system" for block in blocks(turn)]
+    return {
+        "schemaVersion": "bedrock-conversation-2024",
+        **({"system": system} if system else {}),
+        "messages": [
+            {"role": turn["role"], "content": blocks(turn)}
+            for turn in chat
+            if turn["role"] != "system"
+        ],
+    }

@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from moot.runs.log import Row
-from moot.similarity.embedding import embed
+from moot.learned.embedding import embed
 from moot.storage.manifests import write_manifest
+from moot.storage.rows import Row
 from moot.trainers.finetuning import Fit
 
 SAMPLES = 5
@@ -31,7 +31,7 @@ class Observed(BaseModel):
 
     @classmethod
     def of(cls, rows: Sequence[Row], embedder: str) -> Self | None:
-        from moot.similarity.diversity import uniformity
+        from moot.learned.cmad.diversity import uniformity
 
         if not rows:
             return None

@@ -9,21 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from moot.artifacts.generator import MANIFEST, Generator, describe_generator
 from moot.errors import InputError, TrainingError
+from moot.evaluation.batch import Work, writing
+from moot.evaluation.grading import grade
 from moot.files import new_folder, write_json, write_lines
-from moot.graphs import cmad_examples, compile_graph
+from moot.graphs import compile_graph
+from moot.graphs.cmad import build_examples
 from moot.graphs.running import input_of, result_of
+from moot.learned.cmad.generator import MANIFEST, Generator, describe_generator
 from moot.models import Caller, Model
 from moot.records import Problem
-from moot.runs.batch import Work, writing
-from moot.runs.folder import Claim
-from moot.runs.grading import grade
-from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings
+from moot.storage.resume import RunFolder
+from moot.storage.rows import Row
 from moot.trainers.cmad import examples
-from moot.trainers.cmad.export import export
+from moot.trainers.cmad.examples import write_exports
 from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
 from moot.trainers.finetuning import Example, Fit, check_adapters, fine_tune
 from moot.trainers.session import (
@@ -116,7 +117,7 @@ class _Trainer:
             lessons = examples.as_examples(pool, self.resources)
             write_lines(settings.out / "examples.jsonl", (entry.row() for entry in pool))
             whole = examples.as_whole_examples(pool, self.resources)
-            export(whole, settings.out / "export")
+            write_exports(whole, settings.out / "export")
             iteration.unexported = len(pool) - len(whole)
 
             checks = examples.as_examples(held_out, self.resources)
@@ -167,7 +168,7 @@ def _debater(settings: CmadSettings, trained: Path | None, caller: Caller) -> Wo
         resources.generator = Generator(trained)
         if model := resources.generator.model(settings, _trainee(resources)):
             resources.helpers["generator"] = resources.bind(model)
-    graph = compile_graph(resources, build=cmad_examples.build)
+    graph = compile_graph(resources, build=build_examples)
 
     async def work(problem: Problem) -> Row:
         given = input_of(problem)
@@ -200,7 +201,7 @@ def _sweep(
         for tau in sorted(set(settings.tau_sweep))
     ]
     with writing(settings.out, settings, shared) as caller:
-        Claim(settings.out, KIND, settings, training, only={"tau_sweep": True}).record()
+        RunFolder(settings.out, KIND, settings, training, only={"tau_sweep": True}).record()
         for run in runs:
             sweep.sweep.append(_train(run, training, validation, caller))
             sweep.next_stage = sweep.next_stage or sweep.sweep[-1].next_stage

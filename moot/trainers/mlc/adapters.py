@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from langchain_core.messages.utils import convert_to_openai_messages
 
-from moot.networks.controller import Controller, taken
+from moot.learned.mlc.networks import Controller, taken
 from moot.nodes.layout import as_it_stood, prompt_for, summaries_in
 from moot.nodes.mlc.observation import place
 from moot.policies import Transcript

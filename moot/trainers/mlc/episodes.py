@@ -9,21 +9,21 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from moot.evaluation.batch import Work
+from moot.evaluation.grading import grade
 from moot.graphs import compile_graph, mlc
 from moot.graphs.running import input_of, result_of
+from moot.learned.mlc.networks import Debates
 from moot.models import Caller
-from moot.networks.controller import Debates
 from moot.nodes.intake import read_task
 from moot.nodes.mlc.observation import observe, place
-from moot.nodes.mlc.roles import RolePolicy
+from moot.nodes.mlc.roles import RoleChooser
 from moot.records import Problem, Turn, by_round
-from moot.runs.batch import Work
-from moot.runs.grading import grade
-from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data
 from moot.settings.debate import PAPER
 from moot.settings.mlc import MlcSettings
+from moot.storage.rows import Row
 from moot.trainers.mlc.rewards import Reward
 
 
@@ -32,7 +32,7 @@ def player(
 ) -> Work:
     """What debates one problem with the `mlc` graph, and rewards the team."""
     resources = Resources(settings, caller)
-    policy = RolePolicy(resources, roles, epsilon)
+    policy = RoleChooser(resources, roles, epsilon)
     graph = compile_graph(resources, build=lambda _: mlc.build(resources, policy))
 
     async def play(problem: Problem) -> Row:

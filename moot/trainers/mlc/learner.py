@@ -2,7 +2,9 @@
 
 import copy
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -11,17 +13,25 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from moot.errors import TrainingError
-from moot.networks.agent import HISTORY
-from moot.networks.controller import ACTION, OBSERVATION, Controller, Values, taken
-from moot.networks.latent import Differentiation, Gaussian
-from moot.networks.mixer import Mixer
+from moot.files import new_folder, write_text
+from moot.learned.mlc.latent import Differentiation, Gaussian
+from moot.learned.mlc.mixer import Mixer
+from moot.learned.mlc.networks import ACTION, HISTORY, OBSERVATION, Controller, Values, taken
+from moot.learned.mlc.team import CONTROLLER
+from moot.nodes.mlc.observation import embedding, place
 from moot.settings.mlc import MlcSettings
-from moot.trainers.mlc.episodes import Batch
+from moot.trainers.mlc.adapters import score
+from moot.trainers.mlc.episodes import Batch, Episode
+from moot.trainers.mlc.history import Learning
 
 TARGET_STEP = 0.05
 GRADIENT_CLIP = 10.0
 WEIGHT_DECAY = 1.0
 """Strong, and not on biases: a role's value depends on the situation only given evidence."""
+
+STATE = Path("learner", "state.safetensors")
+LOGGED_POINTS = 40
+LOGGED_LATENTS = 32
 
 
 class Learner(nn.Module):
@@ -159,3 +169,56 @@ def _mean_distance(means: Tensor) -> Tensor:
     """Between two agents' latents [step, agent, feature], at the same step."""
     agents = means.shape[1]
     return torch.cdist(means, means).mean(0).sum() / max(1, agents * (agents - 1))
+
+
+def fit_controller(
+    folder: Path,
+    previous: Path | None,
+    episodes: Sequence[Episode],
+    roles: dict[str, str],
+    updates: int,
+    settings: MlcSettings,
+) -> Controller:
+    """Save the controller in `folder`, with what the next iteration needs to go on from it.
+
+    The team acts with the target networks, since an average of recent weights is the steadier.
+    """
+    replay = Batch.join([episode.tensors for episode in episodes])
+    prompts = torch.stack([embedding(prompt, settings.embedder) for prompt in roles.values()])
+    learner = Learner(settings, replay, prompts)
+    if (folder / STATE).exists():  # Stopped while fitting the adapters.
+        learner.load(folder / STATE)
+        return learner.target_controller
+    if previous:
+        learner.load(previous / STATE)
+
+    losses = []
+    for steps in torch.arange(updates).chunk(LOGGED_POINTS):
+        terms = [learner.update(replay) for _ in steps]
+        means = {name: fmean(step[name] for step in terms) for name in terms[0]}
+        losses.append({"update": int(learner.updates), **means})
+    # The last update has no later loss to give it away.
+    learner.require_finite(learner.target_controller(replay.debates).replies)
+
+    with new_folder(folder / STATE.parent) as draft:
+        save_file(learner.target_controller.state_dict(), folder / CONTROLLER)
+        learner.save(draft / STATE.name)
+        learning = _learning(learner.target_controller, episodes, losses)
+        write_text(draft / "fit.json", learning.model_dump_json())
+    return learner.target_controller
+
+
+def _learning(
+    controller: Controller, episodes: Sequence[Episode], losses: list[dict[str, float]]
+) -> Learning:
+    grades: dict[bool, list[float]] = {True: [], False: []}
+    for advantage, turn, episode in score(controller, episodes):
+        if not (right := episode.tensors.right[place(turn)]).isnan():
+            grades[advantage > 0].append(float(right))
+    latest = Batch.join([episode.tensors for episode in episodes[-LOGGED_LATENTS:]])
+    return Learning(
+        losses=losses,
+        latents=controller(latest.debates).latent.mean[:, 0].tolist(),
+        right_if_positive=fmean(grades[True]) if grades[True] else None,
+        right_otherwise=fmean(grades[False]) if grades[False] else None,
+    )

@@ -12,23 +12,22 @@ from typing import Any
 
 from rich.console import Console
 
-from moot.artifacts.team import MANIFEST, Member, Team, TeamManifest, bare_name
 from moot.errors import unknown
 from moot.files import digest, new_folder, read_text, write_text
+from moot.learned.mlc.team import MANIFEST, Team, TeamManifest, TeamMember, bare_name
 from moot.models import Caller
-from moot.nodes.mlc.roles import STANCES, pool
+from moot.nodes.mlc.roles import STANCES, role_prompts
 from moot.prompts import Prompts
 from moot.records import Problem
-from moot.runs.gains import Gain
-from moot.runs.log import Row
 from moot.runtime.resources import Resources
 from moot.settings.mlc import MlcSettings
 from moot.storage.manifests import write_manifest
+from moot.storage.rows import Row
 from moot.trainers.finetuning import Fit, check_adapters, fine_tune
 from moot.trainers.mlc.adapters import example, score, select
 from moot.trainers.mlc.episodes import Episode, player
-from moot.trainers.mlc.fitting import fit_controller
-from moot.trainers.mlc.history import Iteration, Learning, MlcTraining, Play
+from moot.trainers.mlc.history import Gain, Iteration, Learning, MlcTraining, Play
+from moot.trainers.mlc.learner import fit_controller
 from moot.trainers.mlc.rewards import Reward, find_reward, rewardable, uses_golds
 from moot.trainers.session import (
     Session,
@@ -149,7 +148,9 @@ class Trainer:
                     fit = fine_tune(model, examples, draft, settings)
                     write_text(draft / "fit.json", fit.model_dump_json())
             members.append(
-                Member(model=bare_name(model), adapter=adapter.name if adapter.exists() else None)
+                TeamMember(
+                    model=bare_name(model), adapter=adapter.name if adapter.exists() else None
+                )
             )
         TeamManifest(
             members=members,
@@ -209,7 +210,7 @@ def _read_fits(folder: Path) -> tuple[Learning, dict[int, Fit]]:
 def _roles(settings: MlcSettings) -> dict[str, str]:
     if not settings.role_prompts:
         return NO_ROLE
-    roles = pool(Prompts(settings.prompts, settings.pinned_prompts, extensible=True))
+    roles = role_prompts(Prompts(settings.prompts, settings.pinned_prompts, extensible=True))
     for name in set(settings.roles) - set(roles):
         raise unknown("role", name, roles)
     names = settings.roles or list(roles)[: STANCES if settings.preset == "paper" else None]

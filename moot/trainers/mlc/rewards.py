@@ -6,11 +6,11 @@ from functools import partial
 from statistics import fmean
 
 from moot.errors import CallError, InputError, unknown
+from moot.learned.embedding import embed
 from moot.plugins import load_function
 from moot.records import Problem, Result
-from moot.runs.log import Row
 from moot.settings.mlc import MlcSettings
-from moot.similarity.embedding import embed
+from moot.storage.rows import Row
 
 Reward = Callable[[Problem, Result, Row], list[float]]
 """Takes a debate's result, and the same as a graded row."""

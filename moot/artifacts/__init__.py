@@ -1,1 +1,0 @@
-"""Versioned folders of what was learned: generators and teams."""

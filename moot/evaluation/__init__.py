@@ -1,0 +1,1 @@
+"""Evaluating, comparing and replaying methods on many questions. Start at `evaluate.py`."""

@@ -1,0 +1,1 @@
+"""What training and tuning yield: CMAD's generator, MLC's team, and a tuned policy."""

@@ -1,1 +1,0 @@
-"""Evaluations and comparisons: run folders, resuming, and statistics."""

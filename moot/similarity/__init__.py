@@ -1,1 +1,0 @@
-"""Embeddings, diversity and FAISS. These modules need the `train` extra."""

@@ -1,0 +1,204 @@
+"""Record once, choose by replay, cross-validate the choice, and calibrate it."""
+
+import asyncio
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rich.console import Console
+
+from moot.errors import InputError
+from moot.evaluation.batch import folder_for, writing
+from moot.evaluation.evaluate import load_problems
+from moot.forms import OutputSchema
+from moot.graphs.unused import unsent_templates, warnings_for
+from moot.learned.tuned_policy import Member, PolicyManifest, code_of, shaping_of
+from moot.plugins import load_user_function
+from moot.records import Problem
+from moot.runtime.resources import Resources, reader_of
+from moot.settings import MethodSettings, Settings, Tag, TuneSettings, tagged
+from moot.storage.resume import RunFolder, with_run_defaults
+from moot.tuning import sentences
+from moot.tuning.choice import Aim, validate
+from moot.tuning.findings import Tuning, calibrate, findings
+from moot.tuning.pool import Pool, Pooler, key_of
+from moot.tuning.recording import Recorder, Source, refuse_if_always_failing, shaping
+from moot.tuning.trials import Trials
+
+KIND = "tune"
+FEWEST_QUESTIONS = 10
+PARTS = ("choices", "instructions")
+Warn = Callable[[str], None]
+
+
+async def tune(data: Any, settings: TuneSettings) -> Tuning:
+    cautions: list[str] = []
+
+    def warn(text: str) -> None:
+        if text not in cautions:
+            cautions.append(text)
+            warnings.warn(text, stacklevel=1)
+
+    _check_settings(settings, warn)
+    problems = _usable(await asyncio.to_thread(load_problems, data, settings, warn), settings, warn)
+    folder, scratch = folder_for(settings)
+    with writing(folder, settings) as caller:
+        settings = with_run_defaults(settings, folder)
+        # Each recording guards its own settings, so a later command may add members or methods.
+        sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
+        claim = RunFolder(folder, KIND, settings, problems, only=sample)
+        resources = Resources(_for_binding(settings), caller)
+        recorder = Recorder(problems, folder, settings, resources)
+        claim.record()
+        _announce(recorder.sources, len(problems), settings.progress)
+        recordings = await recorder.record()
+        for recording in recordings:
+            refuse_if_always_failing(recording)
+            for warning in recording.warnings:
+                warn(warning)
+
+        pooler = _pooler(settings, resources, warn)
+        sources = [source.of for source in recorder.sources]
+        pool = await pooler.pool(problems, list(zip(sources, recordings, strict=True)))
+        _check_pool(pool, warn)
+        found = await validate(Trials(pool), Aim(settings.goal, settings.max_cost))
+        if not found.choice.is_affordable:
+            warn(
+                f"Nothing keeps to a max_cost of {settings.max_cost:g}, so the cheapest was taken."
+            )
+        calibration, deferral = (
+            calibrate(found, settings.max_error) if pool.has_golds else (None, None)
+        )
+
+        design = found.choice.chosen.design
+        PolicyManifest(
+            summary=sentences.plan(design),
+            design=design,
+            calibration=calibration,
+            settings=shaping(settings),
+            fingerprints=_fingerprints(design.models(), recorder.sources, resources),
+            lacked=[part for part in PARTS if not any(getattr(one, part) for one in problems)],
+            cap_hosted=settings.cap_hosted,
+        ).write(folder, tuned_on={problem.whole_key for problem in problems})
+        tuning = findings(found, pool, pooler.unit, deferral, folder)
+        tuning.warnings, tuning._scratch = cautions, scratch
+        tuning.save()
+    return tuning
+
+
+def _check_settings(settings: TuneSettings, warn: Warn) -> None:
+    if settings.answer_type == "open" or settings.vote == "synthesis":
+        raise InputError(
+            "Open answers cannot be tuned, since a judge must group each set of replies, and that "
+            "cannot be replayed. Give `labels` or a short answer_type, or use `moot compare`."
+        )
+    unused = dict.fromkeys(tagged(Tag.NOT_TUNED), "tuning does not use it")
+    if settings.vote != "fields":
+        unused["vote"] = "tuning chooses the vote"
+    if not settings.methods:
+        unused |= dict.fromkeys(tagged(Tag.LAYOUT), "there are no `methods`")
+    if settings.policy:  # One config file may name the policy that this run is to make.
+        del unused["policy"], unused["method"]
+    for text in warnings_for({k: why for k, why in unused.items() if k in settings.given()}):
+        warn(text)
+
+
+def _usable(problems: list[Problem], settings: TuneSettings, warn: Warn) -> list[Problem]:
+    """The questions to tune on: those with a gold answer, unless none has one."""
+    labelled = problems if settings.grader else [one for one in problems if one.gold is not None]
+    if not labelled:
+        for name in settings.given().keys() & {"max_error", "methods"}:
+            raise InputError(f"`{name}` needs gold answers, and no question has one.")
+        warn("No question has a gold answer, so only the lead is tuned, against the full vote.")
+    elif left_out := len(problems) - len(labelled):
+        warn(f"{left_out} of {len(problems)} questions have no gold answer, and are left out.")
+    first = {problem.whole_key: problem for problem in reversed(labelled or problems)}
+    usable = [problem for problem in labelled or problems if first[problem.whole_key] is problem]
+    _refuse_too_few(len(usable))
+    if repeats := len(labelled or problems) - len(usable):
+        warn(
+            f"{repeats} questions are left out: they repeat earlier ones, so they add no evidence."
+        )
+    if len({problem.gold for problem in labelled}) == 1 and labelled[0].gold is not None:
+        raise InputError(
+            f"Every question has the same gold answer, {labelled[0].gold!r:.40}, so a model that "
+            "always gives it would look perfect. Add questions with other answers."
+        )
+    return usable
+
+
+def _refuse_too_few(count: int) -> None:
+    if count < FEWEST_QUESTIONS:
+        raise InputError(
+            f"Too few questions to tune on: {count} different ones. It needs at least "
+            f"{FEWEST_QUESTIONS}, and about 100 to choose well."
+        )
+
+
+def _check_pool(pool: Pool, warn: Warn) -> None:
+    _refuse_too_few(len(pool.questions))
+    for member in pool.members:
+        recorded = [question.samples[key_of(member)] for question in pool.questions]
+        if all(sample.answer is None for samples in recorded for sample in samples):
+            warn(f"{member.model} never gave an answer that could be read.")
+        elif member.calls > 1 and all(len({s.group for s in samples}) == 1 for samples in recorded):
+            warn(f"{member.model} never varied its answer to a question, so it is asked only once.")
+    samples = (s for one in pool.questions for replies in one.samples.values() for s in replies)
+    if pool.has_golds and not any(sample.is_right for sample in samples):
+        warn(
+            "No member gave a right answer to any question, so the policy means nothing. "
+            "Check the gold answers and "
+            "answer_type against the replies in the folder's members/."
+        )
+
+
+def _for_binding(settings: TuneSettings) -> Settings:
+    names = ("model", "models", "base_url", "api_key_env", "concurrency", "timeout")
+    return Settings.parse(
+        {name: value for name, value in settings.given().items() if name in names}
+    )
+
+
+def _announce(sources: Sequence[Source], questions: int, shown: bool) -> None:
+    members = [source for source in sources if isinstance(source.of, Member)]
+    calls = questions * sum(source.calls for source in members)
+    team = "one member" if len(members) == 1 else f"{len(members)} members"
+    text = f"Recording {team} on {questions:,} questions takes {calls:,} calls"
+    if debates := questions * sum(source.calls for source in sources[len(members) :]):
+        text += f", and the debates about {debates:,} more"
+    console = Console(stderr=True, quiet=not shown, highlight=False, soft_wrap=True)
+    console.print(f"{text}. Any that are stored are not paid for again.")
+
+
+def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
+    prices = {name: model.settings.price for name, model in resources.models.items()}
+    known = {name: price for name, price in prices.items() if price}
+    if known and (unpriced := sorted(prices.keys() - known.keys())):
+        warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
+    grader = load_user_function("grader", settings.grader, "the problem", "the result")
+    check = load_user_function("check", settings.check, "a turn")
+    reader = reader_of(settings)
+    shared = MethodSettings.parse(shaping(settings))
+    schema = settings.output_schema and OutputSchema.of(settings.output_schema)
+    return Pooler(shared, schema, known if known == prices else None, grader, check, warn, reader)
+
+
+def _fingerprints(
+    models: Sequence[str], sources: Sequence[Source], resources: Resources
+) -> dict[str, dict[str, str]]:
+    prompts = {
+        name: fingerprint
+        for evaluator in (source.evaluator for source in sources)
+        for name, fingerprint in evaluator.resources.prompts.fingerprints.items()
+        if name not in unsent_templates(evaluator.settings)
+        # Templates that are newer than the run are left out, so tuning again changes nothing.
+        and name not in evaluator.resources.prompts.unpinned
+    }
+    identities = {name: resources.models[name].identity[:12] for name in models}
+    in_force = sources[0].evaluator.settings
+    return {
+        "models": identities,
+        "prompts": prompts,
+        "code": code_of(in_force),
+        "settings": shaping_of(in_force),
+    }
