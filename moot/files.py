@@ -24,7 +24,7 @@ def weights_digest(folder: Path) -> str:
 
 
 def inside(folder: Path, relative: str | Path) -> Path:
-    """A path that a stored folder names. It may not lead out of the folder, even by a link."""
+    """Resolve a path that a stored folder names, refusing one that leads out of the folder."""
     path = folder / relative
     try:
         within = path.resolve().is_relative_to(folder.resolve())
@@ -70,7 +70,7 @@ def refuse_to_replace(path: Path, what: str, is_one: Callable[[bytes], bool] | N
 
 @contextmanager
 def with_receipt(path: Path, what: str) -> Iterator[None]:
-    """Guards the writing of a file that a user may edit, and leaves its checksum beside it."""
+    """Write a file unless the user has edited it, and leave its checksum beside it."""
     refuse_to_replace(path, what)
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +103,7 @@ def file_digest(path: Path) -> str:
 
 @contextmanager
 def new_file(path: Path) -> Iterator[TextIO]:
-    """A draft to write, which takes the name `path` only once it is whole."""
+    """Open a draft to write, which takes the name `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")  # One for each writer.
     try:

@@ -31,7 +31,7 @@ def load_function(spec: str | Callable[..., Any]) -> Callable[..., Any]:
 
 
 def load_user_function(name: str, spec: Any, *takes: str) -> Callable[..., Any] | None:
-    """A setting that is a user's function, checked before any call is paid for."""
+    """Load a setting that is a user's function, and check that it takes these arguments."""
     if not spec:
         return None
     function = load_function(spec)

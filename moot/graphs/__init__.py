@@ -63,6 +63,7 @@ def compile_graph(
     checkpointer: Checkpointer = None,
     build: Callable[[Resources], Any] | None = None,
 ) -> Graph:
+    """Build and compile the graph of the resources' method, or of `build` if that is given."""
     name = method_name(resources.settings.method)
     graph = (build or find_method(resources.settings.method))(resources)
     if isinstance(graph, StateGraph):

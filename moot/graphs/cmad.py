@@ -51,6 +51,7 @@ METHOD = Method(
 
 
 def build_examples(resources: Resources) -> DebateGraph:
+    """The graph that debates one question, and then selects and aligns its strategies."""
     bound = CmadSettings.model_construct(**resources.settings.given())
     selector = load_function(bound.selector) if bound.selector else None
     graph = DebateGraph(

@@ -57,6 +57,8 @@ class Node(Runnable[Any, Any]):
 
 
 class CompiledDebate(Graph):
+    """A compiled debate that can be a node of another graph without disturbing its state."""
+
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return super().stream(*self._enter(input, config), **options)
 
@@ -83,7 +85,7 @@ class CompiledDebate(Graph):
         return drawing
 
     def _enter(self, given: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
-        """A parent stores its conversation and passes it again on resuming, so it is only lent."""
+        """Prepare an invocation. A parent's messages go in the config, so they are stored once."""
         around = ensure_config(config)["configurable"]
         lent = None
         if around.get("checkpoint_ns") and isinstance(given, Mapping) and self._is_all_steps():
@@ -95,7 +97,7 @@ class CompiledDebate(Graph):
         return given, {**(config or {}), "configurable": configurable, "recursion_limit": limit}
 
     def _is_all_steps(self) -> bool:
-        """A plain LangGraph node of the user's would not know where to find what was lent."""
+        """Whether every node is Moot's. A plain one would not find the parent's messages."""
         return all(isinstance(node.runnable, Node) for node in self.builder.nodes.values())
 
 
@@ -130,7 +132,7 @@ def _fits(key: str, value: Any) -> bool:
 
 
 def whole_state(given: Any, keys: Sequence[str], config: RunnableConfig) -> Any:
-    """A node's state, with what was kept out of it so as not to be stored again."""
+    """A node's whole state. A speaker's input and a parent's messages are passed apart."""
     if "speaker" in given:
         given = ChannelRead.do_read(config, select=list(keys)) | given
     lent = config["configurable"].get(PARENT_MESSAGES)
@@ -157,7 +159,7 @@ class _Route(BranchSpec):
 
 
 def message_log() -> DeltaChannel[Any]:
-    """Messages that are stored once each, where a plain channel stores all at every step."""
+    """A channel that stores each message once, where a plain one stores all at every step."""
     return DeltaChannel(_add_each, list)
 
 

@@ -7,7 +7,7 @@ from moot.runtime.resources import Resources
 
 
 def build(resources: Resources, policy: RoleChooser | None = None) -> DebateGraph:
-    """The trainer passes a policy that explores."""
+    """Wire the loop to a team's choices. The trainer passes a `policy` that explores."""
     policy = policy or RoleChooser(resources)
     return DebateGraph(resources).add_rounds(
         before=("team", policy.begin), assign=policy.assign, pick=policy.pick, weigh=policy.weigh

@@ -29,7 +29,7 @@ def input_of(problem: Problem) -> DebateInput:
 
 
 def with_images(question: str, images: Sequence[str | Path]) -> DebateInput:
-    """A graph takes images in a message, since messages are stored once and only once."""
+    """The input that carries a question's images: a message, since those are stored once."""
     if not (urls := image_urls(images)):
         return {}
     return {"messages": [HumanMessage([*map(_block, urls), {"type": "text", "text": question}])]}
@@ -42,7 +42,7 @@ def _block(url: str) -> dict[str, Any]:
 
 
 def result_of(output: Mapping[str, Any], given: Mapping[str, Any], settings: Settings) -> Result:
-    """A user's own graph need only give an `answer`, a `reply` or a last message."""
+    """Read a graph's output as a result. It needs only an `answer`, a `reply` or a message."""
     fields = {key: value for key, value in output.items() if value is not None}
     if "reply" not in fields and fields.get("messages"):
         fields["reply"] = str(fields["messages"][-1].text)

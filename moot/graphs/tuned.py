@@ -10,7 +10,7 @@ from moot.runtime.tuned_policy import TunedResources
 
 
 def build(resources: TunedResources, debate: Graph | None = None) -> DebateGraph:
-    """`debate` is the graph that the policy escalates to, if it escalates to one."""
+    """Wire the policy's vote. `debate` is the graph that it escalates to, if it has one."""
     policy, escalation = resources.policy, resources.policy.design.escalate
     strategy = escalation.strategy if isinstance(escalation, Member) else None
     refer: Escalate = partial(escalate_to_model, strategy=strategy)

@@ -41,7 +41,7 @@ def _load(embedder: str) -> Any:
 
 
 def _forget_models() -> None:
-    """A fork may catch another thread with the lock and a tokenizer, which it never gives back."""
+    """Reset after a fork, which may have caught another thread holding the lock."""
     global _lock
     _lock = threading.Lock()
     _load.cache_clear()

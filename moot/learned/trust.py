@@ -17,7 +17,7 @@ ADAPTER_CONFIG = "adapter_config.json"
 
 
 def own_weights(folder: Path, relative: str | Path, *, whole: bool = False) -> Path:
-    """A folder of weights within `folder`, from which no loader will be led elsewhere."""
+    """The path of some weights in `folder`, checked so that no loader is led outside it."""
     files = inside(folder, relative)
     if not any(files.glob("*.safetensors")):
         raise InputError(f"{files} holds no safetensors file. Copy the whole folder.")

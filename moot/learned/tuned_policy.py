@@ -22,7 +22,7 @@ QUESTIONS = "tuned-on.txt"
 
 
 def _method_settings(settings: dict[str, Any]) -> dict[str, Any]:
-    """These alone may be stored, since none of them is an address, a path or code."""
+    """Check that only a method's settings are stored: none is an address, a path or code."""
     MethodSettings.model_validate(settings)
     return settings
 
@@ -51,7 +51,7 @@ class DebateSpec(Part):
 
 
 class Design(Part):
-    """The members are asked in turn, until one answer has the lead."""
+    """A policy's plan: its members are asked in turn, until one answer has the lead."""
 
     members: tuple[Member, ...] = Field(min_length=1)
     lead: int | None = Field(None, ge=1)
@@ -113,6 +113,8 @@ class PolicyManifest(BaseModel):
 
 
 class TunedPolicy:
+    """A tuned policy's folder, checked and opened."""
+
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             raise InputError(
@@ -168,7 +170,7 @@ class TunedPolicy:
 
 
 def code_of(settings: Settings) -> dict[str, str]:
-    """Whether the user's own code had a part. A policy holds no more of it than that."""
+    """Which of the user's functions are set. A policy stores no more of them than that."""
     code = {
         name: "given" if getattr(settings, name) else "none"
         for name in ("check", "tools", "plan", "stop")
@@ -177,7 +179,7 @@ def code_of(settings: Settings) -> dict[str, str]:
 
 
 def shaping_of(settings: Settings) -> dict[str, str]:
-    """Defaults are fingerprinted too, since a later Moot may have others."""
+    """Digests of the settings that shape replies, defaults included, since those may change."""
     shaping = {name: getattr(settings, name) for name in tagged(Tag.REPLY)}
     if settings.vote == "fields" and settings.output_schema:
         shaping["output_schema"] = OutputSchema.of(settings.output_schema).json

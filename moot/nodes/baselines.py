@@ -22,7 +22,7 @@ SIDES = ("affirmative", "negative")
 
 
 async def summarise(state: DebateState, step: Step) -> None:
-    """Without a summary, the next round sees the replies whole."""
+    """Summarise the last round, if that is set. If it fails, the replies are shown whole."""
     if step.settings.summarise:
         replies = [turn.text for turn in rounds_of(state)[-1] if turn.text and not turn.rejected]
         if summary := await step.consult("summariser", "summarise", {"replies": replies}):
@@ -35,7 +35,7 @@ async def taking_sides(state: DebateState, step: Step) -> list[Seat]:
 
 
 async def hear_judge(state: DebateState, step: Step) -> Data:
-    """The debate goes on unless the judge gives an answer. It cannot give a tool call."""
+    """Ask the judge between rounds, and end the debate if it gives an answer."""
     transcript = step.transcript
     if not any(map(is_text, last := transcript.rounds()[-1])) or any(t.proposed for t in last):
         return {}
@@ -50,7 +50,7 @@ async def hear_judge(state: DebateState, step: Step) -> Data:
 
 
 async def stating_confidence(state: DebateState, step: Step) -> list[Seat]:
-    """An object has no room for a confidence."""
+    """Seat agents who state a confidence, unless they reply with an object."""
     variables = {"asks_confidence": step.form.schema is None}
     return [replace(seat, revise_with="reconcile", variables=variables) for seat in step.seats()]
 

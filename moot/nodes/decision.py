@@ -36,7 +36,7 @@ Weigh = Callable[[DebateState, Step, list[Turn]], Awaitable[list[float] | None]]
 async def escalate_to_model(
     state: DebateState, step: Step, strategy: str | None = None
 ) -> list[Turn]:
-    """It hears nobody, so this is the call that it makes alone, and may be found in the store."""
+    """Ask the escalation model. It hears nobody, so its call may already be in the store."""
     turns = step.transcript.turns
     agent = 1 + max([step.settings.agents, *(turn.agent for turn in turns)])
     seat = Seat(agent, str(step.settings.escalate), strategy)
@@ -102,7 +102,7 @@ async def no_weights(state: DebateState, step: Step, ballots: list[Turn]) -> Non
 
 
 class LiveConsult:
-    """A rule's calls. Each is recorded, so that a replay can find it."""
+    """Makes a rule's model calls, and records each so that a replay can find it."""
 
     def __init__(
         self, refer: Escalate, transcript: Transcript, state: DebateState, step: Step
@@ -123,7 +123,7 @@ class LiveConsult:
         return reply.text if reply else None
 
     def _may_stream(self) -> bool:
-        """Not a reply that a person may yet correct, nor thinking that no mark sets apart."""
+        """Whether the judge's reply may stream: not before a review, nor with unmarked thinking."""
         step = self._step
         return step.settings.review_below is None and not step.model("judge").thinking.unopened
 
@@ -134,7 +134,7 @@ class LiveConsult:
 
 
 def as_template(prompt: str, variables: Data) -> tuple[str, Data]:
-    """A rule consults with a template's name, or with the very words."""
+    """The template and variables for a rule's prompt, which is a template's name or text."""
     return (prompt, variables) if len(prompt.split()) == 1 else ("consult", {"prompt": prompt})
 
 
@@ -143,11 +143,13 @@ def subject_of(template: str, variables: Data) -> str:
 
 
 async def decide(weigh: Weigh, refer: Escalate, state: DebateState, step: Step) -> Data:
+    """Apply the policy's rule to the finished debate, and choose the reply."""
     transcript = _deciding(state, step)
     ballots = step.policy.tally.ballots(transcript)
     weights = None if transcript.stop_reason == FAILED else await weigh(state, step, ballots)
-    for turn, weight in zip(ballots, weights, strict=True) if weights else ():
-        turn.weight = float(weight)
+    if weights:
+        for turn, weight in zip(ballots, weights, strict=True):
+            turn.weight = float(weight)
 
     consult = LiveConsult(refer, transcript, state, step)
     verdict = await step.policy.decide(transcript, consult)
@@ -176,7 +178,7 @@ async def decide(weigh: Weigh, refer: Escalate, state: DebateState, step: Step) 
 
 
 def _deciding(state: DebateState, step: Step) -> Transcript:
-    """A hint's attempt may find the budget spent, and then the earlier attempt stands."""
+    """The transcript to decide on: the earlier attempt's, if a hint found the budget spent."""
     if step.transcript.turns:
         return step.transcript
     rounds = by_round(Turn(**turn) for turn in state["turns"])

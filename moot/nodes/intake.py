@@ -63,10 +63,10 @@ def begin(given: Mapping[str, Any], settings: Data, tools: Sequence[BaseTool] = 
     }
 
 
-def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None = None) -> Data:
-    """The variables that every prompt may use. `standing` is the `instructions` setting."""
+def read_task(given: Mapping[str, Any], answer_type: str, instructions: str | None = None) -> Data:
+    """Check the input, and give the variables that every prompt may use."""
     system = [message for message in given.get("messages") or [] if message.type == "system"]
-    instructions = [standing, *(words_in(message) for message in system), given.get("instructions")]
+    parts = [instructions, *(words_in(message) for message in system), given.get("instructions")]
     question, said, shown = _question_and_conversation(given)
     check_attachments([*system, *shown])
     if not isinstance(question, str) or not question.strip():
@@ -75,7 +75,7 @@ def read_task(given: Mapping[str, Any], answer_type: str, standing: str | None =
     documents = _texts("documents", given.get("documents"))
     if len(choices) == 1 or len(choices) > MAX_CHOICES or (answer_type == "choice" and not choices):
         raise InputError(f"A multiple-choice question needs 2 to {MAX_CHOICES} `choices`.")
-    instruction = "\n\n".join(_texts("instructions", [text for text in instructions if text]))
+    instruction = "\n\n".join(_texts("instructions", [text for text in parts if text]))
     size = sum(map(len, [question, instruction, *choices, *documents]))
     if size > MAX_QUESTION_CHARS:
         raise InputError(
@@ -113,8 +113,8 @@ def _read_offer(given: Mapping[str, Any], tools: Sequence[BaseTool]) -> Data:
             f"Shorten them to {MAX_QUESTION_CHARS:,}."
         )
     actions, choice = checked_actions(given.get("actions"), given.get("tool_choice"))
-    for name in {tool.name for tool in tools} & {one["function"]["name"] for one in actions}:
-        raise InputError(f"{name} is among both `tools` and `actions`. Rename one.")
+    if both := {tool.name for tool in tools} & {one["function"]["name"] for one in actions}:
+        raise InputError(f"{min(both)} is among both `tools` and `actions`. Rename one.")
     offer: Data = {"actions": actions, "tool_choice": choice} if actions else {}
     if (schema := given.get("output_schema")) is not None:
         checked = OutputSchema.of(schema).checked()

@@ -45,7 +45,7 @@ def summaries_in(asides: Iterable[Data]) -> Summaries:
 
 
 def summaries_of(state: DebateState) -> Summaries:
-    """This round's must be the latest aside, or it is what an earlier attempt left."""
+    """Each round's summary. The current round's counts only if it is the latest aside."""
     return {**summaries_in(state["asides"]), state["round"]: aside_of(state, "summary")}
 
 
@@ -77,12 +77,12 @@ def _message(transcript: Transcript, seat: Seat, summaries: Summaries, prompts: 
 def without_units(answer: str) -> str:
     """`$18` as `18`. Any other answer stays as it is."""
     numbers = parse_numbers(answer)
-    bare = ", ".join(number.figures + "%" * number.percent for number in numbers)
+    bare = ", ".join(f"{one.figures}%" if one.percent else one.figures for one in numbers)
     return bare if any(number.unit.text for number in numbers) else answer
 
 
 def _in_order(turns: list[Turn], transcript: Transcript, seat: Seat) -> list[Turn]:
-    """Small models favour a place in the list, so each reader gets an order of its own."""
+    """Shuffle the replies for each reader, since small models favour a place in the list."""
     settings = transcript.settings
     if not settings.shuffle_peers:
         return turns

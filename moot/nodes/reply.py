@@ -59,7 +59,7 @@ OPENINGS = (*TAGS, "<|channel|>", "<|start|>assistant")
 async def standalone_reply(
     step: Step, source: Turn | None, verdict: Verdict, transcript: Transcript
 ) -> str:
-    """An open answer that heard others is rewritten, since there the reply is all that there is."""
+    """The debate's reply. An open answer that heard others is rewritten to stand alone."""
     if source and _was_swayed(source) and source.answer is None and verdict.answer is not None:
         rewritten = await step.consult(source.model, "standalone", {"draft": source.text})
         if rewritten and rewritten.text and not rewritten.cut_off:
@@ -92,7 +92,7 @@ def source_of(verdict: Verdict, transcript: Transcript, escalated: Sequence[Turn
 
 
 def tool_calls_of(source: Turn | None) -> list[Data]:
-    """With ids of their own, since a stored reply would give the same ones again."""
+    """The winning tool calls, with new ids, since a stored reply would repeat its own."""
     calls = source.proposed if source else []
     return [dict(tool_call(**call, id=f"call_{uuid.uuid4().hex[:24]}")) for call in calls]
 
@@ -177,6 +177,7 @@ async def respond(state: DebateState, step: Step) -> Data:
 
 
 async def structure(state: DebateState, step: Step) -> Data | None:
+    """The reply in the shape of `output_schema`, if there is one."""
     if step.brief.schema is None or state["tool_calls"]:
         return None
     if not step.brief.restates:
@@ -191,7 +192,7 @@ async def structure(state: DebateState, step: Step) -> Data | None:
 
 
 async def _restated(text: str, answer: str | None, schema: OutputSchema, step: Step) -> Data | None:
-    """The judge is asked again if its object is invalid, or does not hold the answer."""
+    """Have the judge put a reply in the schema. It retries if that is invalid or wrong."""
     fault, structured = None, None
     for attempt in range(TRIES):
         variables = {"reply": text, "schema": json.dumps(schema.json), "fault": fault}
@@ -241,7 +242,7 @@ async def _holds(structured: Data, answer: str, step: Step) -> bool:
 
 
 class ReplyStream:
-    """LangGraph does not stream a message whole if it has seen chunks with that message's id."""
+    """Streams the debate's reply as it is written, under the id that its message will have."""
 
     def __init__(self) -> None:
         self.id = str(uuid.uuid4())
@@ -250,7 +251,7 @@ class ReplyStream:
         self._context = contextvars.copy_context()  # Tokens may arrive on another thread.
 
     def __call__(self, token: str) -> None:
-        """An empty token says that the model is starting, perhaps again after a fault."""
+        """Take a token. An empty one says that the model is starting, perhaps after a fault."""
         self._written = self._written + token if token else ""
         start = self._written.lstrip()
         if not any(opening.startswith(start) for opening in OPENINGS):

@@ -19,6 +19,7 @@ Restate = Callable[[Reading], Awaitable[str | None]]
 
 
 async def read_answer(turn: Turn, heard: Sequence[str], step: Step, restate: Restate) -> None:
+    """Set the turn's answer, asking its author again if the reply is not plain."""
     if step.resources.reader:  # It may run a query or a program.
         reading = await asyncio.to_thread(step.form.read_turn, turn, heard)
     else:
@@ -50,7 +51,7 @@ def _may_be_chat(step: Step) -> bool:
 
 
 def _in_chat(reading: Reading, text: str, step: Step) -> Reading:
-    """An unmarked reply in a chat has a short answer only if it is code, or arrives at a number."""
+    """Read an unmarked chat reply. It has a short answer only if it is code or a number."""
     if "```" in text:
         return reading._replace(is_plain=True)
     has_working = WORKING.search(text)

@@ -18,6 +18,7 @@ TEXT_OF = {"accept": "action", "correct": "answer", "hint": "hint"}
 
 
 async def review(state: DebateState, step: Step) -> Data:
+    """Pause for a person if the answer is unsure. They accept it, correct it or give a hint."""
     threshold, confidence = step.settings.review_below, state["confidence"]
     if threshold is None:
         return {}

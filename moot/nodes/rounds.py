@@ -84,7 +84,9 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
     else:
         move = step.policy.next_move(transcript)
     if move.stop_reason:
-        logger.info("Stopped in round %d, after %d replies: %s", *_ending(move, turns))
+        logger.info(
+            f"Stopped in round {move.round}, after {len(turns)} replies: {move.stop_reason}"
+        )
     return {
         "turns": [turn.model_dump() for turn in turns],
         "planned": [asdict(seat) for seat in move.wave],
@@ -94,16 +96,12 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
     }
 
 
-def _ending(move: Move, turns: list[Turn]) -> tuple[int, int, str | None]:
-    return move.round, len(turns), move.stop_reason
-
-
 def _too_small(state: DebateState, step: Step) -> BudgetError:
     if "queued" in state["note_codes"].values():
         return BudgetError(f"No agent could reply in time. {QUEUED}")
+    reply = "one reply and its structured form" if step.brief.restates else "one reply"
     return BudgetError(
-        f"{state['stop_reason']} is too small for even one reply"
-        f"{' and its structured form' * step.brief.restates}. Raise it, or unset it."
+        f"{state['stop_reason']} is too small for even {reply}. Raise it, or unset it."
     )
 
 

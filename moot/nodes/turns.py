@@ -35,7 +35,7 @@ MAX_TOOL_OUTPUT = 20_000
 
 
 async def speak(state: DebateState, step: Step) -> Data:
-    """An agent whose call fails abstains. One that the budget cuts short leaves no turn."""
+    """Take one agent's turn. If its call fails it abstains; over budget, it leaves no turn."""
     speaker, speakers = state["speaker"], len(state["seats"])
     seat = Seat(**speaker["seat"])
     turn = open_turn(seat, step.transcript, step.attempt)
@@ -172,6 +172,7 @@ def _proposes(reply: Reply, step: Step) -> bool:
 async def _read(
     turn: Turn, reply: Reply, heard: list[str], step: Step, restate: restating.Restate
 ) -> None:
+    """Fill in the turn from its reply: the text, any proposed calls, and the checked answer."""
     turn.cut_off, turn.shortened = reply.cut_off, reply.shortened
     if reply.withheld:
         turn.rejected = reply.withheld
@@ -198,7 +199,7 @@ async def _read(
 async def run_tools(
     calls: Sequence[Data], turn: Turn, state: DebateState, step: Step
 ) -> list[ToolMessage]:
-    """A result for each call, which is also recorded in the turn."""
+    """Run the calls, record them in the turn, and give a message with each result."""
 
     async def run(call: Data) -> tuple[str, str]:
         try:

@@ -19,7 +19,7 @@ from moot.records import Turn
 def count_fields(
     form: Form, ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]
 ) -> Verdict:
-    """The merged object. Its margin is the least field's, and its scores are whole replies'."""
+    """Merge the ballots' objects field by field. The margin is the closest field's."""
     whole = count(ballots, weights, history)
     voting = [(t, w) for t, w in zip(ballots, weights, strict=True) if t.group is not None and w]
     if not voting:
@@ -34,7 +34,7 @@ def count_fields(
 
 @dataclass(frozen=True)
 class ByFields:
-    """The merged object, if it is valid. Otherwise the reply that has most of its fields."""
+    """Decides for the merged object if it is valid, or else the reply most like it."""
 
     tally: Tally
     check: Check | None = None
@@ -70,7 +70,7 @@ class ByFields:
 
 @dataclass(frozen=True)
 class WithFields:
-    """However an object was chosen, the reply is that object, with each field's agreement."""
+    """Adds each field's agreement to a rule's verdict, and makes the object the reply."""
 
     rule: Rule
 
@@ -84,7 +84,7 @@ class WithFields:
 
 
 def _described(field: Field, verdict: Verdict) -> dict[str, Any]:
-    """An object or a list has the agreement of its least agreed part."""
+    """A field's value and agreement. A nested one has that of its least agreed part."""
     backers = min(len(part.backers) for part in field.voted() or [field])
     value = None if field.value is ABSENT else json.loads(as_answer(field.value))
     described = {"value": value, "agreement": backers / len(verdict.ballots)}

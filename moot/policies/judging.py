@@ -22,6 +22,8 @@ SYNTHESES = (SYNTHESIS, AGGREGATE)
 
 @dataclass(frozen=True)
 class ByRuling:
+    """Decides by the judge's ruling between two sides, or by their vote if it gives none."""
+
     tally: Tally
 
     async def __call__(self, transcript: Transcript, consult: Consult) -> Verdict:
@@ -61,7 +63,7 @@ def ruled_answer(ruling: str, transcript: Transcript) -> str | None:
 
 
 def was_ended_by_judge(transcript: Transcript) -> bool:
-    """For a stored debate, whose own stop reason an escalation may have replaced."""
+    """Whether a ruling ended a stored debate. An escalation may have replaced its reason."""
     last = transcript.asides[-1] if transcript.asides else None
     if last is None or last.kind != RULING or transcript.current:
         return False
@@ -70,7 +72,7 @@ def was_ended_by_judge(transcript: Transcript) -> bool:
 
 @dataclass(frozen=True)
 class BySynthesis:
-    """The judge keeps what only one agent saw, and says where they disagree."""
+    """Has the judge write one reply from all of the agents', saying where they disagree."""
 
     voting: Rule
     """Gives the vote, with an escalation's turns if there was one."""
@@ -113,7 +115,7 @@ def _gaps(shown: list[Turn], transcript: Transcript) -> Iterator[str]:
 
 
 async def _concluding(reply: str, vote: Verdict, transcript: Transcript) -> Verdict:
-    """The answer is the synthesis's own, since that is what the user reads."""
+    """The verdict for the answer that the synthesis gives, since that is what users read."""
     answer = transcript.form.read(reply).answer
     if answer is None:
         note = "The synthesis gave no short answer, so `answer` is the agents' vote."

@@ -10,6 +10,7 @@ from moot.records import Turn
 
 
 def outcome(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn]) -> dict[str, Any]:
+    """The keys of a result that come from its verdict."""
     return {
         "answer": verdict.answer,
         "votes": dict(verdict.scores),
@@ -25,7 +26,7 @@ def outcome(transcript: Transcript, verdict: Verdict, escalated: Sequence[Turn])
 
 
 def winning_group(transcript: Transcript, verdict: Verdict) -> int | None:
-    """A rule may choose an answer that only an earlier round gave."""
+    """The group of the winning answer, which only an earlier round may have given."""
     if verdict.supporters or verdict.answer is None:
         return verdict.supporters[0].group if verdict.supporters else None
     return next((turn.group for turn in transcript.turns if turn.answer == verdict.answer), None)

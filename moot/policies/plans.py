@@ -62,6 +62,8 @@ class Arranged:
 
 @dataclass(frozen=True)
 class Lead:
+    """Asks as few agents as could settle the vote, and stops once one answer is far ahead."""
+
     votes: int
     """In a weighted vote, average votes."""
     tally: Tally
@@ -106,20 +108,20 @@ class Lead:
 
 
 def unanimous(transcript: Transcript, tally: Verdict) -> str | None:
-    """A whole round agrees, so the later ones are not needed."""
+    """Stop if a whole round agrees, and later rounds remain."""
     saves_a_round = not transcript.waiting and not transcript.is_last_round
     return "unanimous" if saves_a_round and transcript.is_unanimous else None
 
 
 def nothing_to_vote_on(transcript: Transcript, tally: Verdict) -> str | None:
-    """Most of the first to speak gave no short answer."""
+    """Stop if most of the first agents to speak gave no short answer."""
     opening = transcript.rounds()[0]
     is_most = transcript.round == 1 and 2 * len(unanswered(opening)) > len(opening)
     return NO_SHORT_ANSWER if is_most and not transcript.task["choices"] else None
 
 
 def unanswered(turns: Sequence[Turn]) -> list[Turn]:
-    """A reply that was cut off or rejected may have been on its way to an answer."""
+    """The whole replies that gave no answer. One that was cut off or rejected might have."""
     finished = (turn for turn in turns if turn.text and not (turn.cut_off or turn.rejected))
     return [turn for turn in finished if turn.group is None]
 

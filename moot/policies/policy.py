@@ -49,6 +49,8 @@ class OwnParts:
 
 @dataclass(frozen=True)
 class Policy:
+    """A debate's rules: who speaks next, when it stops, and how its answer is chosen."""
+
     plan: Plan
     stop: Stop
     rule: Rule
@@ -87,6 +89,7 @@ class Policy:
 
 
 def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = None) -> Policy:
+    """Put a policy together from the settings and any custom parts."""
     weights = settings.weights if settings.vote in ("weighted", "fields") else ()
     counting = count_fields if settings.vote == "fields" else None
     tally = Tally(tuple(weights) or (1.0,), settings.vote == "all-rounds", counting)
@@ -123,7 +126,7 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
 
 
 def _continues_the_round(wave: list[Seat], transcript: Transcript) -> bool:
-    """It does unless one of its agents has had its turn. A plan may bring in further agents."""
+    """Whether a wave belongs to the current round: it does unless an agent would speak twice."""
     waiting, spoken = transcript.waiting, {turn.agent for turn in transcript.current}
     newcomers = {seat.agent for seat in wave if seat.agent > transcript.settings.agents} - spoken
     return not spoken or all(seat.agent in waiting or seat.agent in newcomers for seat in wave)

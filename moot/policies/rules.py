@@ -64,7 +64,7 @@ async def _answered(ruling: str | None, shown: list[Turn], transcript: Transcrip
 
 @dataclass(frozen=True)
 class UnlessChatting:
-    """A message such as a greeting leaves a rule nothing to settle. The first reply stands."""
+    """Skips a rule for small talk, such as a greeting, where the first reply stands."""
 
     rule: Rule
     tally: Tally
@@ -107,7 +107,7 @@ class Escalating:
 
 
 def all_agree(transcript: Transcript, tally: Verdict) -> bool:
-    """Every agent that should have had a say gave the answer."""
+    """Whether every agent that should have had a say gave the same answer."""
     ballots = last_ballots(transcript)
     silenced = transcript.out_of_budget and len(ballots) < transcript.settings.agents
     groups = {turn.group for turn in ballots}
@@ -169,7 +169,7 @@ async def turn_with(
 
 @dataclass(frozen=True)
 class ByAverage:
-    """The supporters, and so the reply, are those whose number is nearest to the average."""
+    """Decides by a median or a mean. The agents nearest to it are its supporters."""
 
     name: str
     tally: Tally

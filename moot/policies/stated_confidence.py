@@ -44,7 +44,7 @@ def _share(said: str) -> float | None:
 
 
 def rescaled(confidence: float) -> float:
-    """ReConcile's steps. Models claim too much, so only the highest claims count for much."""
+    """A stated confidence as ReConcile's weight. Models claim too much, so most weigh little."""
     if confidence <= 0.6:
         return 0.1
     steps = ((1.0, 1.0), (0.9, 0.8), (0.8, 0.5))
@@ -52,6 +52,7 @@ def rescaled(confidence: float) -> float:
 
 
 async def by_stated_confidence(transcript: Transcript, consult: Consult) -> Verdict:
+    """Decide by a vote in which each agent weighs what its stated confidence earns."""
     ballots = Tally().ballots(transcript)
     weights = [rescaled(turn.stated_confidence or 0) for turn in ballots]
     verdict = count_actions(ballots, weights, transcript.turns)

@@ -18,6 +18,8 @@ Count = Callable[[Sequence[Turn], Sequence[float], Sequence[Turn]], Verdict]
 
 @dataclass(frozen=True)
 class Tally:
+    """Counts a transcript's votes, with each agent's weight."""
+
     weights: tuple[float, ...] = (1.0,)
     """They take seats in turn, as models do."""
     all_rounds: bool = False
@@ -47,7 +49,7 @@ class Tally:
 
 
 def count(ballots: Sequence[Turn], weights: Sequence[float], history: Sequence[Turn]) -> Verdict:
-    """A tie goes to the answer with most support over all rounds, then to the lowest agent."""
+    """Count the ballots. A tie goes to most support over all rounds, then the lowest agent."""
     totals: dict[int, float] = {}
     voters: dict[int, list[Turn]] = {}
     for turn, weight in zip(ballots, weights, strict=True):
@@ -86,7 +88,7 @@ def count_actions(
     history: Sequence[Turn],
     among_texts: Count = count,
 ) -> Verdict:
-    """First which tools to call, or none. Then the arguments, or the texts, of those who won."""
+    """Count in two steps: which tools to call, if any, and then the winners' arguments."""
     if not any(turn.proposed for turn in ballots):
         return among_texts(ballots, weights, history)
     kinds = list(dict.fromkeys(map(_tools_of, [*ballots, *history])))
@@ -128,7 +130,7 @@ def after_each_round(rounds: Sequence[Sequence[Turn]]) -> Iterator[Verdict]:
 
 
 def answer_of(turn: Turn) -> str:
-    """An open answer is the whole reply."""
+    """A turn's short answer or, for an open answer, its whole reply."""
     return turn.answer or turn.text
 
 
@@ -141,7 +143,7 @@ def commonest_form(turns: Sequence[Turn]) -> str:
 
 
 def last_ballots(transcript: Transcript) -> list[Turn]:
-    """The last round, unless a budget cut it short or it has nothing to count."""
+    """The turns that vote: the last round's, unless a budget cut it or it has no answers."""
     rounds = transcript.rounds()
     text_counts = transcript.task.get("actions") and transcript.settings.answer_type != "open"
 

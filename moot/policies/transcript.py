@@ -39,7 +39,7 @@ class Seat:
 
 
 def plain_seat(agent: int, models: Sequence[str], strategies: Sequence[str]) -> Seat:
-    """The models, and the fixed strategies, take seats in turn."""
+    """An agent's default seat. The models and the fixed strategies take seats in turn."""
     strategy = strategies[(agent - 1) % len(strategies)] if strategies else None
     return Seat(agent, models[(agent - 1) % len(models)], strategy or None)
 
@@ -157,7 +157,7 @@ class Verdict:
 
     @property
     def agreement(self) -> float:
-        """An object's is that of its least agreed field."""
+        """The share of ballots behind the answer, or behind an object's least agreed field."""
         if voted := [one["agreement"] for one in self.fields.values() if one.get("voted", True)]:
             return float(min(voted))
         return len(self.supporters) / max(1, len(self.ballots))
@@ -210,7 +210,7 @@ def merge_seats(wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transc
 def sample_indices(
     wave: Sequence[Seat], roster: Sequence[Seat], transcript: Transcript
 ) -> dict[int, int]:
-    """By agent, which of its member's samples it takes. That, not the seat, seeds its calls.
+    """For each agent, which sample of its member it takes. That, not the seat, seeds its calls.
 
     A member is a model with its fixed strategy. So the second model of a team makes the very
     calls that it makes alone, and finds them in the store.
@@ -231,6 +231,6 @@ def sample_indices(
 
 
 def times_seated(seat: Seat, transcript: Transcript) -> int:
-    """How many of the agents' seats its member has. A further call must take a fresh draw."""
+    """How many seats this seat's member already has. A further call takes the next sample."""
     seats = map(transcript.seat, range(1, transcript.settings.agents + 1))
     return sum((other.model, other.strategy) == (seat.model, seat.strategy) for other in seats)

@@ -116,7 +116,7 @@ class Prompts:
         return posed, convert_to_messages([pair for pair in sequel if pair[0] != "system"])
 
     def _recent(self, history: Sequence[BaseMessage], keep: float) -> list[BaseMessage]:
-        """The last share of a conversation. It opens with a user, as some services demand."""
+        """The last share of a conversation, opening with a user's turn as some services demand."""
         marker = self.text("shortened")
         recent = history[-max(2, math.ceil(len(history) * keep)) :]
         kept = [
@@ -130,7 +130,7 @@ class Prompts:
     def _blocks(
         self, prompt: Prompt, task: Mapping[str, Any], keep: float
     ) -> list[tuple[str, str]]:
-        """A template is one user message, or several in blocks such as `{% call system() %}`.
+        """Render a template as (role, text) pairs: one user message, or one for each block.
 
         Blocks are used instead of markers so that no question can pose as another message.
         """
@@ -164,7 +164,7 @@ class Prompts:
 
 
 def _wrapped(sources: Mapping[str, str]) -> dict[str, str]:
-    """A user's own prompt that leaves out `ending` must still ask for the labels or the fields."""
+    """Wrap the templates so that each asks for the labels or fields, even a user's own."""
     unended = {
         name: sources[name] + '\n{% include "the form" %}'
         for name in ANSWERING

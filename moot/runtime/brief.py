@@ -33,7 +33,7 @@ def split_at_question(said: Sequence[BaseMessage]) -> tuple[list[BaseMessage], l
 
 
 def as_progress(steps: Sequence[BaseMessage]) -> str:
-    """Each result beside its call, since parallel calls may return in any order."""
+    """Tool calls and results as text. Each is beside its call, as they return in any order."""
     calls: dict[str | None, str] = {}
     lines = []
     for step in steps:
@@ -62,7 +62,7 @@ def as_text(messages: Sequence[BaseMessage]) -> str:
 
 
 def as_messages(messages: Sequence[BaseMessage], text_only: bool) -> list[BaseMessage]:
-    """Each in its own role. Tool calls become text if they lack results, or the model needs so."""
+    """The history, each message in its role. A tool call with no result becomes text."""
     history: list[BaseMessage] = []
     awaited: set[str | None] = set()
     for n, (message, words) in enumerate(_worded(messages), 1):
@@ -82,7 +82,7 @@ def as_messages(messages: Sequence[BaseMessage], text_only: bool) -> list[BaseMe
 
 
 def _worded(messages: Sequence[BaseMessage]) -> Iterator[tuple[BaseMessage, str]]:
-    """A message's words say which attachments came with it, since they are all sent together."""
+    """Each message with its words, marked with the numbers of the attachments it brought."""
     first = 1
     for message in messages:
         numbers = range(first, first + len(attachments_in([message])))
@@ -121,6 +121,8 @@ def _quoted(words: str) -> str:
 
 
 class Brief:
+    """What a debate was asked: its question, conversation, attachments and form of answer."""
+
     def __init__(self, state: DebateState, settings: MethodSettings, resources: Resources) -> None:
         self._state, self._has_tools, task = state, bool(resources.tools), state["task"]
         own_schema = task.get("output_schema")
@@ -131,7 +133,7 @@ class Brief:
 
     @cached_property
     def variables(self) -> Data:
-        """Those that every prompt may use."""
+        """The variables that every prompt may use."""
         before, since = self._split
         return {
             "conversation": as_text(before),

@@ -22,7 +22,7 @@ LEAST_REPLY = 32
 
 
 def cost_of(usage: Usage, prices: Mapping[str, Price | None]) -> float | None:
-    """None unless every model that was called has a price."""
+    """What the usage cost, or None unless every model that was called has a price."""
     total = 0.0
     for model, tokens in usage.by_model.items():
         if (price := prices.get(model)) is None:
@@ -68,7 +68,7 @@ class Allowance:
         return Allowance(calls, tokens, self.cost - cost, self.deadline)
 
     def holding_back(self, share: float) -> "Allowance":
-        """Less one call, and a share of all the rest, for a step that must come later."""
+        """The allowance less one call and a share of the rest, kept for a later step."""
         kept = 1 - share
         deadline = time.time() + self.seconds * kept
         return Allowance(self.calls - 1, self.tokens * kept, self.cost * kept, deadline)
@@ -120,7 +120,7 @@ def request_for(
     offer: Offer,
     cap_hosted: bool,
 ) -> Request:
-    """Raises `CallError` if it fits neither the model's context nor the allowance."""
+    """Build a model's request. Raises `CallError` if it exceeds the context or the allowance."""
 
     def is_set(name: str) -> bool:
         return getattr(model.settings, name) is not None or name in settings.model_fields_set

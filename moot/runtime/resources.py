@@ -106,6 +106,7 @@ class Resources:
         return [self.bind(spec) for spec in self.settings.model]
 
     def _bind_team(self) -> dict[int, str]:
+        """Check the agents against a trained team, and bind each one's adapter."""
         count = max(self.settings.agents, len(self.agents))
         seated = [self.agents[n % len(self.agents)] for n in range(count)]
         is_weighted = self.settings.vote == "weighted" and not self.settings.weights
@@ -156,7 +157,7 @@ def reader_of(settings: Settings) -> Reader | None:
 
 
 def table_weights(weights: Sequence[float | None]) -> list[float]:
-    """A model whose table gives no weight counts for one."""
+    """The models' weights in a vote. One whose table gives none counts for 1."""
     filled = [1.0 if weight is None else weight for weight in weights]
     if set(weights) == {None} or not any(filled):
         raise InputError(

@@ -24,7 +24,7 @@ def add_usage(old: Data, new: Data) -> Data:
 
 
 def add(old: Any, new: Any) -> Any:
-    """Not `operator.add`: inspecting a builtin runs Python 3.11's parser, which threads crash."""
+    """Add. `operator.add` would be inspected by Python 3.11's parser, which threads crash."""
     return old + new
 
 

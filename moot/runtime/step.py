@@ -306,7 +306,7 @@ class Step:
         return {key: value for key, value in added.items() if value}
 
     async def _ask_helper(self, template: str, variables: Data, options: Data) -> Reply:
-        """A helper that cannot take the attachments can still read what the agents made of them."""
+        """Ask a helper, and again without the attachments if it cannot take them."""
         try:
             return await self.ask(template, variables, **options)
         except AttachmentError as error:
@@ -349,5 +349,5 @@ class Step:
 
 @cache
 def _defaults(part: type[MethodSettings]) -> MethodSettings:
-    """Copying these is several times quicker than filling in each default again."""
+    """The default settings. Copying them is several times quicker than building them."""
     return part.model_construct()

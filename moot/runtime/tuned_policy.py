@@ -26,7 +26,7 @@ def resources_of(settings: Settings, caller: Caller | None = None) -> Resources:
 
 
 class TunedResources(Resources):
-    """The policy says whom to ask. The user's settings say where those models are."""
+    """Resources whose agents a tuned policy chooses. The settings say where those are."""
 
     def __init__(self, folder: Path, settings: Settings, caller: Caller | None) -> None:
         self.policy = TunedPolicy(folder)
@@ -42,7 +42,7 @@ class TunedResources(Resources):
             self.cautions.append(self.policy.caution(self._differences))
 
     def unlike_tuning(self, changed: Sequence[str], brought: Sequence[str]) -> list[str]:
-        """A request's `model` counts too: it is not followed, and its sender must not think so."""
+        """How a request departs from the tuning. Its `model` counts, since it is not followed."""
         lacked = (*self.policy.manifest.lacked, "actions", "output_schema")
         settings = [name for name in changed if name in (*tagged(Tag.REPLY), "model")]
         return [*self._differences, *settings, *(name for name in brought if name in lacked)]

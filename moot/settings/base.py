@@ -86,7 +86,7 @@ CommaSeparated = Annotated[list[T], BeforeValidator(_split)]
 
 
 class BaseSettings(BaseModel):
-    """A field's docstring describes its keyword, flag, config key and Studio field alike."""
+    """The base of all settings. A field's docstring is its help text everywhere."""
 
     model_config = ConfigDict(
         frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
@@ -121,7 +121,7 @@ class BaseSettings(BaseModel):
 
     @classmethod
     def _relevant(cls, config: Mapping[str, Any]) -> dict[str, Any]:
-        """One file can serve every command, so the other commands' keys are passed over."""
+        """A config file's values, less other commands' keys, so that one file serves them all."""
         known = {name for kind in _classes(BaseSettings) for name in kind.model_fields}
         foreign = known - set(cls.names())
         return {key: value for key, value in config.items() if key not in foreign}

@@ -221,7 +221,7 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
     @field_validator("labels", mode="before")
     @classmethod
     def _read_labels(cls, labels: Any) -> dict[str, str]:
-        """Unlike a request's context, these may name a file."""
+        """Read the labels, which here, unlike in a request's context, may name a file."""
         return described(from_file_or_text(labels))
 
     @model_validator(mode="before")
@@ -236,7 +236,7 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
 
     @model_validator(mode="after")
     def _imply_the_method(self) -> Self:
-        """What is implied does not count as given, so a copy with other settings implies anew."""
+        """Set what is implied. It does not count as given, so a changed copy implies anew."""
         vars(self).update(self.implied())
         return self
 
@@ -286,8 +286,10 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
         if "lead" in self.implied():
             values["lead"] = self.lead
         own = {key.replace("-", "_"): value for key, value in self.options.items()}
-        for key in own.keys() & MethodSettings.model_fields:
-            raise InputError(f"{key} is one of Moot's own settings. Give it outside `options`.")
+        if taken := own.keys() & MethodSettings.model_fields:
+            raise InputError(
+                f"{min(taken)} is one of Moot's own settings. Give it outside `options`."
+            )
         if "escalate" in values:
             values["escalate"] = escalate
         if is_own(self.vote):

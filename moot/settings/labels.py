@@ -49,7 +49,7 @@ def described(given: Any) -> dict[str, str]:
 
 
 def from_file_or_text(given: Any) -> Any:
-    """One text is a file's name, or else labels with commas. Several are a label each."""
+    """Read the labels from a file, if one text names it, and not labels with commas."""
     if isinstance(given, list | tuple) and len(given) == 1:
         (given,) = given
     if not isinstance(given, str | os.PathLike) or not given:

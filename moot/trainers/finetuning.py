@@ -60,7 +60,7 @@ def fine_tune(
 
 
 def _launch(job: FitJob) -> Fit:
-    """torchrun starts the processes, since `accelerate launch` needs MPI to do so on a CPU."""
+    """Fit in several processes, by torchrun, since `accelerate launch` needs MPI on a CPU."""
     with TemporaryDirectory() as scratch:
         request, result, fault = (Path(scratch, name) for name in ("job", "fit", "fault"))
         request.write_text(job.model_dump_json(exclude_unset=True), encoding="utf-8")

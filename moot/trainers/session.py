@@ -28,7 +28,7 @@ T = TypeVar("T", bound=TrainingSettings)
 
 
 class StageOverError(Exception):
-    """Not a fault: the next piece of work belongs to the stage that this command does not run."""
+    """Stops a run, with no fault, whose next work belongs to a stage that it does not run."""
 
     def __init__(self, next_stage: str) -> None:
         self.next_stage = next_stage
@@ -46,7 +46,7 @@ class Session:
     warnings: list[str] = field(default_factory=list)
 
     def begin(self, stage: str) -> None:
-        """Say that work of a stage, `collect` or `fit`, is next."""
+        """Raise `StageOverError` unless this command runs the stage, `collect` or `fit`."""
         if self.settings.stage not in ("all", stage):
             raise StageOverError(stage)
 

@@ -35,9 +35,9 @@ def _fit(job: FitJob) -> Fit:
     dtype = "bfloat16" if bf16 and not job.full else "float32"
     in_4bit = settings.load_in_4bit and not job.full
     model, tokenizer = load(Weights(job.source, dtype, in_4bit, job.chat_template))
-    for layer in model.modules() if in_4bit else ():
-        # On a CPU, evaluating would repack 4-bit weights for a kernel that passes no gradient.
-        layer.support_avx512bf16_for_cpu = False
+    if in_4bit:  # On a CPU, evaluating would repack the weights for a kernel with no gradient.
+        for layer in model.modules():
+            layer.support_avx512bf16_for_cpu = False
     for name in unused_by_text(model):
         model.get_submodule(name).requires_grad_(False)
     training = _dataset(job.examples, tokenizer, settings.max_length)
@@ -107,7 +107,7 @@ def _dataset(examples: Sequence[Example], tokenizer: Any, max_length: int) -> An
 
 
 def _tokenised(example: Example, tokenizer: Any) -> dict[str, list[int]]:
-    """Left to TRL, every completion would get the token that ends a turn."""
+    """Tokenise an example here, since TRL would end even an unfinished completion."""
     prompt = for_template(example.prompt, tokenizer)
     asked = tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=False)
     whole = tokenizer.apply_chat_template(
@@ -123,7 +123,7 @@ def _tokenised(example: Example, tokenizer: Any) -> dict[str, list[int]]:
 
 class _Trainer(SFTTrainer):  # type: ignore[misc]
     def _send_telemetry(self) -> None:
-        """TRL would report each fit to Hugging Face. Its switch is for the whole process."""
+        """Do nothing. TRL would report each fit, and its switch is for the whole process."""
 
 
 class _Watcher(TrainerCallback):  # type: ignore[misc]

@@ -55,7 +55,7 @@ def select_diverse(vectors: Vectors, tau: float, block: int = BLOCK) -> list[int
 
 
 def without_words_of(question: str, text: str) -> str:
-    """Repeating the question makes different approaches look alike, so its words are masked."""
+    """Remove the question's words from a text, since they make unlike approaches look alike."""
     asked = {word.rstrip("s") for word in re.findall(r"\w{4,}|\d+", question.lower())}
     kept = re.sub(r"\w+", lambda word: word[0] * (word[0].lower().rstrip("s") not in asked), text)
     return " ".join(kept.split()) if re.search(r"\w", kept) else text

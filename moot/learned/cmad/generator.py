@@ -28,6 +28,8 @@ class GeneratorManifest(BaseModel):
 
 
 class Generator:
+    """A trained generator's folder, checked and opened."""
+
     def __init__(self, folder: Path) -> None:
         if not (folder / MANIFEST).is_file():
             if swept := sorted(str(path.parent) for path in folder.glob(f"tau-*/{MANIFEST}")):

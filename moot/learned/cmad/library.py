@@ -18,7 +18,7 @@ _lock = threading.Lock()  # A GPU index is not safe in threads.
 
 
 class Library:
-    """Entries have a `question` and its `strategies`."""
+    """Stored strategies, searchable by question. Entries have a `question` and `strategies`."""
 
     def __init__(self, folder: Path, embedder: str) -> None:
         self.entries = list(read_lines(folder / "entries.jsonl"))

@@ -21,7 +21,7 @@ class Gaussian(NamedTuple):
 
     @classmethod
     def of(cls, outputs: Tensor) -> "Gaussian":
-        """From a network's outputs. Between a floor and 1, the variance bounds the entropy."""
+        """Build one from a network's outputs. The variance is bounded, and so the entropy is."""
         mean, spread = outputs.chunk(2, -1)
         return cls(mean, VARIANCE_FLOOR + (1 - VARIANCE_FLOOR) * torch.sigmoid(spread - 2))
 
@@ -66,7 +66,7 @@ class Differentiation(nn.Module):
 
 
 def mutual_information(x: Tensor, y: Tensor) -> Tensor:
-    """Of each pair in two samples [step, pair, feature], taken to be jointly Gaussian."""
+    """The mutual information of each pair in samples [step, pair, feature], as Gaussians."""
     joint = torch.cat([x, y], -1)
     joint = joint - joint.mean(0)
     joint = joint * (joint.square().mean(0) + 1e-8).rsqrt()

@@ -27,6 +27,8 @@ OBSERVATION = PROJECTED + CLOCK + ACTION + REPLY
 
 
 class AgentLinear(nn.Module):
+    """A linear layer for each agent. Inputs are [debate, round, agent, ..., feature]."""
+
     def __init__(self, agents: int, inputs: int, outputs: int) -> None:
         super().__init__()
         bound = inputs**-0.5
@@ -64,6 +66,8 @@ def two_layers(agents: int, inputs: int, outputs: int, width: int = 32) -> nn.Mo
 
 
 class RoleAgents(nn.Module):
+    """Each agent's network: a GRU over its observations, a role latent, and three heads."""
+
     def __init__(self, agents: int, observation: int, role: int, reply: int) -> None:
         super().__init__()
         self.identity = nn.Parameter(torch.randn(agents, IDENTITY))
@@ -94,7 +98,7 @@ class RoleAgents(nn.Module):
 
 
 def _under(role: Tensor, head: Tensor) -> Tensor:
-    """A head gives a base value, and a slope on the embedding of the role's prompt."""
+    """A head's value under a role: its base value, plus its slope on the role's embedding."""
     return head[..., 0] + (head[..., 1:] * role).sum(-1)
 
 
@@ -122,7 +126,7 @@ class Debates(NamedTuple):
 
 
 class Values(NamedTuple):
-    """Each is [debate, round, agent, ...], but for the state, which the agents share."""
+    """The controller's outputs, each [debate, round, agent, ...]. The agents share `state`."""
 
     roles: Tensor
     replies: Tensor
@@ -160,6 +164,8 @@ class Projection(nn.Module):
 
 
 class Controller(nn.Module):
+    """The whole team's networks, with the projections that shrink text embeddings for them."""
+
     roles: Tensor
 
     def __init__(self, agents: int, roles: int, embedding: int) -> None:
@@ -177,7 +183,7 @@ class Controller(nn.Module):
         self.roles = pool(role_prompts)
 
     def forward(self, debates: Debates, random: torch.Generator | None = None) -> Values:
-        """With `random`, as in training, latents are sampled. Without, they are their means."""
+        """Value every role and reply. Latents are sampled if `random` is given, as in training."""
         role = self.roles[debates.role]
         replies = torch.cat([self.replies(debates.replies, random), debates.marks], -1)
         replies = replies * debates.sampled.unsqueeze(-1)

@@ -48,8 +48,10 @@ class TeamManifest(BaseModel):
 
 
 class Team:
+    """A trained team's folder, checked and opened."""
+
     def __init__(self, folder: Path, settings: Settings | None = None) -> None:
-        """With `settings`, for debating: an embedder in another folder must be named in them."""
+        """Open the folder. With `settings`, an embedder outside it must be named in them."""
         if not (folder / MANIFEST).is_file():
             raise InputError(
                 f"{folder} holds no trained team. Give the folder of a finished `moot train mlc`."

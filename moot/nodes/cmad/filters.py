@@ -30,7 +30,7 @@ _LIST_NUMBER = re.compile(r"^\W{0,4}\d+[.)] ", re.MULTILINE)
 
 
 class Echoes:
-    """The stock strategies, and the lines that the generator and the aligner are shown."""
+    """Detects echoes: stock strategies, and copies of the examples in the prompts."""
 
     def __init__(self, prompts: Prompts, task: Data, similar: Sequence[Data] = ()) -> None:
         blank = {**task, "question": "", "choices": [], "documents": [], "instructions": ""}
@@ -50,7 +50,7 @@ class Echoes:
         return quotes_one or any(self._is_copy(words, line) for line in self._lines)
 
     def _is_copy(self, words: set[str], line: set[str]) -> bool:
-        """An example that was reworded in the question's own terms is no mere copy."""
+        """Whether the words copy a line. One reworded in the question's own terms does not."""
         is_adapted = bool((words - line) & self._question) and bool(line - words)
         return len(words & line) >= SHARED * max(len(words), len(line)) and not is_adapted
 

@@ -48,6 +48,7 @@ class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore
 
 
 async def select_correct(selector: Selector | None, state: SelectionState, step: Step) -> Data:
+    """Keep the strategies of the agents who ended on a strict majority's answer (Eq. 4)."""
     strategies, supporters = state["strategies"], state["supporters"]
     echoes = Echoes(step.resources.prompts, step.task, await similar_examples(step))
     copied = [strategy for strategy in strategies if strategy in echoes]
@@ -82,6 +83,7 @@ async def select_correct(selector: Selector | None, state: SelectionState, step:
 
 
 async def select_diverse(embedder: str, state: SelectionState, step: Step) -> Data:
+    """Keep the candidates that are far enough from those before them (Eq. 7)."""
     settings, candidates = _settings(state), _candidates(state)
     if "selector" in state["kept"]:
         return {}
@@ -127,7 +129,7 @@ def _right_alone(state: SelectionState) -> set[int]:
 
 
 def _by_preference(state: SelectionState, step: Step) -> list[int]:
-    """Agents who were right alone, then those who came round, then the rest. Lots settle ties.
+    """Order the agents: right alone, then persuaded, then wrong. Ties are drawn at random.
 
     Diversity selection keeps whichever comes first, so the order of the seats must play no part.
     """
@@ -141,6 +143,7 @@ def _by_preference(state: SelectionState, step: Step) -> list[int]:
 
 
 async def _rewrite(step: Step, candidate: Candidate) -> str:
+    """Ask the aligner for a strategy that matches the solution (Eq. 8). Empty if unusable."""
     variables = {"strategy": candidate.strategy, "solution": candidate.solution}
     reply = await step.consult("aligner", "align", variables, [candidate.agent])
     if reply is None or reply.cut_off or len(read_list(reply.text)) > 1:

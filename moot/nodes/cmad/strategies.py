@@ -28,6 +28,7 @@ CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
 
 
 async def propose_strategies(state: DebateState, step: Step) -> Data:
+    """Give each agent a strategy: a generated one, unless they are fixed."""
     if step.settings.fixed_strategies or any(step.settings.strategy):
         return await fix_strategies(state, step)
     return _announce(step, await propose(step, step.settings.agents))
@@ -42,7 +43,7 @@ async def fix_strategies(state: DebateState, step: Step) -> Data:
 
 
 async def with_opening_strategies(state: DebateState, step: Step) -> list[Seat]:
-    """A strategy guides the first round only (CMAD, Eq. 2 and 3)."""
+    """Seat the agents, with their strategies in the first round only (CMAD, Eq. 2 and 3)."""
     return await with_strategies(state, step) if step.round == 1 else step.seats()
 
 
@@ -52,7 +53,7 @@ async def with_strategies(state: DebateState, step: Step) -> list[Seat]:
 
 
 async def propose(step: Step, count: int) -> list[str]:
-    """One generator call, whose list is repaired or topped up if it must be."""
+    """Ask the generator for `count` strategies (Eq. 1). Repair the list, or top it up."""
     similar = await similar_examples(step)
     reply = await step.consult("generator", "strategies", {"count": count, "similar": similar})
     listed = read_list(reply.text) if reply else []

@@ -17,7 +17,7 @@ from moot.settings import MethodSettings
 def observe(
     task: Data, turns: Sequence[Turn], settings: MethodSettings, roles: Sequence[str], embedder: str
 ) -> Debates:
-    """One debate, finished or not. A round's values depend on no later round."""
+    """A debate, finished or not, as tensors. A round's values depend on no later round."""
     question = embedding(task["question"], embedder)
     shape = (1, settings.rounds, settings.agents, settings.candidates)
     rounds = range(1, settings.rounds + 1)
@@ -56,6 +56,8 @@ def embedding(text: str, embedder: str) -> Tensor:
 
 
 def _marks(turn: Turn, turns: Sequence[Turn]) -> list[float]:
+    """Whether a reply has an answer or was cut off, and how far it agrees with others."""
+
     def agreeing(others: list[Turn]) -> float:
         same = sum(turn.group is not None and other.group == turn.group for other in others)
         return same / max(1, len(others))

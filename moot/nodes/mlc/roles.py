@@ -27,7 +27,7 @@ UNTRAINED = (
 
 
 class RoleChooser:
-    """Greedy in a trained team's values. With no team, each agent keeps one of the stances.
+    """Picks roles and replies by a trained team's values. Untrained, each keeps one stance.
 
     Training passes the pool of `roles`, and `epsilon`, the chance that a choice is random.
     """
@@ -93,7 +93,7 @@ class RoleChooser:
         return [float(chance[turn.round - 1, turn.agent - 1, turn.sample - 1]) for turn in ballots]
 
     async def _values(self, state: DebateState, step: Step, attempt: int) -> "Values":
-        """The state holds no tensors, so the networks read the debate again from its start."""
+        """Run the networks over the debate so far. The state holds no tensors to go on from."""
 
         def evaluate() -> "Values":
             from moot.nodes.mlc.observation import observe
@@ -108,14 +108,14 @@ class RoleChooser:
         return await asyncio.to_thread(evaluate)
 
     def _exploring(self, step: Step, agent: int, choice: str) -> random.Random | None:
-        """Dice, if this choice is to be random. They depend on its place, never on call order."""
+        """A random generator if this choice explores, or None. Call order does not affect it."""
         place: list[object] = [step.settings.seed, step.task["question"], step.round, agent, choice]
         dice = random.Random(digest(place))
         return dice if dice.random() < self.epsilon else None
 
 
 def check_request(step: Step) -> None:
-    """A request's context may have changed the agents, their models or the vote."""
+    """Refuse a request whose agents, models or vote do not suit the trained team."""
     if team := step.resources.team:
         seated = [step.resources.models[seat.model] for seat in step.seats()]
         team.check(seated, "majority" if step.settings.weights else step.settings.vote)

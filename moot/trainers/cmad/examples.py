@@ -68,7 +68,7 @@ def entries_of(
 
 
 def _spare(row: Row, settings: CmadSettings) -> list[str]:
-    """A strategy that led its agent astray, or that a selector turned down, is never learned."""
+    """The unselected strategies that may fill up an export: those whose agents were right."""
     if settings.selector:
         return []
     if not settings.correctness_selection:
@@ -128,6 +128,7 @@ def kept_by_stage(rows: Sequence[Row], pooled: Sequence[Entry]) -> dict[str, int
 
 
 def why_none(kept: Mapping[str, int], echoes: int, settings: CmadSettings) -> str:
+    """The error message for an iteration that left no examples."""
     stage = next((stage for stage, count in kept.items() if not count), None)
     if stage is None or echoes == kept["proposed"]:
         return (
@@ -145,7 +146,7 @@ def why_none(kept: Mapping[str, int], echoes: int, settings: CmadSettings) -> st
 
 
 def as_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]:
-    """The serving prompt, and the selected strategies.
+    """Fine-tuning examples: the generator's prompt, and the selected strategies as its reply.
 
     A short list stops at the next one's number and is left open, which teaches going on.
     """
@@ -158,7 +159,7 @@ def as_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]
 
 
 def as_whole_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]:
-    """For a service, which learns whole replies: lists that the debate's others can fill up."""
+    """Examples with full-length lists, filled up from the spares, for hosted fine-tuning."""
     examples = []
     for entry in without_echoes(entries, resources.prompts, resources.settings):
         strategies = list(dict.fromkeys(entry.strategies + entry.others))[: entry.asked]

@@ -24,9 +24,8 @@ from moot.settings import CmadSettings
 from moot.storage.resume import RunFolder
 from moot.storage.rows import Row
 from moot.trainers.cmad import examples
-from moot.trainers.cmad.examples import write_exports
 from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
-from moot.trainers.finetuning import Example, Fit, check_adapters, fine_tune
+from moot.trainers.finetuning import Fit, check_adapters, fine_tune
 from moot.trainers.session import (
     Session,
     StageOverError,
@@ -40,6 +39,7 @@ FIT = "fit.json"
 
 
 def train(data: Any, settings: CmadSettings, caller: Caller | None = None) -> CmadTraining:
+    """Train a generator into `settings.out`, or resume it there. This blocks."""
     if settings.fixed_strategies:
         raise InputError(
             "Fixed strategies leave nothing to train. Use `moot eval --fixed-strategies`."
@@ -83,51 +83,58 @@ class _Trainer:
         check_adapters([self.base] if settings.learner == "lora" else [])
 
     def run(self, history: CmadTraining) -> None:
-        settings, prompts, problems = self.settings, self.resources.prompts, self.session.training
-        # A run that has gone further is not wound back by asking for fewer iterations.
-        last = max(settings.iterations, self._fitted())
-        generator: Path | None = None
-        pool: list[examples.Entry] = []
-
-        rows = self._held_out(generator, 0)
-        held_out = examples.entries_of(self.session.validation, rows, 0, settings)
+        """The loop of Algorithm 1. Work that is already on disk is read back, and not redone."""
+        settings = self.settings
+        rows = self._held_out(None, 0)
         history.add(Iteration(number=0, held_out=Observed.of(rows, settings.embedder)))
-        for number in range(1, last + 1):
-            folder = settings.out / f"iteration-{number}"
-            fresh = settings.replace(seed=settings.seed + number - 1)
-            debates = partial(_debater, fresh, generator)
-            rows = self.session.collect(
-                folder / "debates", problems, debates, f"Iteration {number}"
-            )
-            new = examples.without_near_copies(
-                pool, examples.entries_of(problems, rows, number, settings), settings
-            )
-            pool += new
-            if number > self._fitted():
-                pool = examples.without_echoes(pool, prompts, settings)
-            iteration = Iteration(
-                number=number,
-                debates=Observed.of(rows, settings.embedder),
-                kept=examples.kept_by_stage(rows, new),
-                echoes=sum(row["echoes"] for row in rows),
-            )
+        # The held-out debates' own examples only measure the loss, before and after each fit.
+        held_out = examples.entries_of(self.session.validation, rows, 0, settings)
+
+        pool: list[examples.Entry] = []
+        generator: Path | None = None
+        # A run that has gone further is not wound back by asking for fewer iterations.
+        for number in range(1, max(settings.iterations, self._fitted()) + 1):
+            pool, iteration = self._collect(number, generator, pool)  # Lines 3 to 18
             history.add(iteration)
             if not pool:
                 raise TrainingError(examples.why_none(iteration.kept, iteration.echoes, settings))
-            lessons = examples.as_examples(pool, self.resources)
-            write_lines(settings.out / "examples.jsonl", (entry.row() for entry in pool))
-            whole = examples.as_whole_examples(pool, self.resources)
-            write_exports(whole, settings.out / "export")
-            iteration.unexported = len(pool) - len(whole)
+            iteration.unexported = self._export(pool)
 
-            checks = examples.as_examples(held_out, self.resources)
-            generator = folder / "generator"
-            iteration.fit = self._fit(generator, pool, lessons, checks)
+            generator = settings.out / f"iteration-{number}" / "generator"
+            iteration.fit = self._fit(generator, pool, held_out)  # Line 19
             history.save()
             iteration.held_out = Observed.of(self._held_out(generator, number), settings.embedder)
             history.save()
 
+    def _collect(
+        self, number: int, generator: Path | None, pool: list[examples.Entry]
+    ) -> tuple[list[examples.Entry], Iteration]:
+        """Debate each question with this generator, and add the selected strategies to the pool."""
+        settings, problems = self.settings, self.session.training
+        folder = settings.out / f"iteration-{number}" / "debates"
+        debate = partial(_debater, settings.replace(seed=settings.seed + number - 1), generator)
+        rows = self.session.collect(folder, problems, debate, f"Iteration {number}")
+        selected = examples.entries_of(problems, rows, number, settings)
+        new = examples.without_near_copies(pool, selected, settings)
+        pool = pool + new
+        if number > self._fitted():  # A finished fit keeps the examples that it had.
+            pool = examples.without_echoes(pool, self.resources.prompts, settings)
+        return pool, Iteration(
+            number=number,
+            debates=Observed.of(rows, settings.embedder),
+            kept=examples.kept_by_stage(rows, new),
+            echoes=sum(row["echoes"] for row in rows),
+        )
+
+    def _export(self, pool: list[examples.Entry]) -> int:
+        """Write the pool, also in the services' formats. Gives how many entries those lack."""
+        write_lines(self.settings.out / "examples.jsonl", (entry.row() for entry in pool))
+        whole = examples.as_whole_examples(pool, self.resources)
+        examples.write_exports(whole, self.settings.out / "export")
+        return len(pool) - len(whole)
+
     def _fitted(self) -> int:
+        """How many iterations have a finished generator."""
         return len(list(self.settings.out.glob("iteration-*/generator")))
 
     def _held_out(self, generator: Path | None, number: int) -> list[Row]:
@@ -136,13 +143,8 @@ class _Trainer:
         debates = partial(_debater, self.settings.replace(alignment=False), generator)
         return self.session.collect(folder, self.session.validation, debates, label)
 
-    def _fit(
-        self,
-        folder: Path,
-        pool: list[examples.Entry],
-        lessons: list[Example],
-        checks: list[Example],
-    ) -> Fit:
+    def _fit(self, folder: Path, pool: list[examples.Entry], held_out: list[examples.Entry]) -> Fit:
+        """Fit the generator into `folder`, unless it is there, and point the run at the latest."""
         settings = self.settings
         seen = {problem.key for problem in self.session.training} | self.resources.trained_on
         facts = (settings.learner, self.base, seen, settings.embedder)
@@ -153,6 +155,8 @@ class _Trainer:
                     fit = examples.write_library(draft, pool, settings.embedder)
                 else:
                     full = settings.learner == "full"
+                    lessons = examples.as_examples(pool, self.resources)
+                    checks = examples.as_examples(held_out, self.resources)
                     fit = fine_tune(self.base, lessons, draft, settings, full=full, held_out=checks)
                 write_json(draft / FIT, fit.model_dump())
                 describe_generator(draft, draft, *facts)
@@ -162,7 +166,7 @@ class _Trainer:
 
 
 def _debater(settings: CmadSettings, trained: Path | None, caller: Caller) -> Work:
-    """What takes one problem to its examples, with the generator as trained so far."""
+    """The function that debates one problem and selects its examples, with this generator."""
     resources = Resources(settings, caller)
     if trained:
         resources.generator = Generator(trained)
@@ -189,7 +193,7 @@ def _sweep(
     validation: list[Problem],
     shared: Caller | None,
 ) -> CmadTraining:
-    """A run for each τ. They share one store of calls, and so the first iteration's debates."""
+    """Train once for each τ. The runs share one store, and so the first iteration's debates."""
     sweep = CmadTraining(folder=settings.out, tau=settings.tau)
     runs = [
         settings.replace(

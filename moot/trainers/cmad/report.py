@@ -229,7 +229,9 @@ def _samples(runs: Runs) -> list[Block]:
         # An iteration's own debates were made by the generator of the one before.
         seen = [(number, o) for _, number, o in _each({label: run}, "held_out")]
         seen = seen or [(number - 1, o) for _, number, o in _each({label: run}, "debates")]
-        for question in seen[0][1]["samples"] if len(seen) > 1 else ():
+        if len(seen) < 2:
+            continue
+        for question in seen[0][1]["samples"]:
             shown = quotes.setdefault(question, [Quote("Question", question)])
             for number, observed in (seen[0], seen[-1]):
                 when = f"After iteration {number}, {label}" if number else "Before training"

@@ -30,7 +30,7 @@ from moot.trainers.mlc.rewards import Reward
 def player(
     settings: MlcSettings, roles: dict[str, str], epsilon: float, reward: Reward, caller: Caller
 ) -> Work:
-    """What debates one problem with the `mlc` graph, and rewards the team."""
+    """The function that debates one problem with the `mlc` graph, and rewards the team."""
     resources = Resources(settings, caller)
     policy = RoleChooser(resources, roles, epsilon)
     graph = compile_graph(resources, build=lambda _: mlc.build(resources, policy))
@@ -89,7 +89,7 @@ class Episode:
         return cls(task, row, turns, tensors, settings.model_copy(update=played))
 
     def is_right(self, turn: Turn) -> bool:
-        """Whether it is known to be. Of open answers, only the one that won was graded."""
+        """Whether a reply is known to be right. Of open answers, only the winner was graded."""
         if not (right := self.tensors.right[place(turn)]).isnan():
             return bool(right)
         last = by_round(self.turns)[-1]

@@ -48,7 +48,7 @@ class Gain(BaseModel):
 
     @classmethod
     def of(cls, trained: Sequence[Row], untrained: Sequence[Row]) -> Self:
-        """A question that was refused in either debate is left out of both."""
+        """Pair the debates by question. One that was refused in either is left out of both."""
         before = {row["id"]: row for row in untrained}
         pairs = [(row, before[row["id"]]) for row in trained if row["id"] in before]
         rewards = [(sum(ours["rewards"]), sum(theirs["rewards"])) for ours, theirs in pairs]

@@ -35,10 +35,12 @@ LOGGED_LATENTS = 32
 
 
 class Learner(nn.Module):
+    """The controller, the mixer and their target networks, with the optimiser that fits them."""
+
     updates: Tensor
 
     def __init__(self, settings: MlcSettings, first: Batch, role_prompts: Tensor) -> None:
-        """The projections are fitted to the `first` episodes and the embedded role prompts."""
+        """Build the networks, and fit the projections to the `first` episodes and the roles."""
         super().__init__()
         self.settings = settings
         self.random = torch.Generator().manual_seed(settings.seed % 2**63)
@@ -98,6 +100,7 @@ class Learner(nn.Module):
             )
 
     def value_losses(self, batch: Batch, values: Values) -> dict[str, Tensor]:
+        """The TD loss of the team's value (Eq. 6), and the losses of the two other heads."""
         debates, spoke = batch.debates, batch.debates.sampled.any(-1)
         q, v = taken(values.replies, debates.chosen), taken(values.roles, debates.role)
         team, counted = self._mix(self.mixer, q, values.state, spoke)
@@ -139,14 +142,14 @@ class Learner(nn.Module):
         }
 
     def _mix(self, mixer: Mixer, q: Tensor, state: Tensor, spoke: Tensor) -> tuple[Tensor, Tensor]:
-        """The values that must explain the reward, and which of them are not padding."""
+        """The team's value from the agents' (Eq. 2), and a mask of which are not padding."""
         if self.settings.mixer == "none":
             return q, spoke
         team = mixer(q * spoke, state) if self.settings.mixer == "qmix" else (q * spoke).sum(-1)
         return team.unsqueeze(-1), spoke.any(-1, keepdim=True)
 
     def save(self, file: Path) -> None:
-        """All that the next update depends on: the networks, the optimiser and the dice."""
+        """Save all that the next update depends on: networks, optimiser and random state."""
         moments = {
             f"optimiser.{index}.{name}": moment
             for index, state in self.optimiser.state_dict()["state"].items()

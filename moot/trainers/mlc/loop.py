@@ -94,7 +94,7 @@ class Trainer:
         baseline = validation if self.session.manifest.has_baseline else []
         self._announce(last * (count + len(validation)) + len(baseline))
         untrained = self._debate(settings.out / UNTRAINED, baseline, None, 0.0, settings.seed)
-        self.outcome.untrained = self._tally(untrained) if untrained else None
+        self.outcome.untrained = self._summarise(untrained) if untrained else None
         questions, previous = itertools.cycle(training), None
         for number in range(1, last + 1):
             folder = settings.out / f"iteration-{number}"
@@ -104,7 +104,7 @@ class Trainer:
             seed = int(digest([settings.seed, number])[:8], 16)  # Fresh replies and fresh dice.
             rows = self._debate(folder / "episodes", problems, previous, epsilon, seed)
             self.played += ((problems[row["index"]], row) for row in rows)
-            iteration = Iteration(number=number, training=self._tally(rows))
+            iteration = Iteration(number=number, training=self._summarise(rows))
             self.outcome.history.append(iteration)
             self._record()
 
@@ -116,7 +116,7 @@ class Trainer:
 
             if validation:
                 rows = self._debate(folder / "validation", validation, folder, 0.0, settings.seed)
-                iteration.validation = self._tally(rows)
+                iteration.validation = self._summarise(rows)
                 iteration.gain = Gain.of(rows, untrained) if untrained else None
                 self._record()
             previous = folder
@@ -184,7 +184,7 @@ class Trainer:
         stored = outcome.model_dump(include={"untrained", "history", "kept"})
         write_manifest(out / "history.json", stored)
 
-    def _tally(self, rows: list[Row]) -> Play:
+    def _summarise(self, rows: list[Row]) -> Play:
         return Play.of(rows, self.settings.rounds, self.settings.agents)
 
     def _announce(self, debates: int) -> None:
@@ -211,7 +211,7 @@ def _roles(settings: MlcSettings) -> dict[str, str]:
     if not settings.role_prompts:
         return NO_ROLE
     roles = role_prompts(Prompts(settings.prompts, settings.pinned_prompts, extensible=True))
-    for name in set(settings.roles) - set(roles):
-        raise unknown("role", name, roles)
+    if strange := set(settings.roles) - set(roles):
+        raise unknown("role", min(strange), roles)
     names = settings.roles or list(roles)[: STANCES if settings.preset == "paper" else None]
     return {name: roles[name] for name in names}

@@ -31,7 +31,7 @@ def find_reward(settings: MlcSettings) -> Reward:
 
 
 def uses_golds(settings: MlcSettings) -> bool:
-    """A user's own reward may have another idea of what is right."""
+    """Whether the reward goes by gold answers. A user's own may go by something else."""
     return settings.reward in ("correct", "cosine")
 
 
@@ -66,7 +66,7 @@ def consensus(problem: Problem, result: Result, row: Row) -> list[float]:
 
 
 def cosine(embedder: str, problem: Problem, result: Result, row: Row) -> list[float]:
-    """The paper's: each round's replies against the gold text. The sum is the mean of rounds."""
+    """The paper's reward: each round's similarity to the gold text, over the number of rounds."""
     gold = problem.gold or ""
     picked = gold.split(", ") if problem.choices else ()
     choice = ", ".join(problem.choices[ord(letter) - ord("A")] for letter in picked)
