@@ -12,8 +12,6 @@ from moot.policies.tally import Tally
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
-RULE = ByRuling(Tally())
-
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
     return {"agents": 2, "topology": "relay", "summarise": False}
@@ -21,17 +19,17 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     return DebateGraph(resources, pin).add_rounds(
-        assign=taking_sides, between=("judge", hear_judge), default_rule=RULE
+        assign=taking_sides, between=("judge", hear_judge), default_rule=METHOD.rule
     )
 
 
-METHOD = Method(
+METHOD: Method = Method(
     "judged-debate",
     build,
     pin=pin,
     settings=VOTE | {"rounds", "history"},
     templates={"rebut", "ruling"},
     most_models=2,
-    rule=RULE,
+    rule=ByRuling(Tally()),
     rule_in_words="the judge decides",
 )

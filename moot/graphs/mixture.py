@@ -13,8 +13,6 @@ from moot.policies.tally import Tally
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
-RULE = BySynthesis(ByTally(Tally()), AGGREGATE)
-
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
     return NO_CHAT
@@ -22,15 +20,15 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     graph = DebateGraph(resources, pin)
-    return graph.add_rounds(assign=aggregating, between=None, default_rule=RULE)
+    return graph.add_rounds(assign=aggregating, between=None, default_rule=METHOD.rule)
 
 
-METHOD = Method(
+METHOD: Method = Method(
     "mixture",
     build,
     pin=pin,
     settings=VOTE | PEERS | {"agents", "rounds"},
     templates={"aggregate"},
-    rule=RULE,
+    rule=BySynthesis(ByTally(Tally()), AGGREGATE),
     rule_in_words="the aggregator decides",
 )

@@ -11,8 +11,6 @@ from moot.policies.stated_confidence import by_stated_confidence
 from moot.runtime.resources import Resources
 from moot.settings import MethodSettings
 
-RULE = by_stated_confidence
-
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
     return {**NO_CHAT, "stop_if_unanimous": True}
@@ -20,15 +18,15 @@ def pin(asked: MethodSettings) -> dict[str, Any]:
 
 def build(resources: Resources) -> DebateGraph:
     graph = DebateGraph(resources, pin)
-    return graph.add_rounds(assign=stating_confidence, between=None, default_rule=RULE)
+    return graph.add_rounds(assign=stating_confidence, between=None, default_rule=METHOD.rule)
 
 
-METHOD = Method(
+METHOD: Method = Method(
     "reconcile",
     build,
     pin=pin,
     settings=VOTE | PEERS | {"agents", "rounds"},
     templates={"reconcile", "confidence"},
-    rule=RULE,
+    rule=by_stated_confidence,
     rule_in_words="votes are weighted by confidence",
 )

@@ -71,7 +71,10 @@ def upgrade_manifest(path: Path, content: Data) -> Data:
         case "tuning.json" if "design" in content:
             return content | {"design": _upgrade_design(content["design"])}
         case "history.json":
-            return {"untrained": None} | content
+            history = [{"gain": None} | iteration for iteration in content["history"]]
+            return {"untrained": None} | content | {"history": history}
+        case "training.json":
+            return content | {"iterations": [{"echoes": 0} | one for one in content["iterations"]]}
     return content
 
 

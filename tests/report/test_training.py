@@ -26,7 +26,13 @@ def generator(folder, tau, rights):
             if number
             else {"fit": None, "kept": {}}
         )
-        return {"number": number, "debates": None, "held_out": seen | {"samples": {}}, **learned}
+        return {
+            "number": number,
+            "debates": None,
+            "echoes": 0,
+            "held_out": seen | {"samples": {}},
+            **learned,
+        }
 
     iterations = [iteration(*pair) for pair in enumerate(rights)]
     write_manifest(folder / "training.json", {"tau": tau, "iterations": iterations, "sweep": []})
@@ -58,7 +64,7 @@ def test_every_team_keeps_its_finding(tmp_path):
         shares = {"right_if_positive": None, "right_otherwise": None}
         learning = {"losses": losses, "latents": [[[0, 1], [1, 0]]], **shares}
         plays = {"training": play, "validation": play}
-        return {"number": number, "learning": learning, "adapters": {}, **plays}
+        return {"number": number, "learning": learning, "adapters": {}, "gain": None, **plays}
 
     for name, kept in {"a": 2, "b": 3}.items():
         history = [iteration(number, number / 10) for number in (1, 2, 3)]

@@ -142,7 +142,7 @@ def _set_aside(runs: Runs) -> list[Block]:
         f"{count} in iteration {iteration['number']} at {label}"
         for label, run in runs.items()
         for iteration in run["iterations"]
-        if (count := iteration.get("echoes"))
+        if (count := iteration["echoes"])
     ]
     what = "Strategies set aside before any stage, as stock ones or copies of the prompt's examples"
     return [f"{what}: {'; '.join(counts)}."] if counts else []

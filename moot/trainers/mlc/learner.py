@@ -100,7 +100,7 @@ class Learner(nn.Module):
             )
 
     def value_losses(self, batch: Batch, values: Values) -> dict[str, Tensor]:
-        """The TD loss of the team's value (Eq. 6), and the losses of the two other heads."""
+        """The TD loss of the team's value, and the losses of the two other heads."""
         debates, spoke = batch.debates, batch.debates.sampled.any(-1)
         q, v = taken(values.replies, debates.chosen), taken(values.roles, debates.role)
         team, counted = self._mix(self.mixer, q, values.state, spoke)

@@ -123,7 +123,7 @@ def _headline(run: Data | None) -> str:
 
 
 def _gain_of(iteration: Data) -> Gain | None:
-    return Gain.model_validate(iteration["gain"]) if iteration.get("gain") else None
+    return Gain.model_validate(iteration["gain"]) if iteration["gain"] else None
 
 
 def _gains(history: list[Data]) -> list[Block]:
