@@ -105,6 +105,17 @@ def test_eval_compare_and_report(cli, flags, tmp_path):
     assert len((tmp_path / "all.csv").read_text("utf-8").splitlines()) == 1 + 4 * 4
 
 
+def test_compare_prints_every_column_within_80(cli, server, tmp_path, monkeypatch):
+    monkeypatch.setattr("moot.cli.terminal.out._width", 80)
+    table = f'model = "openai:test"\nbase_url = "{server.url}"\nprice = {{input = 1, output = 2}}'
+    (tmp_path / "c.toml").write_text(f'model = "priced"\n[models.priced]\n{table}')
+    options = ["--methods", "cot,self-consistency+lead", "--limit", 2, "--config", "c.toml"]
+    shown = cli("compare", "example", *options).out.partition("2 questions.")[0]
+    assert all(header in shown for header in ("95% interval", "Cost per 1,000", "No answer"))
+    assert shown.count("self-consistency+lead") == shown.count("Method") == 2
+    assert max(map(len, shown.splitlines())) <= 80
+
+
 def test_eval_exits_1_if_a_question_ends_in_an_error(cli, flags, server):
     server.fault = lambda _: 400
     outcome = cli("eval", "example", "--limit", 2, *flags, "--json")

@@ -10,10 +10,8 @@ import typer
 from moot.cli import runs, train
 from moot.cli.ask import ask
 from moot.cli.flags import with_flags
-from moot.cli.runs import export, grid
 from moot.cli.serve import serve
 from moot.cli.terminal import fail, warn
-from moot.cli.train import tune
 from moot.errors import InputError, MootError
 from moot.settings import (
     CmadSettings,
@@ -37,11 +35,11 @@ app = typer.Typer(
 app.command(epilog="Put -- before a question that begins with a dash.")(with_flags(ask, Settings))
 app.command("eval")(with_flags(runs.evaluate, EvalSettings))
 app.command()(with_flags(runs.compare, CompareSettings))
-app.command()(with_flags(grid, GridSettings))
+app.command()(with_flags(runs.grid, GridSettings))
 app.command()(with_flags(runs.replay, ReplaySettings, defaults=False))
-app.command()(with_flags(tune, TuneSettings))
+app.command()(with_flags(train.tune, TuneSettings))
 app.command()(runs.report)
-app.command()(export)
+app.command()(runs.export)
 app.command()(with_flags(serve, ServeSettings))
 
 trainers = typer.Typer(help="Train a strategy generator or a team.", no_args_is_help=True)

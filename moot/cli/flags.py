@@ -1,4 +1,4 @@
-"""A flag for each setting, made from the settings' own definition."""
+"""Generate a command-line flag for each field of a settings class."""
 
 import functools
 import inspect
@@ -44,7 +44,7 @@ def with_flags(
 
 
 def _flag_names(settings: type[BaseSettings]) -> list[str]:
-    """The commonest first, then the command's own, and last those that any debate takes."""
+    """Order the flags for `--help`: the commonest, the command's own, then any debate's."""
     narrower = [kind for kind in settings.__mro__ if kind not in Settings.__mro__]
     own = [name for kind in narrower for name in inspect.get_annotations(kind)]
     offered = [name for name in settings.names() if name not in tagged(Tag.NO_FLAG)]
@@ -52,18 +52,16 @@ def _flag_names(settings: type[BaseSettings]) -> list[str]:
 
 
 def _flag(field: FieldInfo, with_default: bool) -> tuple[Any, Any]:
-    """Values are passed on as text, and checked where keywords and config keys are."""
+    """Return a field's flag type and option. Values stay text, for the settings to validate."""
     kind: Any = field.annotation
     if type(None) in get_args(kind):
         kind = get_args(kind)[0]
     description = " ".join((field.description or "").split())
-    if with_default and not (
-        field.is_required() or kind is bool or field.default in (None, [], {})
-    ):
-        default = field.default[0] if isinstance(field.default, list) else field.default
-        description += f"  [default: {default}]"
     if kind is bool:
         return bool, typer.Option(help=description)
+    if with_default and not field.is_required() and field.default not in (None, [], {}):
+        default = field.default[0] if isinstance(field.default, list) else field.default
+        description += f"  [default: {default}]"
     metavar = {int: "N", float: "X", Path: "DIR"}.get(kind, "TEXT")
     if get_origin(kind) is Literal:
         metavar = "|".join(get_args(kind))

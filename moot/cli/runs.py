@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich import box
+from rich.table import Column, Table
 
 from moot.cli.flags import Json
 from moot.cli.terminal import err, out, plain, prints_to_stderr, warn
@@ -13,12 +15,10 @@ from moot.errors import InputError
 from moot.settings import CompareSettings, EvalSettings, GridSettings, ReplaySettings
 
 if TYPE_CHECKING:
-    from rich.table import Table
-
     from moot.evaluation.comparison import Comparison
     from moot.evaluation.results import Evaluation
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 
 Data = Annotated[str, typer.Argument(help="A benchmark's name, `example`, or a file of questions.")]
 Csv = Annotated[Path | None, typer.Option(help="Also write a row for each question to this file.")]
@@ -44,7 +44,7 @@ def compare(
     csv: Csv = None,
     **flags: Any,
 ) -> None:
-    """Compare methods on the same questions, and with self-consistency at what each spends."""
+    """Compare methods on the same questions, and with self-consistency at the same cost."""
     import moot
     from moot.evaluation.matched_baselines import stored_runs
 
@@ -67,7 +67,7 @@ def replay(
     csv: Csv = None,
     **flags: Any,
 ) -> None:
-    """Regrade or re-decide a stored run, with no model. What is not given stays as it was."""
+    """Regrade or re-decide a stored run, with no model. Settings not given keep their values."""
     import moot
 
     _check_csv(csv)
@@ -94,123 +94,6 @@ def report(
     if csv:
         open_runs(*folders).to_csv(csv)
     out.print(plain(str(page)), soft_wrap=True)
-
-
-def _check_csv(csv: Path | None, *inputs: str) -> None:
-    """Refuse a table that could not be written, before anything is paid for."""
-    from moot.evaluation.results import TABLE
-    from moot.files import refuse_to_replace
-
-    if csv is None:
-        return
-    refuse_to_replace(csv, TABLE)
-    for source in (Path(name).expanduser() for name in inputs):
-        if csv.is_file() and source.is_file() and csv.samefile(source):
-            raise InputError(f"{csv} holds this command's questions. Choose another name.")
-
-
-def _eval_folder(data: str, settings: EvalSettings) -> Path:
-    """The method's own folder, or that of a run which began under another default method."""
-    from moot.evaluation.evaluate import label_of
-    from moot.storage.resume import with_run_defaults
-
-    earlier = default_folder(data, "cmad")
-    if settings.implied() and with_run_defaults(settings, earlier).method == "cmad":
-        return earlier
-    return default_folder(data, label_of(settings))
-
-
-def _new_replay_folder(run: Path) -> Path:
-    """RUN-replay, or else RUN-replay-2 and so on, so that no earlier replay is lost."""
-    from moot.storage.resume import holds_work
-
-    first = f"{run.resolve() if run.name in ('', '..') else run}-replay"
-    folders = (Path(first if n == 1 else f"{first}-{n}") for n in itertools.count(1))
-    return next(folder for folder in folders if not holds_work(folder))
-
-
-def default_folder(data: str, purpose: str) -> Path:
-    return Path("runs", re.sub(r"[^\w.-]+", "-", f"{Path(data).stem}-{Path(purpose).name}"))
-
-
-def _show(
-    found: "Evaluation | Comparison",
-    folders: list[Path],
-    as_json: bool,
-    csv: Path | None,
-) -> None:
-    from moot.evaluation.results import Evaluation
-
-    runs = [found] if isinstance(found, Evaluation) else [r for arm in found.arms for r in arm.runs]
-    if as_json:
-        print(found.model_dump_json())
-    else:
-        if isinstance(found, Evaluation):
-            out.print(plain(_summary(found)), soft_wrap=True)
-        else:
-            out.print(_table(found))
-            out.print(plain(found.verdict, "bold"))
-            out.print(plain("\n".join(found.findings)))
-        where = " ".join(map(str, folders))
-        out.print(plain(f"For transcripts and plots: moot report {where}"), soft_wrap=True)
-    for warning in found.warnings:
-        warn(warning)
-    if csv:
-        found.to_csv(csv)
-    if count := sum(run.n_errors for run in runs):
-        first = next(row["error"] for run in runs for row in run.rows() if row["error"])
-        advice = "" if first.startswith("Not recorded") else "The same command retries them. "
-        message = f"Debates that ended in an error: {count}. {advice}{first}"
-        err.print(plain(message, "red"), soft_wrap=True)
-        raise typer.Exit(1)
-
-
-def _summary(found: "Evaluation") -> str:
-    accuracy = "not graded" if found.accuracy is None else f"{found.accuracy:.1%}"
-    cost = "" if found.cost is None else f", costing {found.cost:.4g}"
-    lines = [
-        f"Accuracy: {accuracy} ({found.n_correct} of {found.n_graded} graded questions)",
-        f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",
-        f"Calls: {found.usage.calls:,}, tokens: {found.usage.total_tokens:,}{cost}",
-    ]
-    if found.n_deferred:
-        kept = "" if found.covered_accuracy is None else f", {found.covered_accuracy:.1%} right"
-        lines.insert(1, f"Coverage: {found.coverage:.1%} not deferred{kept}")
-    for name, score in list(found.labels.items())[:MOST_LISTED]:
-        precision, recall = (
-            "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
-        )
-        lines.append(f"  {name}: precision {precision}, recall {recall} of {score.n}")
-    for name, field in list(found.fields.items())[:MOST_LISTED]:
-        lines.append(f"  {name}: {field.accuracy:.0%} right of {field.n}")
-    if max(len(found.labels), len(found.fields)) > MOST_LISTED:
-        lines.append("  The rest are in the report, and in --json.")
-    return "\n".join(lines)
-
-
-def _table(found: "Comparison") -> "Table":
-    from rich import box
-    from rich.table import Column, Table
-
-    priced = any(arm.cost is not None for arm in found.arms)
-    headers = ["Accuracy", "95% interval", "Calls", "Tokens", "Errors", *["Cost"] * priced]
-    table = Table(
-        Column("Method", overflow="fold"),
-        *(Column(header, justify="right") for header in headers),
-        box=box.SIMPLE_HEAD,
-        caption=f"{found.n} questions. Calls, tokens and cost are for one question.",
-    )
-    for arm in found.arms:
-        table.add_row(
-            plain(arm.label),
-            "" if arm.accuracy is None else f"{arm.accuracy:.1%}",
-            "{:.0%} to {:.0%}".format(*arm.interval) if arm.interval else "",
-            f"{arm.calls:.1f}",
-            f"{arm.tokens:,.0f}",
-            str(arm.n_errors),
-            *["" if arm.cost is None else f"{arm.cost:.3g}"] * priced,
-        )
-    return table
 
 
 def grid(
@@ -258,7 +141,6 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run's winning replies, with their prompts, as chats to fine-tune on."""
-    from moot.errors import InputError
     from moot.evaluation.results import Evaluation
     from moot.storage.manifests import MANIFEST, read_run
 
@@ -273,3 +155,117 @@ def export(
         print(found.model_dump_json())
     else:
         out.print(plain(found.summary()), soft_wrap=True)
+
+
+def default_folder(data: str, purpose: str) -> Path:
+    return Path("runs", re.sub(r"[^\w.-]+", "-", f"{Path(data).stem}-{Path(purpose).name}"))
+
+
+def _check_csv(csv: Path | None, *inputs: str) -> None:
+    """Check that the CSV file may be written, before any call is paid for."""
+    from moot.evaluation.results import TABLE
+    from moot.files import refuse_to_replace
+
+    if csv is None:
+        return
+    refuse_to_replace(csv, TABLE)
+    for source in (Path(name).expanduser() for name in inputs):
+        if csv.is_file() and source.is_file() and csv.samefile(source):
+            raise InputError(f"{csv} holds this command's questions. Choose another name.")
+
+
+def _eval_folder(data: str, settings: EvalSettings) -> Path:
+    """Return the method's default folder, or that of a default CMAD run that can be resumed."""
+    from moot.evaluation.evaluate import label_of
+    from moot.storage.resume import with_run_defaults
+
+    earlier = default_folder(data, "cmad")
+    if settings.implied() and with_run_defaults(settings, earlier).method == "cmad":
+        return earlier
+    return default_folder(data, label_of(settings))
+
+
+def _new_replay_folder(run: Path) -> Path:
+    """Return the first unused folder of RUN-replay, RUN-replay-2 and so on."""
+    from moot.storage.resume import holds_work
+
+    first = f"{run.resolve() if run.name in ('', '..') else run}-replay"
+    folders = (Path(first if n == 1 else f"{first}-{n}") for n in itertools.count(1))
+    return next(folder for folder in folders if not holds_work(folder))
+
+
+def _show(
+    found: "Evaluation | Comparison", folders: list[Path], as_json: bool, csv: Path | None
+) -> None:
+    from moot.evaluation.results import Evaluation
+
+    runs = [found] if isinstance(found, Evaluation) else [r for arm in found.arms for r in arm.runs]
+    if as_json:
+        print(found.model_dump_json())
+    else:
+        if isinstance(found, Evaluation):
+            out.print(plain(_summary(found)), soft_wrap=True)
+        else:
+            _print_arms(found)
+            out.print(plain(found.verdict, "bold"))
+            out.print(plain("\n".join(found.findings)))
+        where = " ".join(map(str, folders))
+        out.print(plain(f"For transcripts and plots: moot report {where}"), soft_wrap=True)
+    for warning in found.warnings:
+        warn(warning)
+    if csv:
+        found.to_csv(csv)
+    if count := sum(run.n_errors for run in runs):
+        first = next(row["error"] for run in runs for row in run.rows() if row["error"])
+        advice = "" if first.startswith("Not recorded") else "The same command retries them. "
+        message = f"Debates that ended in an error: {count}. {advice}{first}"
+        err.print(plain(message, "red"), soft_wrap=True)
+        raise typer.Exit(1)
+
+
+def _summary(found: "Evaluation") -> str:
+    accuracy = "not graded" if found.accuracy is None else f"{found.accuracy:.1%}"
+    cost = "" if found.cost is None else f", costing {found.cost:.4g}"
+    lines = [
+        f"Accuracy: {accuracy} ({found.n_correct} of {found.n_graded} graded questions)",
+        f"Questions: {found.n}, with no answer: {found.n_unanswered}, errors: {found.n_errors}",
+        f"Calls: {found.usage.calls:,}, tokens: {found.usage.total_tokens:,}{cost}",
+    ]
+    if found.n_deferred:
+        kept = "" if found.covered_accuracy is None else f", {found.covered_accuracy:.1%} right"
+        lines.insert(1, f"Coverage: {found.coverage:.1%} not deferred{kept}")
+    for name, score in list(found.labels.items())[:MAX_LISTED]:
+        precision, recall = (
+            "-" if s is None else f"{s:.0%}" for s in (score.precision, score.recall)
+        )
+        lines.append(f"  {name}: precision {precision}, recall {recall} of {score.n}")
+    for name, field in list(found.fields.items())[:MAX_LISTED]:
+        lines.append(f"  {name}: {field.accuracy:.0%} right of {field.n}")
+    if max(len(found.labels), len(found.fields)) > MAX_LISTED:
+        lines.append("  The rest are in the report, and in --json.")
+    return "\n".join(lines)
+
+
+def _print_arms(found: "Comparison") -> None:
+    """Print the report's table of methods. Columns that do not fit go in a further table."""
+    from moot.report.page import BLANK
+    from moot.report.tables import arms_table
+
+    arms = arms_table(found)
+    rows = [[BLANK if cell is None else str(cell) for cell in row] for row in arms.rows]
+    methods, *figures = zip(arms.headers, *rows, strict=True)
+    groups = [[methods, figures[0]]]
+    for column in figures[1:]:
+        if sum(max(map(len, each)) + 2 for each in (*groups[-1], column)) - 2 > out.width:
+            groups.append([methods])
+        groups[-1].append(column)
+    for group in groups:
+        headers, *lines = zip(*group, strict=True)
+        columns = [Column(header, justify="right", overflow="fold") for header in headers]
+        columns[0].justify = "left"
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1))
+        table.pad_edge = False
+        for line in lines:
+            table.add_row(*map(plain, line))
+        out.print(table, "")
+    out.print(f"{found.n} questions. Calls and tokens are means for one question.", style="dim")

@@ -1,4 +1,4 @@
-"""Printing users' and models' text as text."""
+"""Print to the terminal without interpreting markup or control codes in the text."""
 
 import re
 import sys
@@ -15,13 +15,13 @@ err = Console(highlight=False, stderr=True)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Brackets are not markup, and control codes are shown instead of obeyed."""
+    """Return text that prints literally, with its control codes escaped."""
     shown = CONTROL.sub(lambda code: ascii(code[0])[1:-1], text.replace("\r\n", "\n"))
     return Text(shown, style)
 
 
 def prints_to_stderr() -> AbstractContextManager[object]:
-    """Keeps standard output for the result, whatever Ray or a user's own function prints."""
+    """Redirect `print` to standard error, so that standard output holds only the result."""
     return redirect_stdout(sys.stderr)
 
 
@@ -31,5 +31,5 @@ def fail(message: str) -> None:
 
 @cache
 def warn(message: str) -> None:
-    """Each warning is shown once."""
+    """Print a warning, once for each message."""
     err.print(Text("Warning: ", "bold yellow") + plain(message), soft_wrap=True)

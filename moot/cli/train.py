@@ -26,16 +26,6 @@ def mlc(data: Data, as_json: Json = False, **flags: Any) -> None:
     _show(training, as_json)
 
 
-def _show(training: Any, as_json: bool) -> None:
-    if as_json:
-        print(training.model_dump_json())
-        return
-    closing = f"For plots: moot report {training.folder}"
-    if training.next_stage:
-        closing = f"Next, run the same command with --stage {training.next_stage}."
-    out.print(plain(f"{training.summary()}\n{closing}".strip()), soft_wrap=True)
-
-
 def tune(data: Data, as_json: Json = False, **flags: Any) -> None:
     """Find the best way to spend calls on these questions, and how sure each answer is."""
     import moot
@@ -48,9 +38,8 @@ def tune(data: Data, as_json: Json = False, **flags: Any) -> None:
         print(found.model_dump_json())
         return
     for name, figures in (("Policy", found.policy), ("Baseline", found.baseline)):
-        cost = (
-            f"{figures.cost:,.0f} tokens" if found.unit == "tokens" else f"cost {figures.cost:.3g}"
-        )
+        spent = figures.cost
+        cost = f"{spent:,.0f} tokens" if found.unit == "tokens" else f"cost {spent:.3g}"
         right = "" if figures.accuracy is None else f"{figures.accuracy:.1%} right, "
         out.print(plain(f"{name}: {figures.description}"))
         out.print(plain(f"  {right}{figures.calls:.1f} calls, {cost} a question", "dim"))
@@ -60,3 +49,13 @@ def tune(data: Data, as_json: Json = False, **flags: Any) -> None:
         f"Use it with --policy {folder}. For plots: moot report {folder}"
     )
     out.print(plain(closing), soft_wrap=True)
+
+
+def _show(training: Any, as_json: bool) -> None:
+    if as_json:
+        print(training.model_dump_json())
+        return
+    closing = f"For plots: moot report {training.folder}"
+    if training.next_stage:
+        closing = f"Next, run the same command with --stage {training.next_stage}."
+    out.print(plain(f"{training.summary()}\n{closing}".strip()), soft_wrap=True)
