@@ -32,7 +32,7 @@ import psutil
 
 from benchmarks.stub import Stub
 from moot.forms.actions import MOST_ACTIONS
-from moot.integrations.server.requests import MOST_PARTS, MOST_VALUES
+from moot.integrations.server.requests import MAX_PARTS, MAX_VALUES
 
 METHODS = ("self-consistency+lead", "debate")
 ROUTES = (
@@ -103,9 +103,9 @@ def largest() -> Iterator[tuple[str, int, dict]]:
         for n in range(MOST_ACTIONS)
     ]
     history = [{"role": role, "content": "word " * 9} for role in ("user", "assistant")]
-    history *= MOST_PARTS // 2 - 1
+    history *= MAX_PARTS // 2 - 1
     messages = [*history, with_image(400_000)]
-    padding = ["x" * 7_000_000, *[0] * (MOST_VALUES - 30_000)]
+    padding = ["x" * 7_000_000, *[0] * (MAX_VALUES - 30_000)]
     yield "Near every limit", 200, {"messages": messages, "tools": tools, "metadata": padding}
     yield "An image that the stub refuses", 400, {"messages": [with_image(8_000_000)]}
     yield "Too many values", 400, {"messages": [asked], "metadata": [[]] * 2_000_000}

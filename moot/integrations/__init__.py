@@ -1,1 +1,1 @@
-"""A debate in the shapes that other programs take."""
+"""A debate as a LangChain tool, a LangChain chat model or an OpenAI-compatible server."""

@@ -1,4 +1,4 @@
-"""A debate that answers as a chat model does. `moot.as_model` and `moot serve` both ask one."""
+"""Run one debate for each chat request, for both `moot.as_model` and `moot serve`."""
 
 import asyncio
 import contextvars
@@ -6,14 +6,12 @@ import json
 import secrets
 import uuid
 import warnings
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.messages import BaseMessage
 
-from moot.bridge import run_sync
 from moot.errors import DebateError
 from moot.graphs import compile_graph, method_name
 from moot.graphs.running import refuse_review, result_of
@@ -35,12 +33,91 @@ REPORTED = {
 """The keys of the result that go with a reply."""
 
 
-def before_stop(text: str, stop: Sequence[str]) -> str:
-    return text[: min((text.index(mark) for mark in stop if mark in text), default=None)]
+@dataclass(frozen=True)
+class ChatReply:
+    text: str
+    tool_calls: list[dict[str, Any]]
+    finish_reason: str
+    result: Result
+
+    def report(self) -> dict[str, Any]:
+        return self.result.model_dump(mode="json", include=REPORTED)
+
+
+class Chat:
+    """A compiled graph that answers chats. With `is_capped`, no request can raise max_tokens."""
+
+    def __init__(
+        self, settings: Settings, caller: Caller | None = None, is_capped: bool = False
+    ) -> None:
+        refuse_review(settings)
+        self.id, self.name = uuid.uuid4().hex, method_name(settings.method)
+        self.resources = resources_of(allow_small_talk(settings), caller)
+        self._graph = compile_graph(self.resources, checkpointer=False)
+        self._is_capped = is_capped
+
+    async def reply(self, messages: Sequence[BaseMessage], options: Options) -> ChatReply:
+        return await _isolated_task(self._reply(messages, options, send=None))
+
+    async def stream(
+        self, messages: Sequence[BaseMessage], options: Options
+    ) -> AsyncGenerator[str | ChatReply, None]:
+        """Yield the reply's text in pieces, then the whole. Closing this cancels the debate."""
+        pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        debate = _isolated_task(self._reply(messages, options, pieces.put_nowait))
+        debate.add_done_callback(lambda _: pieces.put_nowait(None))
+        try:
+            while (piece := await pieces.get()) is not None:
+                yield piece
+            yield debate.result()
+        finally:
+            debate.cancel()
+
+    async def _reply(
+        self, messages: Sequence[BaseMessage], options: Options, send: Callable[[str], None] | None
+    ) -> ChatReply:
+        given = {"messages": list(messages), **options.graph_input()}
+        context, notes = self._sampling(options)
+        has_schema = "output_schema" in given or self.resources.schema is not None
+        if context is not None and self.resources.settings.vote == "fields" and not has_schema:
+            context["vote"] = "majority"
+        draft = Draft(options.stop, send) if send else None
+        output: Any = {}
+        events = self._graph.astream(given, context=context, stream_mode=["custom", "values"])
+        async for mode, event in events:
+            if mode == "values":
+                output = event
+            elif draft and not has_schema:
+                draft.follow(event)
+        result = result_of(output, {"question": ""}, self.resources.settings)
+        result.notes = [*notes, *result.notes]
+        last = (output.get("messages") or [None])[-1]
+        is_cut_off = getattr(last, "response_metadata", {}).get("finish_reason") == "length"
+        reply = _chat_reply(result, options, is_cut_off)
+        if draft:
+            draft.finish(reply.text)
+        return reply
+
+    def _sampling(self, options: Options) -> tuple[dict[str, Any] | None, list[str]]:
+        """Return the request's graph context, and a note for each value that is overruled."""
+        asked, notes = options.model_dump(include=SAMPLING, exclude_none=True), []
+        if not issubclass(self._graph.context_schema or object, MethodSettings):
+            return None, [f"{name} was ignored, since this graph takes none." for name in asked]
+        given, most = self.resources.settings.given(), self.resources.settings.max_tokens
+        if "seed" not in given:  # Or asking again would give the same reply.
+            asked.setdefault("seed", secrets.randbits(31))
+        if self._is_capped and "max_tokens" in given and asked.get("max_tokens", 0) > most:
+            notes.append(f"max_tokens was lowered to the server's limit of {most:,}.")
+            del asked["max_tokens"]
+        for name in sorted(asked.keys() - {"seed"}):
+            for model in self.resources.models.values():
+                if (own := getattr(model.settings, name)) not in (None, asked[name]):
+                    notes.append(f"{model.name} kept the {name} in its table, which is {own}.")
+        return asked, notes
 
 
 class Draft:
-    """A reply in the writing. What might yet be trimmed from it is held back."""
+    """Streams a reply, holding back trailing spaces and what may start a stop sequence."""
 
     def __init__(self, stop: Sequence[str], send: Callable[[str], None]) -> None:
         self._stop, self._send = stop, send
@@ -75,125 +152,27 @@ class Draft:
             self._sent = text
 
 
-def apart(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """A task that cannot see the graph around it, whose streams and checkpoints it would join."""
-    return asyncio.create_task(work, context=contextvars.Context())
-
-
-async def pieces_of(
-    write: Callable[[Callable[[str], None]], Coroutine[Any, Any, T]],
-) -> AsyncGenerator[str | T, None]:
-    """Each text that `write` sends, and then what it returns. Closing this cancels it."""
-    pieces: asyncio.Queue[str | None] = asyncio.Queue()
-    writing = apart(write(pieces.put_nowait))
-    writing.add_done_callback(lambda _: pieces.put_nowait(None))
-    try:
-        while (piece := await pieces.get()) is not None:
-            yield piece
-        yield writing.result()
-    finally:
-        writing.cancel()
-
-
-def iterate_sync(items: AsyncGenerator[T, None]) -> Iterator[T]:
-    async def following() -> T | None:
-        return await anext(items, None)
-
-    try:
-        while (item := run_sync(following())) is not None:
-            yield item
-    finally:
-        run_sync(items.aclose())
-
-
-@dataclass(frozen=True)
-class ChatReply:
-    text: str
-    tool_calls: list[dict[str, Any]]
-    finish_reason: str
-    result: Result
-
-    def report(self) -> dict[str, Any]:
-        return self.result.model_dump(mode="json", include=REPORTED)
-
-
-class Chat:
-    """One built graph. With `is_capped`, a request cannot raise a max_tokens that was set."""
-
-    def __init__(
-        self, settings: Settings, caller: Caller | None = None, is_capped: bool = False
-    ) -> None:
-        refuse_review(settings)
-        self.id, self.name = uuid.uuid4().hex, method_name(settings.method)
-        self.resources = resources_of(allow_small_talk(settings), caller)
-        self._graph = compile_graph(self.resources, checkpointer=False)
-        self._is_capped = is_capped
-
-    async def reply(self, messages: Sequence[BaseMessage], options: Options) -> ChatReply:
-        return await apart(self._reply(messages, options, send=None))
-
-    def stream(
-        self, messages: Sequence[BaseMessage], options: Options
-    ) -> AsyncGenerator[str | ChatReply, None]:
-        """The reply's text in pieces, and then the whole."""
-        return pieces_of(partial(self._reply, messages, options))
-
-    async def _reply(
-        self, messages: Sequence[BaseMessage], options: Options, send: Callable[[str], None] | None
-    ) -> ChatReply:
-        given = {"messages": list(messages), **options.graph_input()}
-        context, notes = self._sampling(options)
-        has_schema = "output_schema" in given or self.resources.schema is not None
-        if context is not None and self.resources.settings.vote == "fields" and not has_schema:
-            context["vote"] = "majority"
-        draft = Draft(options.stop, send) if send else None
-        output: Any = {}
-        events = self._graph.astream(given, context=context, stream_mode=["custom", "values"])
-        async for mode, event in events:
-            if mode == "values":
-                output = event
-            elif draft and not has_schema:
-                draft.follow(event)
-        result = result_of(output, {"question": ""}, self.resources.settings)
-        result.notes = [*notes, *result.notes]
-        last = (output.get("messages") or [None])[-1]
-        is_cut_off = getattr(last, "response_metadata", {}).get("finish_reason") == "length"
-        reply = _as_asked(result, options, is_cut_off)
-        if draft:
-            draft.finish(reply.text)
-        return reply
-
-    def _sampling(self, options: Options) -> tuple[dict[str, Any] | None, list[str]]:
-        """The request's context for the graph, and a note for whatever is not done as asked."""
-        asked, notes = options.model_dump(include=SAMPLING, exclude_none=True), []
-        if not issubclass(self._graph.context_schema or object, MethodSettings):
-            return None, [f"{name} was ignored, since this graph takes none." for name in asked]
-        given, most = self.resources.settings.given(), self.resources.settings.max_tokens
-        if "seed" not in given:  # Or asking again would give the same reply.
-            asked.setdefault("seed", secrets.randbits(31))
-        if self._is_capped and "max_tokens" in given and asked.get("max_tokens", 0) > most:
-            notes.append(f"max_tokens was lowered to the server's limit of {most:,}.")
-            del asked["max_tokens"]
-        return asked, [*notes, *self._cautions(asked)]
-
-    def _cautions(self, asked: dict[str, Any]) -> Iterator[str]:
-        for name in sorted(asked.keys() - {"seed"}):
-            for model in self.resources.models.values():
-                if (own := getattr(model.settings, name)) not in (None, asked[name]):
-                    yield f"{model.name} kept the {name} in its table, which is {own}."
-
-
 def warn_of_unused(served: Sequence[Settings]) -> None:
-    """Of the settings that none of these uses. Any request may bring a schema for the judge."""
+    """Warn of settings that no served method uses. Any request's schema may need `judge`."""
     first, *others = (ignored(each, each.given().keys() - {"judge"}) for each in served)
     by_all = {name: why for name, why in first.items() if all(name in each for each in others)}
     for warning in warnings_for(by_all):
         warnings.warn(warning, stacklevel=1)
 
 
-def _as_asked(result: Result, options: Options, is_cut_off: bool) -> ChatReply:
+def before_stop(text: str, stop: Sequence[str]) -> str:
+    return text[: min((text.index(mark) for mark in stop if mark in text), default=None)]
+
+
+def _isolated_task(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Start a task in an empty context, so it joins no outer graph's streams or checkpoints."""
+    return asyncio.create_task(work, context=contextvars.Context())
+
+
+def _chat_reply(result: Result, options: Options, is_cut_off: bool) -> ChatReply:
+    """Turn a result into a reply, applying the request's tool options and stop sequences."""
     if calls := list(result.tool_calls):
-        if calls[1:] and not options.parallel_tool_calls:
+        if len(calls) > 1 and not options.parallel_tool_calls:
             result.notes.append(f"The agents chose {len(calls)} calls. Only the first is given.")
             del calls[1:]
         return ChatReply("", calls, "tool_calls", result)
@@ -205,10 +184,10 @@ def _as_asked(result: Result, options: Options, is_cut_off: bool) -> ChatReply:
             result.notes.append("`stop` was ignored, since it would have broken the JSON.")
         return ChatReply(whole, [], "stop", result)
     text = before_stop(result.reply, options.stop)
-    is_cut_off = text == result.reply and (is_cut_off or _none_finished(result))
+    is_cut_off = text == result.reply and (is_cut_off or _all_cut_off(result))
     return ChatReply(text, [], "length" if is_cut_off else "stop", result)
 
 
-def _none_finished(result: Result) -> bool:
+def _all_cut_off(result: Result) -> bool:
     replies = [turn for turn in result.turns if not turn.error]
     return result.answer is None and bool(replies) and all(turn.cut_off for turn in replies)

@@ -24,7 +24,7 @@ from moot.errors import InputError, MootError
 from moot.forms import OutputSchema
 from moot.graphs import compile_graph
 from moot.graphs.running import result_of
-from moot.integrations.chat import Chat, ChatReply, iterate_sync
+from moot.integrations.chat import Chat, ChatReply
 from moot.integrations.options import Options
 from moot.models.attachments import check_attachments
 from moot.runtime.resources import Resources
@@ -61,7 +61,7 @@ def debate_tool(resources: Resources, name: str, description: str | None) -> Bas
 
 
 class DebateChatModel(BaseChatModel):
-    """Each call is one debate. With tools bound, the agents vote on the call, and run nothing."""
+    """A chat model that runs one debate a call. Agents vote on tool calls, and run none."""
 
     chat: Chat = Field(repr=False, exclude=True)
     stop: list[str] | None = None
@@ -77,7 +77,7 @@ class DebateChatModel(BaseChatModel):
 
     @property
     def _identifying_params(self) -> dict[str, Any]:
-        """LangChain's own cache keys replies by this, and must not mix two debates up."""
+        """Identify this debate, so that LangChain's cache does not mix it up with another."""
         return {"model_name": self.model_name, "debate": self.chat.id}
 
     def bind_tools(
@@ -88,18 +88,17 @@ class DebateChatModel(BaseChatModel):
         strict: bool | None = None,
         **options: Any,
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        choice = (
-            tool_choice if isinstance(tool_choice, dict) else CHOICES.get(tool_choice, tool_choice)
-        )
-        if isinstance(choice, str) and choice not in ("auto", "none", "required"):
-            choice = {"type": "function", "function": {"name": choice}}
+        if not isinstance(tool_choice, dict):
+            tool_choice = CHOICES.get(tool_choice, tool_choice)
+        if isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
+            tool_choice = {"type": "function", "function": {"name": tool_choice}}
         schemas = [convert_to_openai_tool(tool, strict=strict) for tool in tools]
-        return self.bind(tools=schemas, tool_choice=choice, **options)
+        return self.bind(tools=schemas, tool_choice=tool_choice, **options)
 
     def with_structured_output(
         self, schema: dict[str, Any] | type, *, include_raw: bool = False, **options: Any
     ) -> Runnable[LanguageModelInput, Any]:
-        """Moot validates the reply itself, so any `method` and `strict` give the same."""
+        """Return replies that fit a schema. `method` and `strict` make no difference."""
         if not schema:
             raise InputError("with_structured_output needs a schema.")
         hints = {name: options.pop(name, None) for name in ("method", "strict")}
@@ -115,7 +114,7 @@ class DebateChatModel(BaseChatModel):
         return model | RunnableLambda(partial(_with_raw if include_raw else _parsed, schema))
 
     def _convert_input(self, model_input: LanguageModelInput) -> PromptValue:
-        """Checked here, since LangChain would raise an error of its own before the debate began."""
+        """Check attachments early, before LangChain raises a less helpful error of its own."""
         prompt = super()._convert_input(model_input)
         check_attachments(prompt.to_messages())
         return prompt
@@ -135,7 +134,16 @@ class DebateChatModel(BaseChatModel):
     def _stream(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **asked: Any
     ) -> Iterator[ChatGenerationChunk]:
-        return iterate_sync(self._chunks(messages, self._options(stop, asked)))
+        chunks = self._chunks(messages, self._options(stop, asked))
+
+        async def next_chunk() -> ChatGenerationChunk | None:
+            return await anext(chunks, None)
+
+        try:
+            while (chunk := run_sync(next_chunk())) is not None:
+                yield chunk
+        finally:
+            run_sync(chunks.aclose())
 
     def _astream(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **asked: Any

@@ -1,15 +1,9 @@
-"""What one chat request may ask for besides its messages, in OpenAI's words."""
+"""The options of a chat request, under OpenAI's names."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from moot.errors import InputError
 from moot.forms.schema import CallersSchema
@@ -33,7 +27,7 @@ class RequestError(InputError):
 
 
 Schema = dict[str, Any]
-"""The graph checks a JSON Schema, and follows no reference that leads out of it."""
+"""A JSON Schema. The graph validates it, and follows no external reference."""
 ModelClass = type[BaseModel]
 
 
@@ -100,7 +94,7 @@ class Options(BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
-        """A null is the same as a field that was left out."""
+        """Validate a request's options, treating a null as a field that was left out."""
         try:
             options = cls.model_validate({k: v for k, v in values.items() if v is not None})
         except ValidationError as error:
@@ -120,13 +114,13 @@ class Options(BaseModel):
         return given
 
     def _with_allowed_tools(self) -> Self:
-        """The agents are offered only the tools that `allowed_tools` lists."""
+        """Keep only the tools that `allowed_tools` lists."""
         if not isinstance(self.tool_choice, AllowedChoice):
             return self
         allowed = self.tool_choice.allowed_tools
         names = {tool.function.name for tool in allowed.tools}
         if missing := names - {tool.function.name for tool in self.tools}:
-            raise RequestError("tool_choice", f"It allows {min(missing):.80}, which is no tool.")
+            raise RequestError("tool_choice", f"It allows the unknown tool {min(missing):.80}.")
         tools = [tool for tool in self.tools if tool.function.name in names]
         return self.model_copy(update={"tools": tools, "tool_choice": allowed.mode})
 

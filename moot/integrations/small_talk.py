@@ -1,4 +1,4 @@
-"""Letting a debate meet a message that has no short answer, such as a greeting.
+"""Let a debate handle a message that has no short answer, such as a greeting.
 
 No call is spent on telling the two kinds apart. Agents are asked to end with an answer only where
 there is one, and if most of them give none, there is nothing to debate.
@@ -10,11 +10,11 @@ from moot.prompts import Prompts
 from moot.settings import Settings, is_own
 
 IN_CHAT = '{% if answer_form is defined or choices %}PLAIN{% else %}{% include "CHAT" %}{% endif %}'
-"""A request for an object's fields, or for a choice, is no conversation."""
+"""Uses the chat template, unless the request asks for an object's fields or for a choice."""
 
 
 def allow_small_talk(settings: Settings) -> Settings:
-    """What was tuned or trained, or says what an answer is, keeps the prompts that it has."""
+    """Switch to chat prompts, unless the method is custom or the answer has a set form."""
     is_built_in = settings.method in METHODS and not settings.team
     has_a_form = settings.labels or settings.reader or settings.vote in ("median", "mean")
     if not is_built_in or settings.answer_type != "auto" or has_a_form:

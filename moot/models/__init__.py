@@ -1,4 +1,4 @@
-"""From a spec to a chat model, and the one place that every call passes through."""
+"""Resolve model specs to chat models, and call them with storage, limits and retries."""
 
 from moot.models.caller import Caller, Ceiling
 from moot.models.model import Model, Request

@@ -13,17 +13,17 @@ from moot.records import MAX_ATTACHED_BYTES
 Block = dict[str, Any]
 KINDS = ("image", "file", "audio", "video", "text-plain")
 TOKENS_EACH = 1_600
-"""What a budget allows for one. Only the service knows what it will really count."""
+"""The tokens that a budget allows for one attachment. The service's real count may differ."""
 
 NO_CONTENT = {"cachePoint"}
 
 
 class AttachmentError(FilteredError):
-    """A model cannot take an image or a file, and never will."""
+    """A model cannot take an image or a file. The call is not retried."""
 
 
 def attachments_in(messages: Iterable[BaseMessage]) -> list[Block]:
-    """In whichever provider's format they came. A block's id is left out, since it is random."""
+    """Return the messages' attachments as standard blocks, without their random ids."""
     return [
         {key: value for key, value in block.items() if key != "id"}
         for message in messages
@@ -34,7 +34,7 @@ def attachments_in(messages: Iterable[BaseMessage]) -> list[Block]:
 
 
 def words_in(message: BaseMessage, first: int | None = None) -> str:
-    """Its texts, kept apart. Given the number of its `first` attachment, each one's place too."""
+    """Return a message's text. With `first`, mark its attachments, numbering from there."""
     if isinstance(message.content, str):
         return message.content
     parts, numbers = [], count(first or 1)
@@ -55,7 +55,7 @@ def blocks_of(message: BaseMessage) -> list[Block]:
 
 
 def _standard(part: Block) -> Block:
-    """LangChain does not translate the parts of OpenAI's Responses format, or Gemini's `media`."""
+    """Convert the parts that LangChain does not: OpenAI's Responses parts and Gemini's `media`."""
     kind = part.get("type")
     if kind in ("input_text", "output_text"):
         return {"type": "text", "text": part.get("text")}
@@ -77,7 +77,7 @@ def _standard(part: Block) -> Block:
 
 
 def attached_to(messages: Sequence[BaseMessage], blocks: Sequence[Block]) -> list[BaseMessage]:
-    """They go before the words of the last user message, where a server can cache them."""
+    """Put attachments before the last user message's text, where a server can cache them."""
     sent = list(messages)
     if blocks:
         last = max((n for n, message in enumerate(sent) if message.type == "human"), default=-1)
@@ -87,19 +87,20 @@ def attached_to(messages: Sequence[BaseMessage], blocks: Sequence[Block]) -> lis
 
 
 def named(blocks: Sequence[Block]) -> str:
+    """Name the kinds of these attachments, for an error message."""
     kinds = dict.fromkeys("images" if block["type"] == "image" else "files" for block in blocks)
     return " or ".join(kinds)
 
 
 def _sendable(block: Block) -> Block:
-    """Few clients know a block of plain text, and any model can read its words."""
+    """Convert a plain-text attachment to a text block, which every client accepts."""
     if block["type"] == "text-plain" and "text" in block:
         return {"type": "text", "text": f"{block.get('title') or ''}\n{block['text']}".strip()}
     return block
 
 
 def check_attachments(messages: Sequence[BaseMessage]) -> None:
-    """A server that was sent a path might read its own disk, so an address must be the web's."""
+    """Refuse attachments that are malformed, too large, or local paths that a server might open."""
     if attachments_in(message for message in messages if message.type == "system"):
         raise InputError("A system message holds an image or a file. Put it in a user message.")
     size = 0.0
@@ -123,7 +124,7 @@ def check_attachments(messages: Sequence[BaseMessage]) -> None:
 
 
 def unshown_parts(messages: Sequence[BaseMessage]) -> list[str]:
-    """A note for each kind of part that LangChain does not know, and so no model is shown."""
+    """Return a note for each unknown type of message part, which no model is shown."""
     parts = [
         block["value"]
         for message in messages

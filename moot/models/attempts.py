@@ -1,4 +1,4 @@
-"""One request's tries: what changes between them, and the reply that they come to."""
+"""Adapt a request between tries, and build the final reply from them."""
 
 import logging
 from dataclasses import replace
@@ -7,8 +7,8 @@ from moot.errors import ContextOverflowError
 from moot.models.attachments import AttachmentError, attachments_in, named
 from moot.models.model import AFTER_TOOLS, SYSTEM, Model, Request
 from moot.models.provider_errors import Fault
-from moot.models.reasoning_budget import NO_CAP, Headroom
-from moot.models.refused_parameters import CAPS, Negotiation, named_in
+from moot.models.reasoning_budget import NO_CAP, ReasoningBudget
+from moot.models.refused_parameters import CAPS, OptionSearch, named_in
 from moot.models.replies import AbortedError, Reply, estimate_prompt
 from moot.records import Tokens
 
@@ -21,36 +21,36 @@ class Attempts:
         room = request.room
         if window := model.settings.context_window:
             room = min(room, window - estimate_prompt(request.messages, request.tools))
-        self._headroom = Headroom(model.thinking, request.max_tokens, room, request.whole)
+        self._budget = ReasoningBudget(model.thinking, request.max_tokens, room, request.whole)
         values = {"temperature": request.temperature, "max_tokens": request.max_tokens}
         options = model.options(replace(request, max_tokens=self._cap))
-        self._negotiation = Negotiation(model.refusals, options, values)
+        self._search = OptionSearch(model.refusals, options, values)
         self._discarded = Tokens()
         self._cut_short: Reply | None = None
 
     @property
     def request(self) -> Request:
         """The request as it is to be sent next."""
-        return replace(self._request, max_tokens=self._cap, without=self._negotiation.without)
+        return replace(self._request, max_tokens=self._cap, without=self._search.without)
 
     @property
     def _cap(self) -> int | None:
-        raised = self._headroom.raised
+        raised = self._budget.raised
         return None if raised == NO_CAP else raised or self._request.max_tokens
 
     def reuse(self, stored: Reply) -> Reply | None:
-        """A stored reply, unless this call has room to finish it, or a cap that it passed."""
+        """Return a stored reply, unless it is over this call's cap or this call could finish it."""
         reply, request = self._model.thinking.remove_from(stored), self._request
         cap = request.max_tokens
         if cap and not request.room and reply.raised_cap == NO_CAP and reply.output_tokens > cap:
             return None
         is_lacking = request.whole or not (reply.text or reply.tool_calls)
-        if is_lacking and self._headroom.could_improve(reply):
+        if is_lacking and self._budget.could_improve(reply):
             return None
-        return self._explained(reply)
+        return self._explain_if_empty(reply)
 
     def after(self, outcome: Reply | Fault) -> Reply | None:
-        """The finished reply, or None if there is to be another try. Raises if none could work."""
+        """Return the finished reply, or None to try again. Raise if no further try could work."""
         if isinstance(outcome, Reply):
             return self._accept(outcome)
         if isinstance(outcome.error, AbortedError):
@@ -69,11 +69,11 @@ class Attempts:
         raise outcome.error
 
     def _accept(self, reply: Reply) -> Reply | None:
-        self._negotiation.succeeded()
-        self._headroom.succeeded()
+        self._search.succeeded()
+        self._budget.succeeded()
         reply = self._model.thinking.remove_from(reply)
-        reply.raised_cap = self._headroom.raised
-        if reply.withheld or not self._headroom.rise(reply):
+        reply.raised_cap = self._budget.raised
+        if reply.withheld or not self._budget.raise_cap(reply):
             return self._finished(reply)
         log.info("A reply used up the cap of %s, so it is raised.", self._model.name)
         self._discard(reply.tokens)
@@ -84,34 +84,34 @@ class Attempts:
 
     def _discard(self, paid: Tokens) -> None:
         self._discarded.add(paid)
-        self._headroom.spend(paid)
+        self._budget.spend(paid)
 
     def _adapt(self, fault: Fault) -> bool:
-        """Change the request to one that the service might take, if there is one."""
+        """Change the request to one that the service might take. Return whether there is one."""
         if fault.rejection is None:
-            return isinstance(fault.error, ContextOverflowError) and self._headroom.fall()
-        if self._headroom.raised and CAPS.intersection(named_in(fault.rejection)):
-            return self._headroom.fall()
-        if not self._negotiation.concede(fault.rejection):
-            return self._headroom.fall()
-        left_out = ", ".join(sorted(self._negotiation.without))
+            return isinstance(fault.error, ContextOverflowError) and self._budget.halve_cap()
+        if self._budget.raised and CAPS.intersection(named_in(fault.rejection)):
+            return self._budget.halve_cap()
+        if not self._search.try_another(fault.rejection):
+            return self._budget.halve_cap()
+        left_out = ", ".join(sorted(self._search.without))
         log.warning("%s Trying without %s.", fault.error, left_out)
         return True
 
     def _finished(self, reply: Reply) -> Reply:
         name = self._model.name
-        notes = [_loss(name, option) for option in self._negotiation.losses]
+        notes = [_refusal_note(name, option) for option in self._search.losses]
         if reply.raised_cap and not self._request.whole:
             notes.append(f"{name} thinks before it replies, so its max_tokens was raised.")
-        whole = {
+        totals = {
             "input_tokens": reply.input_tokens + self._discarded.input_tokens,
             "output_tokens": reply.output_tokens + self._discarded.output_tokens,
             "cached_tokens": reply.cached_tokens + self._discarded.cached_tokens,
             "notes": [*reply.notes, *notes],
         }
-        return self._explained(reply.model_copy(update=whole))
+        return self._explain_if_empty(reply.model_copy(update=totals))
 
-    def _explained(self, reply: Reply) -> Reply:
+    def _explain_if_empty(self, reply: Reply) -> Reply:
         if not reply.is_empty:
             return reply
         name = self._model.name
@@ -121,6 +121,6 @@ class Attempts:
         return reply.model_copy(update={"withheld": reason})
 
 
-def _loss(name: str, option: str) -> str:
+def _refusal_note(name: str, option: str) -> str:
     remedy = "joined to the one beside it" if option in (SYSTEM, AFTER_TOOLS) else "left out"
     return f"{name} refused a request with {option}, so that was {remedy}."

@@ -11,8 +11,9 @@ from langchain_core.runnables import RunnableConfig
 
 from moot.bridge import PerProcess
 from moot.errors import InputError, require
-from moot.models.model import Model, Reply, Request, TokenSink, innermost
-from moot.models.redaction import shown
+from moot.models.model import Model, Request, TokenSink, innermost
+from moot.models.redaction import redact_address
+from moot.models.replies import Reply
 from moot.settings import ModelSettings, Settings
 
 NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9()\[\]-]+")
@@ -38,13 +39,13 @@ class BedrockModel(Model):
         return await super().generate(renamed, config, on_token)
 
     def _drop_connections(self) -> bool:
-        """For a forked child, which could otherwise read its parent's replies."""
+        """Close inherited connections after a fork, so as not to read the parent's replies."""
         innermost(self.chat).client.close()
         return True
 
 
 def _with_documents_named(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Bedrock refuses most marks in a document's name, and two documents of one name."""
+    """Give each document a unique name, with only the characters that Bedrock accepts."""
     seen: Counter[str] = Counter()
 
     def named(block: Any) -> Any:
@@ -88,4 +89,6 @@ def connect(
     }
     given = {option: value for option, value in options.items() if value}
     chat = ChatBedrockConverse(config=config, **given)
-    return BedrockModel(label, chat, "", table, address=table.base_url and shown(table.base_url))
+    return BedrockModel(
+        label, chat, "", table, address=table.base_url and redact_address(table.base_url)
+    )

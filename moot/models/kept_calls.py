@@ -1,4 +1,4 @@
-"""Keeping what each of a debate's calls was sent, and what its model thought."""
+"""Record the prompt, thinking and reply of each call in a debate."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,11 +17,11 @@ from moot.models.replies import Reply
 Call = dict[str, Any]
 LABELS = ("template", "round", "agent", "sample")
 SHORTEST_KEY = 20
-"""Shorter secrets may be ordinary words, such as a header's `Bearer`, which a prompt needs."""
+"""Shorter secrets are not redacted, since they may be ordinary words such as `Bearer`."""
 
 
 class NotStoredError(MootError):
-    """A call that may not be paid for is not in the store."""
+    """A call is not in the store, and only stored replies are allowed."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class CallKeeper:
     """The finished calls of one debate, in the order that they ended."""
 
     caller: object
-    """A tool may hold a debate of its own, whose calls go through another caller."""
+    """Only this caller's calls are kept. A tool may run its own debate through another."""
     models: Collection[Model]
     stored_only: bool = False
     calls: list[Call] = field(default_factory=list)
@@ -37,7 +37,7 @@ class CallKeeper:
     def add(self, model: Model, request: Request, labels: Mapping[str, Any], reply: Reply) -> None:
         call = {name: labels.get(name) for name in LABELS} | {
             "model": model.name,
-            "prompt": _in_words(list(request.messages)),
+            "prompt": _as_text(list(request.messages)),
             "attachments": len(attachments_in(request.messages)),
             "thought": reply.thought,
             "thinking": reply.thinking or None,
@@ -46,7 +46,7 @@ class CallKeeper:
             **reply.model_dump(include={"cut_off", "input_tokens", "output_tokens"}),
         }
         keys = [key for one in self.models for key in one.secrets if len(key) >= SHORTEST_KEY]
-        self.calls.append(_without(sorted(keys, key=len, reverse=True), call))
+        self.calls.append(_redacted(sorted(keys, key=len, reverse=True), call))
 
 
 current_keeper: ContextVar[CallKeeper | None] = ContextVar("keeper", default=None)
@@ -61,8 +61,11 @@ def keeping(keeper: CallKeeper) -> Iterator[list[Call]]:
         current_keeper.reset(token)
 
 
-def _in_words(messages: list[BaseMessage]) -> list[dict[str, Any]]:
-    """An attachment may be megabytes, or an address that holds a token, so only its place stays."""
+def _as_text(messages: list[BaseMessage]) -> list[dict[str, Any]]:
+    """Convert messages to OpenAI's format, with a marker for each attachment.
+
+    An attachment may be megabytes long, or a URL that holds a token.
+    """
     plain = [
         message.model_copy(
             update={"content": words_in(message, first=1 + len(attachments_in(messages[:n])))}
@@ -72,11 +75,12 @@ def _in_words(messages: list[BaseMessage]) -> list[dict[str, Any]]:
     return convert_to_openai_messages(plain)
 
 
-def _without(keys: list[str], value: Any) -> Any:
+def _redacted(keys: list[str], value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _without(keys, part) for name, part in value.items()}
+        return {name: _redacted(keys, part) for name, part in value.items()}
     if isinstance(value, list):
-        return [_without(keys, part) for part in value]
-    for key in keys if isinstance(value, str) else ():
-        value = value.replace(key, "***")
+        return [_redacted(keys, part) for part in value]
+    if isinstance(value, str):
+        for key in keys:
+            value = value.replace(key, "***")
     return value

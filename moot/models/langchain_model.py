@@ -1,4 +1,4 @@
-"""A user's own LangChain object as a model, and Ollama's, which needs its context set."""
+"""Wrap a user's own LangChain object as a model, and set Ollama's context window."""
 
 import copy
 import json
@@ -12,9 +12,10 @@ from pydantic import BaseModel
 from moot.errors import InputError
 from moot.files import digest
 from moot.models.bedrock import BedrockModel
-from moot.models.model import Model, Request, estimate_prompt, innermost
+from moot.models.model import Model, Request, innermost
 from moot.models.reasoning_budget import Thinking
 from moot.models.redaction import secrets_in
+from moot.models.replies import estimate_prompt
 from moot.models.services import CAP_FIELDS, OPENS_THINKING
 from moot.plugins import describe_function
 from moot.settings import ModelSettings
@@ -42,17 +43,17 @@ class OllamaModel(Model):
         return sampling
 
     def _with_schema(self, chat: Any, request: Request) -> Any:
-        """Ollama ignores `tool_choice`, so a schema that is sent as a tool binds nothing."""
+        """Send the schema as `format`. Ollama ignores `tool_choice`, so a tool would not bind."""
         return chat.bind(format=request.offer.schema)
 
 
-def borrow(chat: Runnable[Any, Any]) -> Model:
+def wrap_object(chat: Runnable[Any, Any]) -> Model:
     inner = innermost(chat)
     names = (getattr(inner, field, None) for field in ("name", "model_name", "model", "model_id"))
     name = next((name for name in names if name and isinstance(name, str)), type(inner).__name__)
     identity = digest([name, _describe(chat)])
     fields = getattr(inner, "__dict__", {})
-    kind = kind_of(inner)
+    kind = model_class_for(inner)
     return kind(
         name,
         chat,
@@ -66,11 +67,11 @@ def borrow(chat: Runnable[Any, Any]) -> Model:
     )
 
 
-def borrow_named(label: str, table: ModelSettings) -> Model:
-    """An object in a table. It stays the same model, whatever its name and price there."""
+def wrap_table_object(label: str, table: ModelSettings) -> Model:
+    """Wrap the object in a model table. The table's name and price do not affect its identity."""
     if foreign := table.model_dump(exclude=FOR_OBJECTS, exclude_defaults=True):
         raise InputError(f"models.{label} holds an object, so set {', '.join(foreign)} on that.")
-    model = borrow(table.model)
+    model = wrap_object(table.model)
     if shaping := table.model_dump(exclude={"model", *NOT_IDENTITY}, exclude_defaults=True):
         model.identity = digest([model.identity, shaping])
     # A copy, since two tables with one object in them are two models.
@@ -78,8 +79,20 @@ def borrow_named(label: str, table: ModelSettings) -> Model:
     return replace(model, name=label, chat=chat, settings=table.replace(model=model.name))
 
 
+def model_class_for(chat: Any) -> type[Model]:
+    """Choose the `Model` class by the client's class names, to avoid importing every client."""
+    family = {kind.__name__ for kind in type(chat).__mro__}
+    if "BaseChatOpenAI" in family:
+        from moot.models.openai_compatible import ServedModel
+
+        return ServedModel
+    if "ChatOllama" in family:
+        return OllamaModel
+    return BedrockModel if "ChatBedrockConverse" in family else Model
+
+
 def _describe(part: Any) -> str:
-    """What tells one of a user's models from another, through any wrappers and chains."""
+    """Describe a runnable for its identity, through any wrappers and chains."""
     if isinstance(part, BaseLanguageModel):
         fields = {name: getattr(part, name, None) for name in ("temperature", *CAP_FIELDS)}
         inside = {**fields, **part._identifying_params}
@@ -92,18 +105,6 @@ def _describe(part: Any) -> str:
     return type(part).__name__ + json.dumps(
         inside, sort_keys=True, default=_describe, skipkeys=True
     )
-
-
-def kind_of(chat: Any) -> type[Model]:
-    """By the names of its classes, since importing a client that is not in use is slow."""
-    family = {kind.__name__ for kind in type(chat).__mro__}
-    if "BaseChatOpenAI" in family:
-        from moot.models.openai_compatible import ServedModel
-
-        return ServedModel
-    if "ChatOllama" in family:
-        return OllamaModel
-    return BedrockModel if "ChatBedrockConverse" in family else Model
 
 
 def _fields_within(part: Any) -> list[dict[str, Any]]:

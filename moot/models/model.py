@@ -19,20 +19,18 @@ from moot.errors import InputError
 from moot.files import digest
 from moot.models.attachments import AttachmentError, attached_to, attachments_in, named
 from moot.models.reasoning_budget import Thinking
-from moot.models.refused_parameters import Options, Refusals
-from moot.models.replies import Reply, estimate_prompt, estimate_tokens, read_reply, text_of
+from moot.models.refused_parameters import OptionNames, Refusals
+from moot.models.replies import Reply, estimate_tokens, read_reply, text_of
 from moot.models.services import CAP_FIELDS
 from moot.settings import ModelSettings
 
-REMEMBERED_SECONDS = 60.0
+OUTAGE_SECONDS = 60.0
 
 SYSTEM = "a system message"
 AFTER_TOOLS = "a message after tool results"
 
-__all__ = ["Model", "Reply", "Request", "TokenSink", "estimate_prompt", "estimate_tokens"]
-
 TokenSink = Callable[[str], None]
-"""It is given an empty token at the start of each try."""
+"""Receives streamed tokens. An empty token marks the start of each try."""
 
 call_metadata: ContextVar[Mapping[str, Any]] = ContextVar("metadata", default=MappingProxyType({}))
 """The metadata of the call in progress, for scripted models: LangChain hides it from a stream."""
@@ -45,7 +43,7 @@ class Health:
 
     @property
     def is_down(self) -> bool:
-        """One call has already waited out its retries, so others need not."""
+        """Whether a call recently used up its retries, so that others need not wait out theirs."""
         return time.monotonic() < self._down_until
 
     def answered(self) -> None:
@@ -53,16 +51,16 @@ class Health:
         self._down_until = 0.0
 
     def went_down(self) -> None:
-        self._down_until = time.monotonic() + REMEMBERED_SECONDS
+        self._down_until = time.monotonic() + OUTAGE_SECONDS
 
 
-def refusable(messages: Sequence[BaseMessage]) -> set[str]:
-    """The arrangements in these messages that some services refuse."""
+def _refusable(messages: Sequence[BaseMessage]) -> set[str]:
+    """Name the message sequences here that some services refuse."""
     return {name for pair in pairwise(messages) if (name := _arrangement(*pair))}
 
 
 def to_send(messages: Sequence[BaseMessage], without: Collection[str]) -> list[BaseMessage]:
-    """With signatures put back, and each message that would be refused joined to its neighbour."""
+    """Restore signatures, and join each message that would be refused to its neighbour."""
     sent: list[BaseMessage] = []
     for message in messages:
         if signed := message.additional_kwargs.get("signed"):
@@ -84,6 +82,8 @@ def _arrangement(before: BaseMessage, after: BaseMessage) -> str | None:
 
 @dataclass(frozen=True)
 class Offer:
+    """The actions or the output schema that a request offers the model."""
+
     actions: Sequence[Mapping[str, Any]] = ()
     """Tools in OpenAI's format."""
     choice: str | None = None
@@ -96,8 +96,9 @@ class Offer:
 
     @property
     def options(self) -> list[str]:
-        """What a service may refuse of it. Replies are checked, so a call can do without these."""
-        return ["tool_choice"] * bool(self.choice) + ["response_format"] * bool(self.schema)
+        """The request options that this adds. A call can do without them, if they are refused."""
+        values = {"tool_choice": self.choice, "response_format": self.schema}
+        return [name for name, value in values.items() if value]
 
     @property
     def tokens(self) -> int:
@@ -110,7 +111,7 @@ def schema_as_tool(offer: Offer) -> dict[str, Any]:
 
 
 def as_text_reply(message: AIMessage) -> AIMessage:
-    """An object that came as a call of that tool."""
+    """Turn a call of the schema's tool into a reply whose text is the JSON object."""
     if not message.tool_calls:
         return message
     text = json.dumps(message.tool_calls[-1]["args"], ensure_ascii=False)
@@ -118,7 +119,7 @@ def as_text_reply(message: AIMessage) -> AIMessage:
 
 
 def with_garbled_calls(message: AIMessage) -> AIMessage:
-    """A call whose arguments are not JSON is still a call: it must not pass for a text reply."""
+    """Keep tool calls whose arguments are not JSON, so they do not pass for a text reply."""
     garbled = [
         {"name": call["name"] or "", "args": call["args"], "id": call["id"]}
         for call in message.invalid_tool_calls
@@ -137,7 +138,7 @@ class Request:
     tools: Sequence[BaseTool] = ()
     room: float = 0
     """How far the cap may be raised for a model that thinks. It is 0 if the user set the cap."""
-    without: Options = frozenset()
+    without: OptionNames = frozenset()
     """What the service refuses. Like `room`, it is no part of the call's key."""
     offer: Offer = field(default_factory=Offer)
     whole: bool = False
@@ -157,13 +158,13 @@ class Model:
     """Changes whenever the replies could: it keys stored calls and resumed runs."""
     settings: ModelSettings
     borrowed: bool = False
-    """A user's object keeps its own sampling defaults and runs on the user's event loop."""
+    """Whether it is a user's object, which keeps its own sampling defaults and event loop."""
     address: str | None = None
-    """Its server, as it may be shown."""
+    """Its server's address, redacted for display."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     default_timeout: float | None = 600
     remote: bool = False
-    """A service may fail in passing, so an empty or garbled reply is worth asking for again."""
+    """Whether it is a service, whose empty or garbled replies are worth retrying."""
     reads_only_text: bool = False
     """Whether it would drop an image or a file with no complaint."""
     refusals: Refusals = field(default_factory=Refusals)
@@ -207,13 +208,13 @@ class Model:
         given |= {name: None for name in wanted if _option(name) in request.without}
         return {name: value for name, value in given.items() if name in fields}
 
-    def options(self, request: Request) -> Options:
-        """What this request holds that it could do without, the model's own values included."""
+    def options(self, request: Request) -> OptionNames:
+        """Name the optional parts of this request, including the model's own sampling values."""
         values = getattr(innermost(self.chat), "__dict__", {}) | self.sampling(request)
         names = ("seed", "temperature", "top_p", *CAP_FIELDS)
         sent = (name for name in names if values.get(name) is not None)
         return frozenset(
-            {*map(_option, sent), *refusable(request.messages), *request.offer.options}
+            {*map(_option, sent), *_refusable(request.messages), *request.offer.options}
         )
 
     def prepared(self, request: Request) -> Any:
@@ -254,7 +255,7 @@ class Model:
         return read_reply(message, request.messages, self.name, self.remote)
 
     def _with_schema(self, chat: Any, request: Request) -> Any:
-        """Most providers' structured output is a tool that must be called. The prompt asks too."""
+        """Send the schema as a tool that must be called, if the client supports that."""
         with suppress(NotImplementedError, AttributeError, ValueError):
             tool = schema_as_tool(request.offer)
             return chat.bind_tools([tool], tool_choice=tool["function"]["name"])
@@ -285,7 +286,7 @@ def _wrapped_field(chat: Any) -> str | None:
 
 
 def changed_within(chat: Any, change: Callable[[Any], Any]) -> Any:
-    """The same wrappers, around a changed copy of the model inside."""
+    """Apply a change to the innermost model, and copy the wrappers around it."""
     if field := _wrapped_field(chat):
         return chat.model_copy(update={field: changed_within(getattr(chat, field), change)})
     return change(chat)

@@ -21,9 +21,10 @@ from pydantic import SecretStr
 from moot.bridge import PerProcess
 from moot.errors import InputError, ModelSetupError
 from moot.files import digest, weights_digest
-from moot.models.model import Model, Reply, Request, TokenSink, changed_within, innermost
-from moot.models.redaction import redact, shown
-from moot.models.refused_parameters import CAPS, Options
+from moot.models.model import Model, Request, TokenSink, changed_within, innermost
+from moot.models.redaction import redact, redact_address
+from moot.models.refused_parameters import CAPS, OptionNames
+from moot.models.replies import Reply
 from moot.models.services import AZURE_API_VERSION, SIGNATURE_FIELD, THINKING_FIELDS
 from moot.settings import ModelSettings
 
@@ -33,7 +34,7 @@ PLAIN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0, "repetition_penalty":
 
 
 def keeping_signatures(chat: BaseChatOpenAI) -> BaseChatOpenAI:
-    """A copy of a model of any of OpenAI's family, which keeps them and sends them back."""
+    """Copy an OpenAI-style model so that it keeps reasoning and signatures, and sends them back."""
     kept = chat.model_copy()
     object.__setattr__(kept, "__class__", _keeper(type(chat)))
     return kept
@@ -75,7 +76,7 @@ def _keeper(kind: Any) -> type:
 
 
 def _raise_any_error(body: dict[str, Any]) -> None:
-    """A gateway reports a provider's failure in a 200, at the top or beside a partial reply."""
+    """Raise a provider's error that a gateway put in a 200, at the top or in the first choice."""
     for part in (body, *(body.get("choices") or ())[:1]):
         if isinstance(part, dict) and (error := part.get("error")):
             raise ValueError(error if isinstance(error, dict) else {"message": error})
@@ -103,11 +104,11 @@ def _give_back(extras: dict[str, Any], sent: dict[str, Any]) -> None:
 
 @dataclass
 class ServedModel(Model):
-    """Any model of `ChatOpenAI`'s family, whether Moot made it or borrowed it."""
+    """Any model of `ChatOpenAI`'s family, whether Moot or the user made it."""
 
     remote: bool = True
     both_caps: bool = False
-    """langchain-openai sends only max_completion_tokens, which Ollama ignores."""
+    """Whether to send max_tokens too. Ollama ignores langchain-openai's max_completion_tokens."""
 
     def __post_init__(self) -> None:
         self._clients = PerProcess[dict[str, Any]](self._new_clients, here={})
@@ -115,7 +116,7 @@ class ServedModel(Model):
         if inner._use_responses_api(inner.model_kwargs):
             self.refusals.refused |= {"seed"}
 
-    def options(self, request: Request) -> Options:
+    def options(self, request: Request) -> OptionNames:
         options = super().options(request)
         if innermost(self.chat).stream_usage:
             options |= {"stream_options"}
@@ -140,7 +141,7 @@ class ServedModel(Model):
         return changed_within(super().prepared(request), keeping_signatures)
 
     def _response_format(self, schema: Mapping[str, Any]) -> dict[str, Any]:
-        """Given as an argument instead, it would make the client raise on a cut-off reply."""
+        """Return the schema as body fields. As an argument, a cut-off reply would raise."""
         inner, wanted = innermost(self.chat), {"name": "reply", "schema": schema, "strict": False}
         if inner._use_responses_api(inner.model_kwargs):
             return {"text": {"format": {"type": "json_schema", **wanted}}}
@@ -150,7 +151,7 @@ class ServedModel(Model):
         return chat  # It is in the body already.
 
     def _new_clients(self) -> dict[str, Any]:
-        """For a forked child: the open connections belong to the parent and its event loop."""
+        """Make new clients after a fork, since the open connections belong to the parent."""
         inner = innermost(self.chat)
         if self.borrowed and (inner.http_async_client or inner.openai_proxy):
             return {}  # Only its owner knows how it was set up.
@@ -222,7 +223,9 @@ def connect(label: str, name: str, table: ModelSettings, key: str | None) -> Mod
         use_responses_api=False if address else None,
     )
     kind = VLLMModel if is_vllm else ServedModel
-    return kind(label, chat, "", table, address=address and shown(address), both_caps=bool(address))
+    return kind(
+        label, chat, "", table, address=address and redact_address(address), both_caps=bool(address)
+    )
 
 
 def connect_azure(label: str, name: str, table: ModelSettings, key: str | None) -> Model:
@@ -234,12 +237,12 @@ def connect_azure(label: str, name: str, table: ModelSettings, key: str | None) 
         options["api_key"] = SecretStr(key)
     path = urlsplit(address).path.rstrip("/")
     if path.endswith("/openai/v1") and key:  # Azure's copy of OpenAI's own API.
-        return ServedModel(label, ChatOpenAI(**options), "", table, address=shown(address))
+        return ServedModel(label, ChatOpenAI(**options), "", table, address=redact_address(address))
     version = options["default_query"].pop("api-version", os.environ.get("OPENAI_API_VERSION"))
     options["base_url"] = options["base_url"].removesuffix("/chat/completions")
     options["azure_endpoint"] = None if "/openai" in path else options.pop("base_url")
     chat = AzureChatOpenAI(**options, api_version=version or AZURE_API_VERSION)
-    return ServedModel(label, chat, "", table, address=shown(address))
+    return ServedModel(label, chat, "", table, address=redact_address(address))
 
 
 def _client_options(name: str, table: ModelSettings, address: str | None) -> dict[str, Any]:
@@ -260,7 +263,7 @@ def _client_options(name: str, table: ModelSettings, address: str | None) -> dic
 
 
 def _split_query(address: str) -> tuple[str, dict[str, str]]:
-    """The client would add its paths after a query that was left in the address."""
+    """Split an address from its query, since the client would append paths after the query."""
     with suppress(ValueError):
         parts = urlsplit(address)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

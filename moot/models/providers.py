@@ -11,9 +11,9 @@ from pydantic import SecretStr
 from moot.errors import InputError, ModelSetupError, MootError, require, unknown
 from moot.files import digest
 from moot.models import bedrock
-from moot.models.langchain_model import borrow, borrow_named, kind_of
+from moot.models.langchain_model import model_class_for, wrap_object, wrap_table_object
 from moot.models.model import Model
-from moot.models.redaction import redact, secrets_in, shown
+from moot.models.redaction import redact, redact_address, secrets_in
 from moot.models.services import OPENS_THINKING
 from moot.settings import ModelSettings, Settings
 from moot.settings.models import NOT_IDENTITY
@@ -33,36 +33,35 @@ def resolve(spec: Any, settings: Settings) -> Model:
     if isinstance(spec, Model):
         return spec
     if isinstance(spec, Runnable):
-        return borrow(spec)
+        return wrap_object(spec)
     if not isinstance(spec, str):
         raise InputError(f"A model is a string or a LangChain model, not {type(spec).__name__}.")
     table = settings.models.get(spec) or ModelSettings(model=spec)
     if isinstance(table.model, Runnable):
-        return borrow_named(spec, table)
+        return wrap_table_object(spec, table)
     if not isinstance(table.model, str):
         kind = type(table.model).__name__
         raise InputError(f"models.{spec}.model is a string or a LangChain model, not {kind}.")
     provider, _, name = table.model.partition(":")
     if not name:
-        options = ", ".join([*(f"{known}:{provider or 'NAME'}" for known in PROVIDERS)])
+        options = ", ".join(f"{known}:{provider or 'NAME'}" for known in PROVIDERS)
         tables = f", or a table: {', '.join(settings.models)}" if settings.models else ""
         raise InputError(f"Write the model {table.model!r} as one of {options}{tables}.")
     if provider in ("openai", "vllm") and not table.base_url:
         shared = {"base_url": settings.base_url, "api_key_env": settings.api_key_env}
         table = table.replace(**{**shared, **table.given()})
-    misdirected = settings.base_url and not table.base_url and not _is_served_anywhere(settings)
-    if misdirected and provider != "local":
+    ignores_base_url = settings.base_url and not table.base_url and provider != "local"
+    if ignores_base_url and not _any_model_takes_base_url(settings):
         raise InputError(
             f"base_url is for openai: and vllm: models. Give {spec} its address in a "
             "[models.NAME] table."
         )
     model = _connect(spec, table, settings)
-    shaping = table.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
+    reply_settings = table.model_dump(exclude=NOT_IDENTITY, exclude_defaults=True)
     if model.identity:  # A folder is known by its content, wherever it lies.
-        del shaping["model"]
-    model.identity = digest(
-        [spec if spec in settings.models else provider, model.identity, shaping]
-    )
+        del reply_settings["model"]
+    known_as = spec if spec in settings.models else provider
+    model.identity = digest([known_as, model.identity, reply_settings])
     return model
 
 
@@ -85,13 +84,13 @@ def _connect(label: str, table: ModelSettings, settings: Settings) -> Model:
     return model
 
 
-def _is_served_anywhere(settings: Settings) -> bool:
+def _any_model_takes_base_url(settings: Settings) -> bool:
     helpers = (settings.generator, settings.summariser, settings.judge, settings.aligner)
     specs = (*settings.model, *helpers, *(table.model for table in settings.models.values()))
     return any(isinstance(spec, str) and spec.startswith(("openai:", "vllm:")) for spec in specs)
 
 
-def api_key(table: ModelSettings, default_variable: str = "") -> str | None:
+def _api_key(table: ModelSettings, default_variable: str = "") -> str | None:
     if table.api_key_env and not os.environ.get(table.api_key_env):
         # The value is not echoed: people sometimes put the key itself here.
         raise InputError(
@@ -114,17 +113,17 @@ def _served(label: str, name: str, table: ModelSettings, settings: Settings) -> 
     from moot.models.openai_compatible import connect
 
     variable = "VLLM_API_KEY" if table.model.startswith("vllm:") else "OPENAI_API_KEY"
-    return connect(label, name, table, api_key(table, variable))
+    return connect(label, name, table, _api_key(table, variable))
 
 
 def _azure(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
     from moot.models.openai_compatible import connect_azure
 
-    return connect_azure(label, name, table, api_key(table, "AZURE_OPENAI_API_KEY"))
+    return connect_azure(label, name, table, _api_key(table, "AZURE_OPENAI_API_KEY"))
 
 
 def _bedrock(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
-    return bedrock.connect(label, name, table, api_key(table), settings)
+    return bedrock.connect(label, name, table, _api_key(table), settings)
 
 
 def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> Model:
@@ -137,7 +136,7 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
     passed = {theirs: getattr(table, ours) or None for ours, theirs in PASSED_ON.items()}
     if provider == "ollama":
         passed["reasoning_effort"] = None  # OllamaModel sends it, as `think`.
-    options = {"base_url": table.base_url, "api_key": api_key(table), "max_retries": 0, **passed}
+    options = {"base_url": table.base_url, "api_key": _api_key(table), "max_retries": 0, **passed}
     chat = langchain.init_chat_model(
         table.model, **{option: value for option, value in options.items() if value is not None}
     )
@@ -146,8 +145,8 @@ def _other(label: str, name: str, table: ModelSettings, settings: Settings) -> M
     for ours, theirs in PASSED_ON.items():
         if passed[theirs] and theirs not in taken:  # Some clients would ignore it in silence.
             raise InputError(f"{provider}'s client takes no {ours}. Remove it from models.{label}.")
-    address = table.base_url and shown(table.base_url)
-    return kind_of(chat)(label, chat, "", table, address=address, remote=True)
+    address = table.base_url and redact_address(table.base_url)
+    return model_class_for(chat)(label, chat, "", table, address=address, remote=True)
 
 
 def _cause(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""Giving a model the tokens to finish its reply, and taking any thinking out."""
+"""Raise the token cap for a model that thinks, and separate its thinking from its reply."""
 
 import math
 from dataclasses import dataclass
@@ -33,8 +33,8 @@ class Thinking:
         return reply.model_copy(update={"text": text, "thought": thought, "thinking": thinking})
 
 
-class Headroom:
-    """One call's cap, which may go from the request's own up to `room`."""
+class ReasoningBudget:
+    """One call's token cap, which may rise from the request's own up to `room`."""
 
     def __init__(self, known: Thinking, asked: int | None, room: float, whole: bool) -> None:
         """With `whole`, any reply may pass the request's cap. Otherwise only thinking may."""
@@ -53,8 +53,8 @@ class Headroom:
         self._room -= discarded.total_tokens
         self.raised = self._above_asked(self.raised or 0)
 
-    def rise(self, reply: Reply) -> bool:
-        """Choose a higher cap, if this reply is worth discarding for one."""
+    def raise_cap(self, reply: Reply) -> bool:
+        """Raise the cap, if this reply is worth discarding for a longer one."""
         had = reply.raised_cap or self._asked
         left = self._room - reply.tokens.total_tokens
         if not self.could_improve(reply) or left <= had:
@@ -63,7 +63,7 @@ class Headroom:
         self.raised = self._above_asked(next(cap for cap in THINKING_CAPS if cap > had))
         return True
 
-    def fall(self) -> bool:
+    def halve_cap(self) -> bool:
         """Halve a raised cap that was refused, unless half is known to be too little."""
         if not self.raised or self.raised == NO_CAP or self.raised // 2 <= self._too_low:
             return False

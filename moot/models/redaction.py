@@ -15,15 +15,15 @@ _ADDRESS = re.compile(r"(\w+://)?(?:([^/]*)@)?([^/?#]*)([^?#]*)(.*)", re.DOTALL)
 _ADDRESS_FIELD = re.compile(r"url$|base$|endpoint$|proxy$")
 
 
-def shown(address: str) -> str:
-    """An address with no password or query, and only the well-known parts of its path."""
+def redact_address(address: str) -> str:
+    """Return an address with no password or query, and only well-known parts of its path."""
     scheme, _, host, path, _ = _split(address)
     segments = (part if PLAIN_SEGMENT.fullmatch(part) else "***" for part in path.split("/"))
     return scheme + host + "/".join(segments)
 
 
 def secrets_in(fields: Mapping[str, Any]) -> frozenset[str]:
-    """What must stay hidden, among the fields of a table or of a LangChain model."""
+    """Collect the secrets among the fields of a model table or of a LangChain model."""
     found = {word for name, value in fields.items() for word in _private(name, value)}
     spellings = {form for word in found for form in (word, unquote(word), quote(word, safe=""))}
     return frozenset(word for word in spellings if len(word) >= SHORTEST)
@@ -49,7 +49,7 @@ def _private(name: str, value: Any) -> Iterator[str]:
 
 
 def _split(address: str) -> tuple[str, ...]:
-    """Unlike `urlsplit`, this takes a mistyped address too, which an error is likeliest to echo."""
+    """Split an address into its parts. Unlike `urlsplit`, this accepts a mistyped one."""
     parts = _ADDRESS.fullmatch(address)
     assert parts
     return parts.groups("")

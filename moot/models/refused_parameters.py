@@ -1,4 +1,4 @@
-"""Finding what a service refuses in a request, whatever its wording, and giving up only that."""
+"""Find which request options a service refuses, and drop only those."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,26 +8,26 @@ from moot.models.services import OPTIONS
 
 CAPS = frozenset({"max_tokens", "max_completion_tokens"})
 
-Options = frozenset[str]
+OptionNames = frozenset[str]
 
 
 @dataclass
 class Refusals:
-    """What a model's service takes. Only a reply teaches it: a 400 may have any cause."""
+    """The options that a service refuses or accepts. Updated only after a call succeeds."""
 
-    refused: Options = frozenset()
-    accepted: Options = frozenset()
-    suspects: Options = frozenset()
+    refused: OptionNames = frozenset()
+    accepted: OptionNames = frozenset()
+    suspects: OptionNames = frozenset()
     """Left out together in a call that then worked. The next call finds which of them matter."""
     values: dict[str, float | None] = field(default_factory=dict)
     """The values that were refused. Another may be in range, so it is still sent."""
 
 
-class Negotiation:
-    """One call's search for a form of its request that the service takes. A 400 costs nothing."""
+class OptionSearch:
+    """One call's search for a set of options that the service accepts."""
 
     def __init__(
-        self, known: Refusals, offered: Options, values: Mapping[str, float | None]
+        self, known: Refusals, offered: OptionNames, values: Mapping[str, float | None]
     ) -> None:
         self._known, self._offered, self._values = known, offered, values
         self._first = known.refused & offered
@@ -43,9 +43,9 @@ class Negotiation:
     def losses(self) -> list[str]:
         return sorted(self._lost(self.without))
 
-    def concede(self, rejection: str) -> bool:
-        """Choose another form to try, if there is one."""
-        for without, guessed in self._forms(rejection):
+    def try_another(self, rejection: str) -> bool:
+        """Choose another set of options to leave out. Return False if all have been tried."""
+        for without, guessed in self._candidates(rejection):
             if without not in self._tried:
                 self._tried.add(without)
                 self.without, self._guessed = without, guessed
@@ -62,8 +62,8 @@ class Negotiation:
         known.suspects -= self._offered
         known.values |= {name: self._values.get(name) for name in self.losses}
 
-    def _forms(self, rejection: str) -> Iterator[tuple[Options, bool]]:
-        """What to leave out, the least loss first, and whether that may be more than is needed."""
+    def _candidates(self, rejection: str) -> Iterator[tuple[OptionNames, bool]]:
+        """Yield sets of options to leave out, least loss first, and whether each is a guess."""
         for name in named_in(rejection):
             if name in CAPS & self._offered:  # Either of its names may be the one that works.
                 for caps in ({name}, CAPS - {name}, CAPS):
@@ -78,8 +78,8 @@ class Negotiation:
         yield self.without | unproven - {"max_tokens"}, True
         yield self.without | unproven, True
 
-    def _lost(self, without: Options) -> Options:
-        """A cap that is sent under its other name is not lost."""
+    def _lost(self, without: OptionNames) -> OptionNames:
+        """Return the options really given up. A cap sent under its other name is not."""
         uncapped = without & CAPS and not self._offered & CAPS - without
         return without - CAPS - {"stream_options"} | ({"max_tokens"} if uncapped else set())
 

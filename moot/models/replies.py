@@ -69,7 +69,7 @@ class AbortedError(CallError):
 def read_reply(
     message: AIMessage, prompt: Sequence[BaseMessage], name: str, remote: bool = False
 ) -> Reply:
-    """The reply of the model `name`. Any thinking that is inline is still in its text."""
+    """Convert a message to a `Reply`, or raise if it was aborted. Inline thinking stays in."""
     endings = _endings(message)
     reply = Reply(
         text=text_of(message).encode(errors="replace").decode(),  # No lone surrogate is sent on.
@@ -101,12 +101,12 @@ def read_reply(
 
 
 def text_of(message: BaseMessage | str) -> str:
-    """The text blocks alone, so never a reasoning block. Completion models return strings."""
+    """Return a message's text without reasoning blocks. Completion models return strings."""
     return str(message if isinstance(message, str) else message.text)
 
 
 def estimate_tokens(*texts: str) -> int:
-    """A count that errs high: digits, marks and non-Latin letters are often a token each."""
+    """Estimate a token count, erring high: digits, marks and non-Latin letters count one each."""
     return sum(len(re.findall(r"[A-Za-z]{1,5}|[^ A-Za-z]", text)) for text in texts)
 
 
@@ -118,7 +118,7 @@ def estimate_prompt(messages: Sequence[BaseMessage], tools: Sequence[BaseTool] =
 
 
 def _endings(message: AIMessage) -> dict[str, str]:
-    """The reasons that a reply gives for its end, by their kind."""
+    """Return a message's finish reasons, keyed by their kind."""
     metadata = message.response_metadata
     reasons = [str(metadata[key]) for key in services.FINISH_KEYS if metadata.get(key)]
     cause = (metadata.get("incomplete_details") or {}).get("reason") or ""
@@ -138,7 +138,7 @@ def _kind_of(reason: str) -> str:
 
 
 def _ended_early(message: AIMessage) -> bool:
-    """OpenAI's client leaves out the finish reason's key only if a stream never reached one."""
+    """Whether an OpenAI stream ended with no finish reason."""
     metadata = message.response_metadata
     finished = metadata.keys() & set(services.FINISH_KEYS)
     return metadata.get("model_provider") == "openai" and not finished
@@ -182,7 +182,7 @@ def _thought_apart(message: AIMessage) -> bool:
 
 
 def _thinking_apart(message: AIMessage) -> str:
-    """A service may send the same words in several places, so the first that has any is taken."""
+    """Return the thinking sent beside the text, from the first place that has any."""
     blocks = [block for block in _blocks(message) if block.get("type") in services.THINKING_BLOCKS]
     places = [*map(message.additional_kwargs.get, services.THINKING_FIELDS), blocks]
     return next(filter(None, map(_words_of, places)), "").encode(errors="replace").decode().strip()
@@ -197,7 +197,7 @@ def _words_of(thinking: object) -> str:
 
 
 def _signed(message: AIMessage) -> dict[str, Any]:
-    """Whatever else came with a tool call. Its client knows what to send back."""
+    """Collect the reasoning and signatures that must be sent back with a tool call."""
     extras = {
         key: value
         for key, value in message.additional_kwargs.items()

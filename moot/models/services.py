@@ -1,4 +1,4 @@
-"""What is known about services and their clients. The rest of the package holds no wordings."""
+"""The error wordings, field names and finish reasons of each service and client."""
 
 import re
 
@@ -24,7 +24,7 @@ TOO_LONG = _any_of(
     r"prompt exceeds max|max_prompt_tokens",  # GLM
 )
 BUSY = _any_of(r"\bbusy\b|in.flight|capacity|overloaded|unavailable|try again|please wait")
-"""The tokens that are too many are everyone's, and not this prompt's."""
+"""An overloaded server, whose talk of too many tokens is not about this prompt."""
 NEVER_FITS = _any_of(r"request too large")
 """A 429 for one prompt that is larger than a whole minute's allowance (OpenAI)."""
 NO_CREDIT = _any_of(
@@ -105,7 +105,7 @@ OPTIONS = {
     "a system message": _any_of(r"(system|developer).{0,3}(role|message|instruction|prompt)"),
     "a message after tool results": _any_of(r"after role .tool", r"tool result blocks"),
 }
-"""What a request can do without, and how a refusal may name it. One that names none works too."""
+"""The optional parts of a request, and how a service's refusal may name each."""
 
 # How a reply ends.
 

@@ -30,7 +30,7 @@ class CallStore(Protocol):
 
 
 class SQLiteStore:
-    """A reply is committed as it arrives. One thread does all the reading and writing."""
+    """Replies in SQLite, each committed as it arrives. One thread does all the I/O."""
 
     def __init__(self, folder: Path) -> None:
         self._thread = PerProcess(lambda: ThreadPoolExecutor(1, "moot-store"))
@@ -94,7 +94,7 @@ class SQLiteStore:
 
 
 def _version(db: sqlite3.Connection) -> int:
-    """The store's format version. A new store is marked with today's."""
+    """Return the store's format version, first setting it if the store is new."""
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version or db.execute("SELECT 1 FROM calls LIMIT 1").fetchone():
         return version
@@ -103,7 +103,7 @@ def _version(db: sqlite3.Connection) -> int:
 
 
 def _before_fork() -> None:
-    """SQLite's locks go wrong if an open connection crosses a fork, so each side opens its own."""
+    """Close every connection before a fork, since one that crosses it breaks SQLite's locks."""
     for store in list(_stores):
         store._in_use.acquire()
         _forking.append(store)

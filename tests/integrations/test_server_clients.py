@@ -15,8 +15,7 @@ from pydantic import ValidationError
 from moot.forms import schema
 from moot.integrations.options import RequestError
 from moot.integrations.server.app import Service
-from moot.integrations.server.completions import CompletionRequest
-from moot.integrations.server.requests import MOST_PARTS, MOST_VALUES
+from moot.integrations.server.requests import MAX_PARTS, MAX_VALUES, ChatRequest
 from moot.records import MAX_QUESTION_CHARS
 from moot.settings import ServeSettings
 from moot.testing import ScriptedModel
@@ -48,7 +47,7 @@ def test_agents_are_offered_only_the_allowed_tools(serving):
 
     allowing("read")
     assert model.calls[0].tools == ["read"]
-    with pytest.raises(openai.BadRequestError, match="allows write, which is no tool"):
+    with pytest.raises(openai.BadRequestError, match="allows the unknown tool write"):
         allowing("write")
 
 
@@ -71,7 +70,7 @@ def test_a_long_history_is_refused_before_any_call(serving):
     call = {"id": "1", "function": {"name": "f", "arguments": f'{{"a": "{"x" * 100}"}}'}}
     unparsed = {"name": "f", "arguments": "[" * 100}
     named = {"file_data": "data:,", "filename": "x" * 100}
-    blanks = {"role": "user", "content": [{"type": "text", "text": ""}] * MOST_PARTS}
+    blanks = {"role": "user", "content": [{"type": "text", "text": ""}] * MAX_PARTS}
     for earlier in (
         {"role": "assistant", "content": "x" * 100},
         {"role": "tool", "tool_call_id": "1", "content": "x" * 100},
@@ -85,27 +84,27 @@ def test_a_long_history_is_refused_before_any_call(serving):
         with pytest.raises(openai.BadRequestError) as raised:
             create(model="cot", messages=[earlier, *ASKED["messages"]])
         assert (raised.value.code, raised.value.param) == ("context_length_exceeded", "messages")
-    with pytest.raises(openai.BadRequestError, match=f"at most {MOST_PARTS}"):
-        create(model="cot", messages=[{"role": "user"}] * (MOST_PARTS + 1))
+    with pytest.raises(openai.BadRequestError, match=f"at most {MAX_PARTS}"):
+        create(model="cot", messages=[{"role": "user"}] * (MAX_PARTS + 1))
     assert model.calls == []
 
 
 def test_a_body_of_too_many_values_is_refused_before_it_is_parsed():
     def read(metadata, ending="}"):
         body = json.dumps(ASKED | {"metadata": metadata}).removesuffix("}") + ending
-        return CompletionRequest.read(body.encode(), 100)
+        return ChatRequest.read(body.encode(), 100)
 
-    read([0] * (MOST_VALUES - 10))
-    read(["\\", '",[{' * MOST_VALUES, ",[{" * MOST_VALUES])
+    read([0] * (MAX_VALUES - 10))
+    read(["\\", '",[{' * MAX_VALUES, ",[{" * MAX_VALUES])
     for value in (0, [], "\\", '"', {"a": "b"}):
         with pytest.raises(RequestError, match="over 100,000 JSON values"):
-            read([value] * MOST_VALUES * 3, ending="")
+            read([value] * MAX_VALUES * 3, ending="")
 
 
 def test_a_list_is_checked_only_up_to_its_first_fault():
     message = {"role": "user", "content": ["a"] * 9, "tool_calls": ["a"] * 9}
     with pytest.raises(ValidationError) as raised:
-        CompletionRequest.model_validate(ASKED | {"messages": [message] * 9, "tools": ["a"] * 9})
+        ChatRequest.model_validate(ASKED | {"messages": [message] * 9, "tools": ["a"] * 9})
     assert raised.value.error_count() == 3
 
 

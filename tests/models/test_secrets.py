@@ -6,7 +6,7 @@ import traceback
 import pytest
 
 import moot
-from moot.models.redaction import shown
+from moot.models.redaction import redact_address
 from tests.models.services import NOVA, Service, chat
 from tests.support import free_port, sums
 
@@ -89,5 +89,5 @@ def test_a_run_stores_no_secret(server, tmp_path):
 
 
 def test_a_plain_address_is_shown_whole():
-    assert shown("https://example.com:8/openai/v1/") == "https://example.com:8/openai/v1/"
-    assert shown("https://me:pw@example.com/k/v1?a=b") == "https://example.com/***/v1"
+    assert redact_address("https://example.com:8/openai/v1/") == "https://example.com:8/openai/v1/"
+    assert redact_address("https://me:pw@example.com/k/v1?a=b") == "https://example.com/***/v1"

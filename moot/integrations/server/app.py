@@ -19,8 +19,8 @@ from moot.errors import DebateError, InputError, unknown
 from moot.evaluation.arms import arms_of, settings_of
 from moot.graphs import find_method, method_name
 from moot.integrations.chat import Chat, ChatReply, warn_of_unused
-from moot.integrations.server.completions import CompletionRequest, CompletionWriter
-from moot.integrations.server.errors import ApiError, PrivateCaller, PrivateChat
+from moot.integrations.server.completions import CompletionWriter
+from moot.integrations.server.errors import ApiError, RedactingCaller, RedactingChat
 from moot.integrations.server.gate import HEALTH, Gate, Uploads, is_loopback
 from moot.integrations.server.requests import ChatRequest
 from moot.integrations.server.responses import ResponseRequest, ResponseWriter
@@ -28,20 +28,57 @@ from moot.integrations.server.writer import Writer
 from moot.settings import CompareSettings, ServeSettings, Settings
 
 
-def chats_of(settings: ServeSettings) -> dict[str, Chat]:
-    """By the name that a request gives as its `model`."""
-    served = _served(settings)
+class Service:
+    """The HTTP server. Creating one validates the settings and opens the socket."""
+
+    def __init__(self, settings: ServeSettings) -> None:
+        key = _key(settings)
+        self.chats = _build_chats(settings)
+        uploads = Uploads()
+        app = _create_app(self.chats, settings, key, uploads)
+        self._socket = _listen(settings.host, settings.port)
+        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
+        self._server = _Server(config, uploads)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"http://{host}:{self._socket.getsockname()[1]}/v1"
+
+    def run(self) -> None:
+        """Serve until `stop`, SIGTERM or Ctrl-C, and then until the running debates have ended."""
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def stop_on_signals(self) -> None:
+        """Exit cleanly on SIGTERM and Ctrl-C, which uvicorn raises again after it has drained."""
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop())
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, uploads: Uploads) -> None:
+        super().__init__(config)
+        self._uploads = uploads
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._uploads.close()
+        await super().shutdown(sockets)
+
+
+def _build_chats(settings: ServeSettings) -> dict[str, Chat]:
+    """Build a chat for each name that a request may give as its `model`."""
+    served = _served_settings(settings)
     warn_of_unused(list(served.values()))
-    caller = PrivateCaller(settings)
+    caller = RedactingCaller(settings)
     chats: dict[str, Chat] = {
-        name: PrivateChat(each, caller, is_capped=True) for name, each in served.items()
+        name: RedactingChat(each, caller, is_capped=True) for name, each in served.items()
     }
     if list(chats) == ["policy"]:  # Beside other methods, `model` is theirs.
         chats["policy"].resources.refuse_other_models()
     return chats
 
 
-def _served(settings: ServeSettings) -> dict[str, Settings]:
+def _served_settings(settings: ServeSettings) -> dict[str, Settings]:
     alone = Settings.parse(settings.given(Settings))
     if not (settings.methods or settings.arms):
         find_method(alone.method)
@@ -54,7 +91,7 @@ def _served(settings: ServeSettings) -> dict[str, Settings]:
     return {**arms, "policy": alone} if settings.policy else dict(arms)
 
 
-def create_app(
+def _create_app(
     chats: Mapping[str, Chat], settings: ServeSettings, key: str | None, uploads: Uploads
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)
@@ -64,9 +101,8 @@ def create_app(
 
     def chat_named(name: str) -> Chat:
         if name not in chats:
-            raise ApiError(
-                404, "model_not_found", str(unknown("model", name[:200], chats)), "model"
-            )
+            message = str(unknown("model", name[:200], chats))
+            raise ApiError(404, "model_not_found", message, "model")
         return chats[name]
 
     def described(name: str) -> dict[str, Any]:
@@ -87,7 +123,7 @@ def create_app(
 
     @app.post("/v1/chat/completions")
     async def complete(received: Request) -> Response:
-        return await answer(await received.body(), CompletionRequest, CompletionWriter)
+        return await answer(await received.body(), ChatRequest, CompletionWriter)
 
     @app.post("/v1/responses")
     async def respond(received: Request) -> Response:
@@ -109,7 +145,7 @@ def create_app(
                 _require_json(reply)
             if not request.stream:
                 return Response(json.dumps(writer.whole(reply)), media_type="application/json")
-            pieces = _at_once(reply)
+            pieces = _as_stream(reply)
         # Until there is something to send, a failure can still have its own status.
         events = _events(writer, await anext(pieces), pieces)
         headers = {"cache-control": "no-cache"}
@@ -119,12 +155,12 @@ def create_app(
 
 
 def _require_json(reply: ChatReply) -> None:
-    """A client that asked for JSON would take any text that it got for JSON."""
+    """Fail if no reply fitted the schema, since the client would parse plain text as JSON."""
     if reply.result.structured is None and not reply.tool_calls:
         raise DebateError(f"No reply fitted response_format. {' '.join(reply.result.notes)}")
 
 
-async def _at_once(reply: ChatReply) -> AsyncGenerator[str | ChatReply, None]:
+async def _as_stream(reply: ChatReply) -> AsyncGenerator[str | ChatReply, None]:
     yield reply.text
     yield reply
 
@@ -139,43 +175,6 @@ async def _events(
                 yield writer.events(piece)
         except Exception as error:
             yield writer.failure(ApiError.of(error))
-
-
-class Service:
-    """Everything that can be wrong with the settings is raised here, before a request is taken."""
-
-    def __init__(self, settings: ServeSettings) -> None:
-        key = _key(settings)
-        self.chats = chats_of(settings)
-        uploads = Uploads()
-        app = create_app(self.chats, settings, key, uploads)
-        self._socket = _listen(settings.host, settings.port)
-        config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none")
-        self._server = _Server(config, uploads)
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        self.url = f"http://{host}:{self._socket.getsockname()[1]}/v1"
-
-    def run(self) -> None:
-        """Serve until `stop`, SIGTERM or Ctrl-C, and then until the running debates have ended."""
-        self._server.run([self._socket])
-
-    def stop(self) -> None:
-        self._server.should_exit = True
-
-    def stop_on_signals(self) -> None:
-        """uvicorn raises a signal again once it has drained, which by default is an unclean end."""
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: self.stop())
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, uploads: Uploads) -> None:
-        super().__init__(config)
-        self._uploads = uploads
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._uploads.close()
-        await super().shutdown(sockets)
 
 
 def _key(settings: ServeSettings) -> str | None:

@@ -3,8 +3,7 @@
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from moot.integrations.chat import ChatReply
 from moot.integrations.server.errors import ApiError
@@ -12,15 +11,6 @@ from moot.integrations.server.requests import ChatRequest
 from moot.integrations.server.writer import Data, Writer
 
 DONE = "data: [DONE]\n\n"
-
-
-class CompletionRequest(ChatRequest):
-    @classmethod
-    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[Data, list[str]]:
-        fields = dict(sent)
-        if (cap := fields.pop("max_completion_tokens", None)) is not None:
-            fields["max_tokens"] = cap
-        return fields, []
 
 
 class CompletionWriter(Writer):

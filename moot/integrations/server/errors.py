@@ -29,12 +29,12 @@ from moot.errors import (
 from moot.integrations.chat import Chat, ChatReply
 from moot.integrations.options import Options, RequestError
 from moot.integrations.server.requests import TooLongError
-from moot.models import Caller
+from moot.models import Caller, Model, Reply, Request
 from moot.models.attachments import AttachmentError
-from moot.models.model import Model, Reply, Request, TokenSink
+from moot.models.model import TokenSink
 from moot.models.replies import QUOTED_ENDING
 
-KINDS: dict[type[MootError], tuple[int, str]] = {
+STATUSES: dict[type[MootError], tuple[int, str]] = {
     TooLongError: (400, "context_length_exceeded"),
     InputError: (400, "invalid_request"),
     RefusedError: (400, "prompt_refused"),
@@ -46,14 +46,14 @@ KINDS: dict[type[MootError], tuple[int, str]] = {
 """Each error's status and code. The first that fits counts."""
 TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 NO_RETRY = {"x-should-retry": "false"}
-"""Moot has retried each call already, and OpenAI's clients would pay for the debate thrice."""
+"""Tells OpenAI's clients not to repeat the debate, since Moot has already retried each call."""
 
 logger = logging.getLogger("moot")
 
-request_error_id: ContextVar[str] = ContextVar("request_error_id")
+_error_id: ContextVar[str] = ContextVar("error_id")
 """All of a request's faults are logged under one id, so that those of one kind read the same."""
 
-TOLD: dict[type[MootError], str] = {
+PUBLIC_MESSAGES: dict[type[MootError], str] = {
     ContextOverflowError: "The prompt is too long for the model.",
     AttachmentError: "The model refused an image or a file.",
     FilteredError: "The model's content filter blocked the prompt.",
@@ -62,17 +62,6 @@ TOLD: dict[type[MootError], str] = {
     CallError: "A call to the model failed.",
 }
 """What a client is told of each error. The first that fits counts."""
-
-
-def new_error_id() -> str:
-    return f"err_{uuid.uuid4().hex[:12]}"
-
-
-def log_under_id(fault: Exception | str, traceback_of: Exception | None = None) -> str:
-    """Log a fault. Gives the sentence that a client is told in its place."""
-    name = request_error_id.get(None) or new_error_id()
-    logger.error("%s: %s", name, fault, exc_info=traceback_of)
-    return f"The server's log has the details, under {name}."
 
 
 @dataclass
@@ -85,16 +74,16 @@ class ApiError(Exception):
 
     @classmethod
     def of(cls, error: Exception) -> "ApiError":
-        """What a client is told. A fault on the server's side is also logged."""
+        """Convert any exception to an error for the client, and log the server's own faults."""
         if isinstance(error, ApiError):
             return error
         if isinstance(error, HTTPException):
             code = error.detail.lower().replace(" ", "_")
             return cls(error.status_code, code, f"{error.detail}.", None, dict(error.headers or {}))
-        if isinstance(error, OwnCodeError) or not isinstance(error, tuple(KINDS)):
-            message = f"The server failed. {log_under_id(error, traceback_of=error)}"
+        if isinstance(error, OwnCodeError) or not isinstance(error, tuple(STATUSES)):
+            message = f"The server failed. {_log_fault(error, traceback_of=error)}"
             return cls(500, "server_error", message, None, NO_RETRY)
-        status, code = next(KINDS[kind] for kind in KINDS if isinstance(error, kind))
+        status, code = next(STATUSES[kind] for kind in STATUSES if isinstance(error, kind))
         if status >= 500:
             logger.warning("A request failed. %s", error)
         param = error.field if isinstance(error, RequestError) else None
@@ -111,8 +100,8 @@ class ApiError(Exception):
         return JSONResponse(self.body(), self.status, self.headers)
 
 
-class PrivateCaller(Caller):
-    """A failed call's own message may name a host or an account, so only the log gets it."""
+class RedactingCaller(Caller):
+    """A caller that logs a failed call's message and hides it, since it may name a host."""
 
     async def call(
         self,
@@ -123,30 +112,41 @@ class PrivateCaller(Caller):
     ) -> Reply:
         try:
             return await super().call(model, request, config, on_token)
-        except tuple(TOLD) as error:
-            told = next(words for kind, words in TOLD.items() if isinstance(error, kind))
-            raise type(error)(f"{told} {log_under_id(error)}") from None
+        except tuple(PUBLIC_MESSAGES) as error:
+            kind = next(kind for kind in PUBLIC_MESSAGES if isinstance(error, kind))
+            raise type(error)(f"{PUBLIC_MESSAGES[kind]} {_log_fault(error)}") from None
 
 
-class PrivateChat(Chat):
-    """Gives a request's faults one id, and takes the finish reasons out of what it reports.
+class RedactingChat(Chat):
+    """A chat that gives a request's faults one id, and hides the backend's finish reasons.
 
-    That is done last, since an agent's next prompt may quote one, and so decide a call's key.
+    They are removed last, since an agent's next prompt may quote one, which affects a call's key.
     """
 
     async def _reply(
         self, messages: Sequence[BaseMessage], options: Options, send: Callable[[str], None] | None
     ) -> ChatReply:
-        request_error_id.set(new_error_id())  # This runs in a context of its own.
+        _error_id.set(_new_error_id())  # This runs in a context of its own.
         try:
             reply = await super()._reply(messages, options, send)
         except DebateError as error:
-            error.args = (_without_ending(str(error)),)
+            error.args = (_hide_finish_reason(str(error)),)
             raise
-        reply.result.notes = list(dict.fromkeys(map(_without_ending, reply.result.notes)))
+        reply.result.notes = list(dict.fromkeys(map(_hide_finish_reason, reply.result.notes)))
         return reply
 
 
-def _without_ending(text: str) -> str:
+def _new_error_id() -> str:
+    return f"err_{uuid.uuid4().hex[:12]}"
+
+
+def _log_fault(fault: Exception | str, traceback_of: Exception | None = None) -> str:
+    """Log a fault under the request's error id, and return a sentence that gives the id."""
+    name = _error_id.get(None) or _new_error_id()
+    logger.error("%s: %s", name, fault, exc_info=traceback_of)
+    return f"The server's log has the details, under {name}."
+
+
+def _hide_finish_reason(text: str) -> str:
     told, count = QUOTED_ENDING.subn(r"\1", text)
-    return f"{told} {log_under_id(text)}" if count else text
+    return f"{told} {_log_fault(text)}" if count else text

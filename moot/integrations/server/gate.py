@@ -1,4 +1,4 @@
-"""Who is let in, how much they may send, and what happens when they leave."""
+"""Middleware for authentication, request limits, and cancelling when a client disconnects."""
 
 import asyncio
 import ipaddress
@@ -17,21 +17,14 @@ from moot.settings import ServeSettings
 
 HEALTH = "/health"
 UPLOAD_SECONDS = 60
-"""A body that takes longer would hold its place in the queue."""
+"""The time allowed for a body to arrive, since it holds a place in the queue meanwhile."""
 LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 
 Sender = Callable[[Message], Coroutine[Any, Any, None]]
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Uploads:
-    """The bodies that are still arriving."""
+    """The deadlines of the request bodies that are still arriving."""
 
     def __init__(self) -> None:
         self._deadlines: set[asyncio.Timeout] = set()
@@ -55,7 +48,7 @@ class Uploads:
             raise ApiError(408, "request_timeout", message, headers=closing) from None
 
     def close(self) -> None:
-        """End them all. Nothing has been paid for them, so they need not delay a shutdown."""
+        """Abort every upload, so that none delays a shutdown."""
         self._is_closed = True
         for deadline in self._deadlines:
             if not deadline.expired():
@@ -63,7 +56,7 @@ class Uploads:
 
 
 class Gate:
-    """ASGI middleware. The route behind it gets a whole body, or is never reached."""
+    """ASGI middleware that checks a request and reads its whole body before calling the route."""
 
     def __init__(
         self, app: ASGIApp, settings: ServeSettings, key: str | None, uploads: Uploads
@@ -130,9 +123,9 @@ class Gate:
             raise ApiError(413, "body_too_large", f"The body is past the limit of {most:,} bytes.")
 
     async def _while_connected(self, request: Request, body: bytes, send: Sender) -> None:
-        """Run the route, and cancel it if the client leaves. Left alone, it would run on.
+        """Run the route, and cancel it if the client disconnects.
 
-        It runs on Moot's background loop, so that no debate can keep this one from its sockets.
+        It runs on Moot's background loop, so that no debate blocks the loop that serves sockets.
         """
         loop = asyncio.get_running_loop()
 
@@ -154,3 +147,10 @@ class Gate:
         await asyncio.wait([answering])
         if not answering.cancelled():
             answering.result()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

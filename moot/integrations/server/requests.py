@@ -1,6 +1,6 @@
-"""Reading a request, in what OpenAI's two chat protocols have in common."""
+"""Parse and check a Chat Completions request. The Responses protocol builds on this."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from langchain_core.messages import (
@@ -25,11 +25,11 @@ from moot.forms.schema import OutputSchema
 from moot.integrations.options import Options, RequestError
 from moot.records import MAX_QUESTION_CHARS
 
-MOST_PARTS = 4_096
+MAX_PARTS = 4_096
 """The limit on a request's messages, where each part or tool call of one counts."""
-MOST_VALUES = 100_000
+MAX_VALUES = 100_000
 """The limit on a body's JSON values. Parsing holds the GIL, so it stops every thread."""
-HINTS: dict[str, Any] = {
+IGNORED: dict[str, Any] = {
     "top_p": 1,
     "frequency_penalty": 0,
     "presence_penalty": 0,
@@ -45,50 +45,32 @@ HINTS: dict[str, Any] = {
     "access_programs": None,
     "image": None,
 }
-"""What a reply can do without, and the value that asks for nothing. Any other gets a note."""
+"""Fields that are ignored, each with its neutral value. Any other value gets a note."""
 UNSUPPORTED: dict[str, Any] = {
     "logprobs": False,
     "top_logprobs": 0,
     "modalities": ["text"],
     "background": False,
 }
-"""What would change the reply's shape, and the value that asks for nothing."""
+"""Fields that would change the reply's shape. Any value but this neutral one is refused."""
 BOOKKEEPING = {
     *("user", "metadata", "safety_identifier", "storage_routing", "max_tool_calls"),
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
 }
-"""These ask nothing of the reply. `max_tool_calls` counts only OpenAI's built-in tools."""
+"""Fields that are ignored silently. `max_tool_calls` counts only OpenAI's built-in tools."""
 INLINE = {
     "image_url": ("url", "data:"),
     "file": ("file_data", "data:"),
     "input_audio": ("data", ""),
 }
 """For each kind of attachment, the field that holds its bytes and how that must begin."""
-ABOUT = {"detail", "filename", "format"}
+METADATA_FIELDS = {"detail", "filename", "format"}
 
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
-def _fields_of(body: bytes) -> dict[str, Any]:
-    if _count_values(body) > MOST_VALUES:
-        raise RequestError(None, f"The body has over {MOST_VALUES:,} JSON values. Send fewer.")
-    try:
-        return _OBJECT.validate_json(body)
-    except ValidationError as error:
-        reason = error.errors()[0]["msg"]
-        raise RequestError(None, f"The body must be a JSON object. {reason}.") from None
-
-
-def _count_values(body: bytes) -> int:
-    """The commas and opening brackets outside strings. It is exact only up to `MOST_VALUES`."""
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    # A value and its key have at most four quotes.
-    outside = b"".join(unescaped.split(b'"', 4 * MOST_VALUES)[::2])
-    return sum(map(outside.count, b",[{"))
-
-
-def _inline(part: dict[str, Any]) -> dict[str, Any]:
-    """An address, a path or a file's id would be opened with the server's rights."""
+def _checked_part(part: dict[str, Any]) -> dict[str, Any]:
+    """Validate a content part. A URL, path or file id is refused, so the server opens none."""
     kind = str(part.get("type"))
     if kind in ("text", "refusal") and isinstance(part.get(kind), str):
         return {"type": "text", "text": part[kind]}
@@ -96,7 +78,8 @@ def _inline(part: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"A part is one of OpenAI's: text, {', '.join(INLINE)}.")
     attached, (field, start) = part[kind], INLINE[kind]
     data = attached.get(field)
-    if not isinstance(data, str) or not data.startswith(start) or attached.keys() - {field} - ABOUT:
+    unknown = attached.keys() - {field} - METADATA_FIELDS
+    if not isinstance(data, str) or not data.startswith(start) or unknown:
         raise ValueError(
             f"The server opens no address, path or stored file. Send the content in {field}, as "
             f"{'a data: URL' if start else 'base64'}."
@@ -106,7 +89,7 @@ def _inline(part: dict[str, Any]) -> dict[str, Any]:
     return {"type": kind, kind: attached}
 
 
-Part = Annotated[dict[str, Any], AfterValidator(_inline)]
+Part = Annotated[dict[str, Any], AfterValidator(_checked_part)]
 
 
 def _as_parts(content: Any) -> Any:
@@ -131,20 +114,23 @@ class Call(BaseModel):
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Annotated[
-        list[Part], Field(max_length=MOST_PARTS, fail_fast=True), BeforeValidator(_as_parts)
+        list[Part], Field(max_length=MAX_PARTS, fail_fast=True), BeforeValidator(_as_parts)
     ] = []
     name: str | None = None
     tool_calls: Annotated[list[Call], Field(fail_fast=True)] | None = None
     tool_call_id: str | None = None
 
     def texts(self) -> Iterator[str]:
-        """All that it may send to a model, but for an attachment's bytes."""
+        """Yield all the text that this may send to a model, apart from attachments' bytes."""
         yield from (self.name or "", self.tool_call_id or "")
         for call in self.tool_calls or ():
             yield from (call.id, call.function.name, call.function.arguments)
         for part in self.content:
             held = part[part["type"]]
-            yield from [held] if isinstance(held, str) else (held.get(key) or "" for key in ABOUT)
+            if isinstance(held, str):
+                yield held
+            else:
+                yield from (held.get(key) or "" for key in METADATA_FIELDS)
 
     @property
     def is_blank(self) -> bool:
@@ -163,7 +149,7 @@ class Message(BaseModel):
 
 
 class TooLongError(RequestError):
-    """Clients know this by its code, and some then shorten their history."""
+    """The conversation is over a limit. Some clients shorten their history on this error's code."""
 
 
 class StreamOptions(BaseModel):
@@ -172,7 +158,7 @@ class StreamOptions(BaseModel):
 
 class ChatRequest(Options):
     model: str
-    messages: list[Message] = Field(min_length=1, max_length=MOST_PARTS, fail_fast=True)
+    messages: list[Message] = Field(min_length=1, max_length=MAX_PARTS, fail_fast=True)
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
 
@@ -180,17 +166,18 @@ class ChatRequest(Options):
     """The protocol's name for the field that holds the conversation."""
 
     @classmethod
-    def read(cls, body: bytes, most_chars: int) -> tuple[Self, list[BaseMessage], list[str]]:
-        """The request, its conversation, and a note for whatever is not taken as it was sent."""
-        fields, notes = cls._in_common_form(_fields_of(body))
+    def read(cls, body: bytes, max_chars: int) -> tuple[Self, list[BaseMessage], list[str]]:
+        """Parse a body into the request, its conversation, and notes on what was changed."""
+        fields = _fields_of(body)
+        notes = cls._translate(fields)
         for name, neutral in UNSUPPORTED.items():
             if fields.pop(name, None) not in (None, neutral):
                 raise RequestError(name, "A debate cannot give this. Leave it out.")
-        ignored = [name for name in HINTS if fields.pop(name, None) not in (None, HINTS[name])]
+        ignored = [name for name in IGNORED if fields.pop(name, None) not in (None, IGNORED[name])]
         notes += [f"{name} was ignored, since a request cannot set it." for name in ignored]
         request = cls.parse({k: v for k, v in fields.items() if k not in BOOKKEEPING})
         conversation = request._conversation()
-        cls._check_length(conversation, most_chars)
+        cls._check_length(conversation, max_chars)
         request._check_schemas()
         roles = {message.role for message in conversation}
         if "user" not in roles and conversation[-1].role in ("system", "developer"):
@@ -200,28 +187,30 @@ class ChatRequest(Options):
         return request, cls._for_langchain(conversation), notes
 
     @classmethod
-    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """A copy of the protocol's fields in the common form, and a note for what that drops."""
-        raise NotImplementedError
+    def _translate(cls, fields: dict[str, Any]) -> list[str]:
+        """Rewrite a protocol's fields in place as this class's. Return notes on what is lost."""
+        if (cap := fields.pop("max_completion_tokens", None)) is not None:
+            fields["max_tokens"] = cap
+        return []
 
     def _conversation(self) -> list[Message]:
         return list(self.messages)
 
     @classmethod
-    def _check_length(cls, conversation: list[Message], most_chars: int) -> None:
+    def _check_length(cls, conversation: list[Message], max_chars: int) -> None:
         field = cls.CONVERSATION_FIELD
         count = sum(len(one.content) + len(one.tool_calls or ()) for one in conversation)
-        if count > MOST_PARTS:
-            excess = f"{count:,} parts and tool calls, and the limit is {MOST_PARTS:,}"
+        if count > MAX_PARTS:
+            excess = f"{count:,} parts and tool calls, and the limit is {MAX_PARTS:,}"
             raise TooLongError(field, f"The conversation has {excess}. Send fewer.")
         size = sum(len(text) for message in conversation for text in message.texts())
-        if size > most_chars:
-            excess = f"{size:,} characters, and the server's max_chat_chars is {most_chars:,}"
+        if size > max_chars:
+            excess = f"{size:,} characters, and the server's max_chat_chars is {max_chars:,}"
             raise TooLongError(field, f"The conversation has {excess}. Shorten it.")
 
     @classmethod
     def _check_question(cls, conversation: list[Message]) -> None:
-        """The graph would refuse these too, but in the names of its own input."""
+        """Require a last user message with content. The graph's error would name other fields."""
         asked = [message for message in conversation if message.role == "user"]
         if not asked:
             raise RequestError(cls.CONVERSATION_FIELD, "It has no user message. Add one.")
@@ -247,3 +236,21 @@ class ChatRequest(Options):
         checked_actions(tools, None)
         if schema is not None:
             OutputSchema(schema, "The reply's schema").checked()
+
+
+def _fields_of(body: bytes) -> dict[str, Any]:
+    if _count_values(body) > MAX_VALUES:
+        raise RequestError(None, f"The body has over {MAX_VALUES:,} JSON values. Send fewer.")
+    try:
+        return _OBJECT.validate_json(body)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"]
+        raise RequestError(None, f"The body must be a JSON object. {reason}.") from None
+
+
+def _count_values(body: bytes) -> int:
+    """Count the commas and opening brackets outside strings, exactly up to `MAX_VALUES`."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # A value and its key have at most four quotes.
+    outside = b"".join(unescaped.split(b'"', 4 * MAX_VALUES)[::2])
+    return sum(map(outside.count, b",[{"))

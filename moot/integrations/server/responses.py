@@ -1,10 +1,10 @@
-"""OpenAI's Responses protocol, translated to and from a chat completion's terms."""
+"""OpenAI's Responses protocol, translated to and from Chat Completions."""
 
 import itertools
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
@@ -12,19 +12,18 @@ from pydantic import Field, field_validator
 from moot.integrations.chat import ChatReply
 from moot.integrations.options import RequestError, ResponseFormat, Tool
 from moot.integrations.server.errors import ApiError
-from moot.integrations.server.requests import MOST_PARTS, ChatRequest, Message
+from moot.integrations.server.requests import MAX_PARTS, ChatRequest, Message
 from moot.integrations.server.writer import Data, Writer
 
 STORED = ("previous_response_id", "conversation", "prompt")
 NOTHING_STORED = "This server stores nothing. Send the whole conversation in `input`."
 OUTPUT_LOGPROBS = "message.output_text.logprobs"
-
-BEGUN = {"status": "in_progress"}
+IN_PROGRESS = {"status": "in_progress"}
 
 
 class ResponseRequest(ChatRequest):
     messages: list[Message] = Field(
-        alias="input", min_length=1, max_length=MOST_PARTS, fail_fast=True
+        alias="input", min_length=1, max_length=MAX_PARTS, fail_fast=True
     )
     instructions: str = ""
     max_tokens: int | None = Field(None, alias="max_output_tokens", ge=1)
@@ -34,8 +33,7 @@ class ResponseRequest(ChatRequest):
     CONVERSATION_FIELD: ClassVar[str] = "input"
 
     @classmethod
-    def _in_common_form(cls, sent: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        fields = dict(sent)
+    def _translate(cls, fields: dict[str, Any]) -> list[str]:
         for name in STORED:
             if fields.get(name) is not None:
                 raise RequestError(name, NOTHING_STORED)
@@ -50,8 +48,8 @@ class ResponseRequest(ChatRequest):
         elif isinstance(items, list):
             fields["input"] = [item for item in items if _kind(item) != "reasoning"]
             if len(fields["input"]) < len(items):
-                return fields, ["The reasoning items in `input` were left out."]
-        return fields, []
+                return ["The reasoning items in `input` were left out."]
+        return []
 
     @field_validator("messages", mode="before")
     @classmethod
@@ -73,7 +71,7 @@ class ResponseRequest(ChatRequest):
     @field_validator("include")
     @classmethod
     def _no_logprobs(cls, wanted: list[str]) -> list[str]:
-        """The rest are parts of items that a debate never gives."""
+        """Refuse logprobs. Other values concern items that a debate never returns."""
         if OUTPUT_LOGPROBS in wanted:
             raise ValueError(f"A debate cannot give {OUTPUT_LOGPROBS}. Leave it out.")
         return wanted
@@ -85,12 +83,101 @@ class ResponseRequest(ChatRequest):
         return [first, *self.messages]
 
 
+class ResponseWriter(Writer):
+    def __init__(self, request: ChatRequest, notes: list[str]) -> None:
+        super().__init__(request, notes)
+        name = uuid.uuid4().hex
+        choice: Any = request.tool_choice
+        if isinstance(choice, Tool):
+            choice = {"type": "function", "name": choice.function.name}
+        self._head: Data = {
+            "id": f"resp_{name}",
+            "object": "response",
+            "created_at": int(time.time()),
+            "model": request.model,
+            "output": [],
+            "error": None,
+            "incomplete_details": None,
+            "store": False,
+            "tools": [{"type": "function", **tool.function.model_dump()} for tool in request.tools],
+            "tool_choice": choice,
+            "parallel_tool_calls": request.parallel_tool_calls,
+            "text": {"format": {"type": request.response_format.type}},
+            **IN_PROGRESS,
+        }
+        if named := request.response_format.json_schema:
+            self._head["text"]["format"] |= named.model_dump(by_alias=True)
+        self._message = {"id": f"msg_{name}", "type": "message", "role": "assistant"}
+        self._place = {"item_id": f"msg_{name}", "output_index": 0, "content_index": 0}
+        self._numbers = itertools.count()
+        self._has_text = False
+
+    def whole(self, reply: ChatReply) -> Data:
+        is_cut_off = reply.finish_reason == "length"
+        status = "incomplete" if is_cut_off else "completed"
+        message = self._message | {"status": status, "content": [_text(reply.text)]}
+        return self._head | {
+            "status": status,
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
+            "output": list(map(_call, reply.tool_calls)) or [message],
+            "usage": _usage(reply),
+            "moot": self._report(reply),
+        }
+
+    def opening(self) -> str:
+        return "".join(
+            self._event(kind, response=self._head) for kind in ("created", "in_progress")
+        )
+
+    def events(self, piece: str | ChatReply) -> str:
+        return "".join(
+            self._text_events(piece) if isinstance(piece, str) else self._final_events(piece)
+        )
+
+    def failure(self, error: ApiError) -> str:
+        """OpenAI's client raises on an event with an `error`, and others read `response.failed`."""
+        failed = {"status": "failed", "error": {"code": "server_error", "message": error.message}}
+        return self._event("failed", response=self._head | failed, **error.body())
+
+    def _text_events(self, text: str) -> Iterator[str]:
+        if text:
+            yield from self._open_message()
+            yield self._event("output_text.delta", **self._place, delta=text, logprobs=[])
+
+    def _open_message(self) -> Iterator[str]:
+        if not self._has_text:
+            self._has_text = True
+            item: Data = {**self._message, **IN_PROGRESS, "content": []}
+            yield self._event("output_item.added", output_index=0, item=item)
+            yield self._event("content_part.added", **self._place, part=_text(""))
+
+    def _final_events(self, reply: ChatReply) -> Iterator[str]:
+        whole = self.whole(reply)
+        for index, item in enumerate(whole["output"]):
+            if item["type"] == "message":
+                yield from self._open_message()
+                yield self._event("output_text.done", **self._place, text=reply.text, logprobs=[])
+                yield self._event("content_part.done", **self._place, part=_text(reply.text))
+            else:
+                place, arguments = {"item_id": item["id"], "output_index": index}, item["arguments"]
+                begun = item | IN_PROGRESS | {"arguments": ""}
+                yield self._event("output_item.added", output_index=index, item=begun)
+                yield self._event("function_call_arguments.delta", **place, delta=arguments)
+                yield self._event("function_call_arguments.done", **place, arguments=arguments)
+            yield self._event("output_item.done", output_index=index, item=item)
+        yield self._event(whole["status"], response=whole)
+
+    def _event(self, kind: str, /, **fields: Any) -> str:
+        data = {"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields}
+        return f"event: {data['type']}\ndata: {json.dumps(data)}\n\n"
+
+
 def _kind(value: Any) -> Any:
     return value.get("type") if isinstance(value, dict) else None
 
 
 def _nested(value: Any, kind: str) -> Any:
-    """A chat completion puts an object's fields under the name of its type."""
+    """Nest an object's fields under the name of its type, as Chat Completions does."""
     return {"type": kind, kind: value} if _kind(value) == kind else value
 
 
@@ -129,93 +216,6 @@ def _as_part(part: Any) -> Any:
         names = ("file_data", "filename", "file_id", "file_url")
         return {"type": "file", "file": {name: part[name] for name in names if part.get(name)}}
     return part
-
-
-class ResponseWriter(Writer):
-    def __init__(self, request: ChatRequest, notes: list[str]) -> None:
-        super().__init__(request, notes)
-        name = uuid.uuid4().hex
-        choice: Any = request.tool_choice
-        if isinstance(choice, Tool):
-            choice = {"type": "function", "name": choice.function.name}
-        self._head: Data = {
-            "id": f"resp_{name}",
-            "object": "response",
-            "created_at": int(time.time()),
-            "model": request.model,
-            "output": [],
-            "error": None,
-            "incomplete_details": None,
-            "store": False,
-            "tools": [{"type": "function", **tool.function.model_dump()} for tool in request.tools],
-            "tool_choice": choice,
-            "parallel_tool_calls": request.parallel_tool_calls,
-            "text": {"format": {"type": request.response_format.type}},
-            **BEGUN,
-        }
-        if named := request.response_format.json_schema:
-            self._head["text"]["format"] |= named.model_dump(by_alias=True)
-        self._message = {"id": f"msg_{name}", "type": "message", "role": "assistant"}
-        self._place = {"item_id": f"msg_{name}", "output_index": 0, "content_index": 0}
-        self._numbers = itertools.count()
-        self._has_text = False
-
-    def whole(self, reply: ChatReply) -> Data:
-        is_cut_off = reply.finish_reason == "length"
-        status = "incomplete" if is_cut_off else "completed"
-        message = self._message | {"status": status, "content": [_text(reply.text)]}
-        return self._head | {
-            "status": status,
-            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
-            "output": list(map(_call, reply.tool_calls)) or [message],
-            "usage": _usage(reply),
-            "moot": self._report(reply),
-        }
-
-    def opening(self) -> str:
-        return "".join(
-            self._event(kind, response=self._head) for kind in ("created", "in_progress")
-        )
-
-    def events(self, piece: str | ChatReply) -> str:
-        return "".join(self._more(piece) if isinstance(piece, str) else self._ending(piece))
-
-    def failure(self, error: ApiError) -> str:
-        """OpenAI's client raises on an event with an `error`, and others read `response.failed`."""
-        failed = {"status": "failed", "error": {"code": "server_error", "message": error.message}}
-        return self._event("failed", response=self._head | failed, **error.body())
-
-    def _more(self, text: str) -> Iterator[str]:
-        if text:
-            yield from self._open_message()
-            yield self._event("output_text.delta", **self._place, delta=text, logprobs=[])
-
-    def _open_message(self) -> Iterator[str]:
-        if not self._has_text:
-            self._has_text = True
-            item: Data = {**self._message, **BEGUN, "content": []}
-            yield self._event("output_item.added", output_index=0, item=item)
-            yield self._event("content_part.added", **self._place, part=_text(""))
-
-    def _ending(self, reply: ChatReply) -> Iterator[str]:
-        whole = self.whole(reply)
-        for index, item in enumerate(whole["output"]):
-            if item["type"] == "message":
-                yield from self._open_message()
-                yield self._event("output_text.done", **self._place, text=reply.text, logprobs=[])
-                yield self._event("content_part.done", **self._place, part=_text(reply.text))
-            else:
-                place, arguments = {"item_id": item["id"], "output_index": index}, item["arguments"]
-                begun = item | BEGUN | {"arguments": ""}
-                yield self._event("output_item.added", output_index=index, item=begun)
-                yield self._event("function_call_arguments.delta", **place, delta=arguments)
-                yield self._event("function_call_arguments.done", **place, arguments=arguments)
-            yield self._event("output_item.done", output_index=index, item=item)
-        yield self._event(whole["status"], response=whole)
-
-    def _event(self, kind: str, /, **fields: Any) -> str:
-        data = {"type": f"response.{kind}", "sequence_number": next(self._numbers), **fields}
-        return f"event: {data['type']}\ndata: {json.dumps(data)}\n\n"
 
 
 def _text(text: str) -> Data:

@@ -1,4 +1,4 @@
-"""What the routes need of a protocol, to send a reply in it."""
+"""The interface through which the routes write a reply in either protocol."""
 
 from abc import ABC, abstractmethod
 from typing import Any

@@ -50,7 +50,7 @@ class PagePool:
 
     @torch.inference_mode()
     def prefix(self, cache: RowCache, length: int) -> RowCache:
-        """The start of a cache. Its full pages are shared, since no row writes in one again."""
+        """Return a cache of the first `length` tokens. Full pages never change, so are shared."""
         full, rest = divmod(length, PAGE)
         pages = cache.pages[:full]
         if rest:
@@ -86,7 +86,7 @@ class PagePool:
 
 
 def use_pages(model: Any) -> bool:
-    """Make a model take a `paged` pass, if all of its layers are plain causal attention."""
+    """Switch a model to paged attention, if all of its layers are plain causal attention."""
     plain = all(type(layer) is DynamicLayer for layer in DynamicCache(config=model.config).layers)
     if not (
         plain and model.is_backend_compatible() and model.config._attn_implementation == "sdpa"
@@ -99,7 +99,7 @@ def use_pages(model: Any) -> bool:
 
 @dataclass(frozen=True)
 class _Bags:
-    """Which lines of a table each of `embedding_bag`'s sums takes."""
+    """The indices and offsets for one `embedding_bag` call."""
 
     lines: torch.Tensor
     starts: torch.Tensor
@@ -127,7 +127,7 @@ class _Lookup:
 
 
 class Pass:
-    """Where one forward pass writes and reads. It is worked out once, for all the layers."""
+    """The pages that one forward pass reads and writes, computed once for all the layers."""
 
     def __init__(self, pool: PagePool, caches: Sequence[RowCache], new: int, device: Any) -> None:
         for cache in caches:

@@ -24,7 +24,7 @@ from moot.models.embedded.rows import BatchRow
 BATCH_TOKENS = 32_768
 """A batch is full once its rows may reach this many tokens, which bounds its memory."""
 GATHER_SECONDS = 0.02
-"""A round's calls arrive a moment apart, and belong in one batch."""
+"""How long a new batch waits for more calls, since a round's calls arrive a moment apart."""
 TOO_LARGE = (
     "The device ran out of memory, even for this call alone. Free some, lower --max-tokens, or "
     "use a smaller model or load_in_4bit."
@@ -34,9 +34,9 @@ log = logging.getLogger("moot")
 
 
 class Adapters:
-    """Adapters share one of PEFT's wrappers, which gives each row of a batch its own.
+    """A model's loaded LoRA adapters, which share one PEFT wrapper that picks one for each row.
 
-    It cannot in a layer that pools the rows, as experts do. Such an adapter has a model to itself.
+    An adapter on a layer that pools the rows, as experts do, gets a model to itself.
     """
 
     def __init__(self, model: Any, paged: bool) -> None:
@@ -151,7 +151,7 @@ class Batcher:
         self._waiting.clear()
 
     def _run_in_memory(self, rows: list[BatchRow]) -> bool:
-        """Go on until no job is left. Gives False if the device's memory runs out first."""
+        """Decode until no job is left. Return False if the device's memory runs out first."""
         pool = PagePool()
         try:
             self._fill(rows, GATHER_SECONDS)

@@ -26,7 +26,7 @@ Way = Callable[[Sequence[BatchRow]], None]
 
 
 def step(model: Any, pool: PagePool, rows: Sequence[BatchRow]) -> None:
-    """Write one more token in each row, after reading the tokens of those that have no cache."""
+    """Decode one token in each row, first reading the prompt of any row that has no cache."""
     for row in rows:
         if not row.cache.length and not row.done:
             _read_prompt(model, pool, row, rows)
@@ -39,7 +39,7 @@ def step(model: Any, pool: PagePool, rows: Sequence[BatchRow]) -> None:
 def generate(
     model: Any, rows: Sequence[BatchRow], stopping: Callable[[], bool] = lambda: False
 ) -> None:
-    """Finish the rows as one padded batch, which none can join."""
+    """Decode the rows to their end as one padded batch, which no new row can join."""
 
     def sample(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         tokens = [0 if row.done else row.advance(scores[i]) for i, row in enumerate(rows)]
@@ -63,7 +63,7 @@ def generate(
 
 
 def _read_prompt(model: Any, pool: PagePool, row: BatchRow, batch: Sequence[BatchRow]) -> None:
-    """Read all but the last token, which goes with the batch. What a peer has read is reused."""
+    """Prefill all but a row's last token, reusing the longest prefix that a peer has cached."""
     wanted = row.tokens[:-1]
     shared = {
         sum(takewhile(bool, map(eq, wanted, peer.tokens[: peer.cache.length]))): peer.cache
@@ -83,7 +83,7 @@ def _read_prompt(model: Any, pool: PagePool, row: BatchRow, batch: Sequence[Batc
 def _forward(
     model: Any, pool: PagePool, rows: Sequence[BatchRow], tokens: list[list[int]]
 ) -> torch.Tensor:
-    """Feed each row as many tokens as the others, and give the scores of the next."""
+    """Run one forward pass on equally many tokens a row, and return the next token's scores."""
     count = len(tokens[0])
     paged = Pass(pool, [row.cache for row in rows], count, model.device)
     output = model(
@@ -101,13 +101,13 @@ def _forward(
 
 
 def _adapters(model: Any, rows: Sequence[BatchRow]) -> dict[str, list[str]]:
-    """PEFT's wrapper takes an adapter for each row. A bare model has one at most."""
+    """Return the argument that names each row's adapter, if the model is a PEFT wrapper."""
     names = [row.job.adapter.name if row.job.adapter else "__base__" for row in rows]
     return {} if isinstance(model, PreTrainedModel) else {"adapter_names": names}
 
 
 class Batching:
-    """Takes rows forward: with pages if it can, else as a padded batch, else one by one."""
+    """Decodes rows with paged attention if it can, else as a padded batch, else one by one."""
 
     def __init__(
         self,
@@ -156,7 +156,7 @@ def _rope_switch(config: Any) -> float:
 
 
 class _TrialRow(BatchRow):
-    """Writes its own prompt again whatever its scores are, and keeps them."""
+    """A row that records its scores, and always writes tokens from its own prompt."""
 
     def __init__(self, prompt: list[int], tokenizer: Any) -> None:
         job = Job([{"role": "user", "content": "?"}], 0, 0.0, 1.0, TRIAL_STEPS)
@@ -170,7 +170,7 @@ class _TrialRow(BatchRow):
 
 
 def _trial(model: Any, tokenizer: Any, tolerance: float) -> Callable[[Way], bool]:
-    """A test of whether a way of batching agrees with transformers' own, one row at a time."""
+    """Return a test of whether a way of batching matches transformers' unbatched scores."""
     tokens = tokenizer.encode(TRIAL_TEXT)[:12]
     prompts = [tokens, tokens[:4] + tokens[-3:]]  # Unequal, and with a prefix to share.
 

@@ -146,7 +146,7 @@ def unload() -> None:
 
 
 def _forget_workers() -> None:
-    """A forked child has none of its parent's threads, so it loads its models again."""
+    """Drop the workers after a fork. The child has none of their threads, and loads again."""
     global _workers_lock
     _workers_lock = threading.Lock()
     _workers.clear()

@@ -21,19 +21,17 @@ from moot.models.embedded.loading import dtype_of, fastest_dtype
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 """A closure, so that a copy of the model shares the packed weight."""
-
-USUAL_ROWS = 16
-"""oneDNN chooses a layout for a number of rows. This one's is good for any."""
-LEVELS = 126
-"""One short of the most, since a scale is rounded too."""
-ZERO = 128
-"""Both libraries are fast only on unsigned inputs, so these are stored with an offset."""
-MIXED_FEATURES = 64
-CACHED_LINES = 128
-"""So many lines of a weight fit the CPU's cache, where rounding them is five times as fast."""
-
 Packing = Callable[[Linear], Forward]
 
+USUAL_ROWS = 16
+"""The batch size that oneDNN lays weights out for. This layout is good for any size."""
+LEVELS = 126
+"""The largest int8 value used. It is one short of 127, since the scale is rounded too."""
+ZERO = 128
+"""The zero point of inputs, since oneDNN and FBGEMM are fast only on unsigned ones."""
+MIXED_FEATURES = 64
+CACHED_LINES = 128
+"""Weight rows quantised at once. They fit the CPU's cache, which is five times as fast."""
 SAMPLED_LINE = 64
 FLOAT16_STEP = 2**-24
 """The gap between float16's smallest numbers."""
@@ -41,8 +39,64 @@ MOST_PACKED_AT_ONCE = 2**24
 """A layer with more weights is packed in parts, since packing makes copies in float32."""
 
 
+def speed_up(model: Any, weights: Weights) -> torch.dtype:
+    """Give a model the fastest linear layers that work here, and return their dtype.
+
+    On a CPU the weights are still mapped from their files. Each layer's are evicted as soon as
+    they are packed, so the model is never in memory twice.
+    """
+    dtype, int8 = dtype_of(weights), weights.dtype == "int8"
+    on_cpu = model.device.type == "cpu"
+    in_int8 = int8_packings(dtype) if int8 and on_cpu else []
+    if int8 and not in_int8:
+        warnings.warn(
+            f'dtype = "int8" needs an x86 CPU with AVX2, and a torch with oneDNN or FBGEMM. '
+            f"{model.name_or_path} runs in {str(dtype).removeprefix('torch.')} instead.",
+            stacklevel=2,
+        )
+    if on_cpu:
+        packed = _pack(model, in_int8 or float_packings(dtype), dtype)
+        if model.dtype != dtype:
+            _convert(model, dtype, packed)
+    return torch.int8 if in_int8 else dtype
+
+
+def int8_packings(dtype: torch.dtype) -> list[Packing]:
+    """Return the int8 packings that work on this CPU, the fastest first."""
+    features = torch.cpu.get_capabilities()
+    needs = {_with_vnni: ("avx512_vnni", "avx_vnni"), _with_avx2: ("avx2",)}
+    native = [packing for packing, names in needs.items() if any(map(features.get, names))]
+    # Only float32 shows an overflow: for bfloat16, oneDNN turns to exact code that is far slower.
+    return [each for each in native if _works(each, torch.float32) and _works(each, dtype)]
+
+
+def float_packings(dtype: torch.dtype) -> list[Packing]:
+    """Return the floating-point packings that work on this CPU, the fastest first."""
+    wanted: list[Packing] = []
+    if not dtype == fastest_dtype("cpu") == torch.bfloat16:
+        wanted.append(_packed_in_float16)
+    if dtype in (torch.bfloat16, torch.float32):
+        wanted.append(_packed)
+    return [packing for packing in wanted if _works(packing, dtype)]
+
+
+def packed_layer(linear: Linear, packings: Sequence[Packing], dtype: torch.dtype) -> Forward | None:
+    """The layer in the first of the packings that can hold its weights, if any can."""
+    usable = (one for one in packings if one is not _packed_in_float16 or _fits_float16(linear))
+    if (packing := next(usable, None)) is None:
+        return None
+    lines = max(1, MOST_PACKED_AT_ONCE // linear.in_features)
+    parts = [
+        packing(_lines_of(linear, slice(start, start + lines), dtype))
+        for start in range(0, linear.out_features, lines)
+    ]
+    if len(parts) == 1:
+        return parts[0]
+    return lambda input: torch.cat([part(input) for part in parts], dim=-1)
+
+
 @torch.inference_mode()
-def with_vnni(linear: Linear) -> Forward:
+def _with_vnni(linear: Linear) -> Forward:
     rounded, scales = _rounded_weight(linear, LEVELS)
     weight = torch.ops.onednn.qlinear_prepack(rounded, [USUAL_ROWS, linear.in_features])
     no_offsets = torch.zeros(linear.out_features, dtype=torch.long)
@@ -61,8 +115,8 @@ def with_vnni(linear: Linear) -> Forward:
 
 
 @torch.inference_mode()
-def with_avx2(linear: Linear) -> Forward:
-    """AVX2 adds pairs of products in 16 bits. Weights give up a bit, so that no pair overflows."""
+def _with_avx2(linear: Linear) -> Forward:
+    """Pack a layer for FBGEMM with 7-bit weights, since AVX2 adds products in only 16 bits."""
     rounded, scales = _rounded_weight(linear, LEVELS // 2)
     no_offsets = torch.zeros(linear.out_features, dtype=torch.long)
     scaled = torch._make_per_channel_quantized_tensor(rounded, scales.double(), no_offsets, 0)
@@ -96,7 +150,7 @@ def _rounded_weight(linear: Linear, most: int) -> tuple[torch.Tensor, torch.Tens
 def _in_levels(
     lines: torch.Tensor, rotation: torch.Tensor, most: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each line mixed, and scaled to reach `most`; and its scale."""
+    """Rotate each row and scale its largest value to `most`. Return the rows and their scales."""
     mixed = (lines.reshape(-1, len(rotation)) @ rotation).view(lines.shape).float()
     largest = torch.maximum(mixed.amax(-1, keepdim=True), -mixed.amin(-1, keepdim=True))
     scales = (largest.clamp_(min=1e-20) / most).to(lines.dtype)
@@ -112,62 +166,6 @@ def _hadamard(size: int) -> torch.Tensor:
     if size == 1:
         return torch.ones(1, 1)
     return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2))
-
-
-def speed_up(model: Any, weights: Weights) -> torch.dtype:
-    """Give a model the fastest linear layers that work here, and say what they compute in.
-
-    On a CPU its weights are still mapped from their files, as they were saved. Each layer's leave
-    memory as soon as they are packed, so the model is never held twice.
-    """
-    dtype, int8 = dtype_of(weights), weights.dtype == "int8"
-    on_cpu = model.device.type == "cpu"
-    in_int8 = int8_packings(dtype) if int8 and on_cpu else []
-    if int8 and not in_int8:
-        warnings.warn(
-            f'dtype = "int8" needs an x86 CPU with AVX2, and a torch with oneDNN or FBGEMM. '
-            f"{model.name_or_path} runs in {str(dtype).removeprefix('torch.')} instead.",
-            stacklevel=2,
-        )
-    if on_cpu:
-        packed = _pack(model, in_int8 or float_packings(dtype), dtype)
-        if model.dtype != dtype:
-            _convert(model, dtype, packed)
-    return torch.int8 if in_int8 else dtype
-
-
-def int8_packings(dtype: torch.dtype) -> list[Packing]:
-    """Those that work here, the fastest first."""
-    features = torch.cpu.get_capabilities()
-    needs = {with_vnni: ("avx512_vnni", "avx_vnni"), with_avx2: ("avx2",)}
-    native = [packing for packing, names in needs.items() if any(map(features.get, names))]
-    # Only float32 shows an overflow: for bfloat16, oneDNN turns to exact code that is far slower.
-    return [each for each in native if _works(each, torch.float32) and _works(each, dtype)]
-
-
-def float_packings(dtype: torch.dtype) -> list[Packing]:
-    """Those that work here, the fastest first."""
-    wanted: list[Packing] = []
-    if not dtype == fastest_dtype("cpu") == torch.bfloat16:
-        wanted.append(_packed_in_float16)
-    if dtype in (torch.bfloat16, torch.float32):
-        wanted.append(_packed)
-    return [packing for packing in wanted if _works(packing, dtype)]
-
-
-def packed_layer(linear: Linear, packings: Sequence[Packing], dtype: torch.dtype) -> Forward | None:
-    """The layer in the first of the packings that can hold its weights, if any can."""
-    usable = (one for one in packings if one is not _packed_in_float16 or _fits_float16(linear))
-    if (packing := next(usable, None)) is None:
-        return None
-    lines = max(1, MOST_PACKED_AT_ONCE // linear.in_features)
-    parts = [
-        packing(_lines_of(linear, slice(start, start + lines), dtype))
-        for start in range(0, linear.out_features, lines)
-    ]
-    if len(parts) == 1:
-        return parts[0]
-    return lambda input: torch.cat([part(input) for part in parts], dim=-1)
 
 
 def _lines_of(linear: Linear, lines: slice, dtype: torch.dtype) -> Linear:
@@ -219,7 +217,7 @@ def _convert(model: Any, dtype: torch.dtype, packed: Sequence[Module]) -> None:
 
 
 def _mapped_addresses() -> list[range]:
-    """Where this process has mapped files that it has not written to. Only Linux tells."""
+    """Return the address ranges of mapped files that are unmodified. Linux only."""
     if sys.platform != "linux":
         return []
     return [
@@ -240,7 +238,7 @@ def _evict(weight: torch.Tensor, mapped: Sequence[range]) -> None:
 
 
 def _fits_float16(linear: Linear) -> bool:
-    """Weights that were saved in 16 bits do, unless one is too large. A sample shows the rest."""
+    """Whether a layer's weights fit float16: all in range, and a sample with no precision lost."""
     least, greatest = linear.weight.detach().aminmax()
     if max(-least.item(), greatest.item()) > torch.finfo(torch.float16).max:
         return False
@@ -250,10 +248,10 @@ def _fits_float16(linear: Linear) -> bool:
 
 @torch.inference_mode()
 def _works(packing: Packing, dtype: torch.dtype) -> bool:
-    """Whether the operators are there, and right.
+    """Whether a packing's operators exist and give right results.
 
-    Held back from VNNI, oneDNN adds 8-bit products in 16 bits, which overflow on the largest
-    numbers. Mixing turns each line of an identity matrix into just those.
+    Without VNNI, oneDNN adds 8-bit products in 16 bits, which overflow on the largest values.
+    Rotating an identity matrix produces exactly those values.
     """
     identity = torch.eye(MIXED_FEATURES, dtype=dtype)
     linear = Linear(MIXED_FEATURES, MIXED_FEATURES, bias=False, device="meta")
@@ -273,7 +271,7 @@ def _packed(linear: Linear) -> Forward:
 
 
 def _packed_in_float16(linear: Linear) -> Forward:
-    """The arithmetic is float32's, with half as much memory to read for each token.
+    """Pack a layer with float16 weights and float32 arithmetic, which halves the memory read.
 
     That also suits 16-bit dtypes where the CPU has no instructions for them.
     """

@@ -34,7 +34,7 @@ def fastest_dtype(device: str) -> torch.dtype:
 
 
 def dtype_of(weights: Weights) -> torch.dtype:
-    """What a model computes in. int8 is for the linear layers alone, which are replaced later."""
+    """Return the dtype that a model computes in. int8 applies later, to linear layers alone."""
     if weights.dtype in (None, "int8"):
         return fastest_dtype(best_device())
     dtype: torch.dtype = getattr(torch, str(weights.dtype))
@@ -86,18 +86,18 @@ def load(weights: Weights, to_pack: bool = False) -> tuple[Any, Any]:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Apple silicon, and some of CUDA's own libraries, raise a plain RuntimeError."""
+    """Whether a device ran out of memory. Some backends raise only a plain RuntimeError."""
     return isinstance(error, RuntimeError) and "out of memory" in str(error)
 
 
 def release() -> None:
-    """torch keeps freed memory for itself, where no other process can have it."""
+    """Free the GPU memory that torch has cached, so that other processes can use it."""
     gc.collect()
     torch.cuda.empty_cache()
 
 
 def for_template(messages: list[Message], tokenizer: Any) -> list[Message]:
-    """Where a template has no system role, the instructions open the first message."""
+    """Merge the system message into the first user message, if the template has no system role."""
     first, *rest = messages
     if first["role"] != "system" or _has_system_role(tokenizer):
         return messages
@@ -107,7 +107,7 @@ def for_template(messages: list[Message], tokenizer: Any) -> list[Message]:
 
 
 def _has_system_role(tokenizer: Any) -> bool:
-    """Some templates refuse a system message, and others leave it out without a word."""
+    """Whether the chat template renders a system message. Some raise, and others drop it."""
     chat = [{"role": role, "content": f"<{role} text>"} for role in ("system", "user", "assistant")]
     with suppress(TemplateError):
         return chat[0]["content"] in tokenizer.apply_chat_template(chat, tokenize=False)
