@@ -82,7 +82,7 @@ def test_macos_selects_without_loading_faiss():
     code = """
 import sys, numpy, safetensors.numpy
 sys.platform = "darwin"
-from moot.similarity import diversity, library
+from moot.learned.cmad import diversity, library
 print(diversity.select_diverse(numpy.eye(2, dtype="float32")[[0, 0, 1]], 1.2, block=1))
 print("faiss" in sys.modules)
 """
