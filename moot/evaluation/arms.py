@@ -43,10 +43,10 @@ def arms_of(settings: CompareSettings) -> dict[str, Changes]:
         changes = Settings.parse(own | added).given()
         if "method" not in changes and settings.policy:
             raise InputError(f"Give the arm {name} a method, since `policy` is set for another.")
-        for key in changes.keys() & {"base_url", "models", *ExecutionSettings.model_fields}:
+        if shared := changes.keys() & {"base_url", "models", *ExecutionSettings.model_fields}:
             raise InputError(
-                f"The arm {name} cannot set {key}. Set it for the whole comparison; for another "
-                "server, give the arm a model that has a [models.NAME] table."
+                f"The arm {name} cannot set {min(shared)}. Set it for the whole comparison; for "
+                "another server, give the arm a model that has a [models.NAME] table."
             )
         with_team = name == "cmad" and name not in settings.arms and settings.team
         arms[f"{label}+team" if with_team else label] = changes
@@ -63,14 +63,13 @@ def settings_of(changes: Changes, settings: CompareSettings) -> EvalSettings:
         for part in set(tagged(Tag.TRAINED)) - set(record.trained_parts):
             values.pop(part, None)
     has_weights = settings.weights or any(table.weight for table in settings.models.values())
-    is_the_teams = settings.vote == "weighted" and not has_weights
-    if is_the_teams and "team" not in values | changes:
-        del values["vote"]
+    if settings.vote == "weighted" and not has_weights and "team" not in values | changes:
+        del values["vote"]  # Only an arm with a trained team has weights to vote by.
     return EvalSettings.parse(values | changes)
 
 
 def _split(label: str, arms: Iterable[str]) -> tuple[str, list[str]]:
-    """A name may hold a plus itself: a labelled arm's, or a path's."""
+    """Split a label into its name and additions. An arm's name or a path may contain a plus."""
     start = max((len(arm) for arm in arms if f"{label}+".startswith(f"{arm}+")), default=0)
     start = start or max(label.find(".py:"), 0)
     rest, *additions = label[start:].split("+")
@@ -78,6 +77,7 @@ def _split(label: str, arms: Iterable[str]) -> tuple[str, list[str]]:
 
 
 def _addition(text: str, settings: CompareSettings) -> tuple[str, Any]:
+    """The setting and value that an addition, such as `ring` or `rounds=3`, stands for."""
     name, is_pair, value = text.partition("=")
     name = name.replace("-", "_") if name not in VOTES else name
     if is_pair:

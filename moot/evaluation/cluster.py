@@ -31,11 +31,50 @@ Work = Callable[[Problem], Awaitable[dict[str, Any]]]
 StoreRequest = tuple[str, str, Reply | None]
 """A ticket, a key, and the reply to write, or None to read."""
 RESTARTS = 5
-PATIENCE_SECONDS = 5
+TIMEOUT_SECONDS = 5
+
+
+@asynccontextmanager
+async def on_cluster(
+    make_work: Callable[[Caller], Work], caller: Caller, settings: RunSettings
+) -> AsyncIterator[Work]:
+    """Start the workers, and yield a function that sends a problem to the least busy one."""
+    try:
+        pickled = cloudpickle.dumps(make_work)
+    except Exception as error:  # Pickling raises whatever the object's own code does.
+        raise InputError(
+            f"Ray cannot send these settings to its workers ({error}). Give models as strings."
+        ) from None
+    workers = await asyncio.to_thread(_start_workers, pickled, settings)
+    relays = [asyncio.create_task(_relay(worker, caller)) for worker in workers]
+    busy = Counter(dict.fromkeys(range(len(workers)), 0))
+
+    async def work(problem: Problem) -> Any:
+        chosen = min(busy, key=busy.__getitem__)
+        busy[chosen] += 1
+        try:
+            return await workers[chosen].work.remote(problem)
+        except exceptions.RayTaskError as error:
+            raise error.cause from None
+        except exceptions.RayError as error:
+            raise MootError(f"A Ray worker was lost. The same command resumes. {error}") from None
+        finally:
+            busy[chosen] -= 1
+
+    try:
+        yield work
+        # Ray would report a relay's unanswered call as a failed task.
+        endings = [asyncio.ensure_future(worker.end_requests.remote()) for worker in workers]
+        await asyncio.wait([*endings, *relays], timeout=TIMEOUT_SECONDS)
+    finally:
+        for relay, worker in zip(relays, workers, strict=True):
+            relay.cancel()
+            ray.kill(worker)
+        await asyncio.gather(*relays, return_exceptions=True)
 
 
 class Worker:
-    """The actor, which is also its own caller's store."""
+    """The Ray actor. It also acts as its caller's store, by passing each request to the driver."""
 
     def __init__(self, pickled: bytes, settings: ExecutionSettings, folder: Path) -> None:
         with suppress(OSError):
@@ -79,56 +118,7 @@ class Worker:
         return response
 
 
-@asynccontextmanager
-async def on_cluster(
-    make_work: Callable[[Caller], Work], caller: Caller, settings: RunSettings
-) -> AsyncIterator[Work]:
-    """Work that goes to the least busy worker. The workers divide the concurrency."""
-    try:
-        pickled = cloudpickle.dumps(make_work)
-    except Exception as error:  # Pickling raises whatever the object's own code does.
-        raise InputError(
-            f"Ray cannot send these settings to its workers ({error}). Give models as strings."
-        ) from None
-    workers = await asyncio.to_thread(_start, pickled, settings)
-    relays = [asyncio.create_task(_relay(worker, caller)) for worker in workers]
-    busy = Counter(dict.fromkeys(range(len(workers)), 0))
-
-    async def work(problem: Problem) -> Any:
-        chosen = min(busy, key=busy.__getitem__)
-        busy[chosen] += 1
-        try:
-            return await workers[chosen].work.remote(problem)
-        except exceptions.RayTaskError as error:
-            raise error.cause from None
-        except exceptions.RayError as error:
-            raise MootError(f"A Ray worker was lost. The same command resumes. {error}") from None
-        finally:
-            busy[chosen] -= 1
-
-    try:
-        yield work
-        # Ray would report a relay's unanswered call as a failed task.
-        endings = [asyncio.ensure_future(worker.end_requests.remote()) for worker in workers]
-        await asyncio.wait([*endings, *relays], timeout=PATIENCE_SECONDS)
-    finally:
-        for relay, worker in zip(relays, workers, strict=True):
-            relay.cancel()
-            ray.kill(worker)
-        await asyncio.gather(*relays, return_exceptions=True)
-
-
-def _connect(address: str) -> None:
-    try:
-        head = urlsplit("//" + address.removeprefix("ray://"))
-        if head.port:  # Ray itself retries a wrong address for minutes, and cannot be interrupted.
-            socket.create_connection((head.hostname, head.port), PATIENCE_SECONDS).close()
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, ValueError) as error:
-        raise MootError(f"Cannot reach Ray. Start it, or correct --ray. {error}") from None
-
-
-def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
+def _start_workers(pickled: bytes, settings: RunSettings) -> list[Any]:
     if settings.ray and not ray.is_initialized():
         _connect(settings.ray)
     nodes = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
@@ -159,18 +149,29 @@ def _start(pickled: bytes, settings: RunSettings) -> list[Any]:
     ]
 
 
+def _connect(address: str) -> None:
+    try:
+        head = urlsplit("//" + address.removeprefix("ray://"))
+        if head.port:  # Ray itself retries a wrong address for minutes, and cannot be interrupted.
+            socket.create_connection((head.hostname, head.port), TIMEOUT_SECONDS).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, ValueError) as error:
+        raise MootError(f"Cannot reach Ray. Start it, or correct --ray. {error}") from None
+
+
 async def _relay(worker: Any, caller: Caller) -> None:
     """Serve one worker's reads and writes, and hold it to the run's ceiling."""
     try:
         while request := await worker.next_request.remote():
             ticket, key, reply = request
-            worker.respond.remote(ticket, await _served(key, reply, caller))
+            worker.respond.remote(ticket, await _serve(key, reply, caller))
     except Exception:
         ray.kill(worker)  # Or its debates would wait for ever.
         raise
 
 
-async def _served(key: str, reply: Reply | None, caller: Caller) -> Reply | MootError | None:
+async def _serve(key: str, reply: Reply | None, caller: Caller) -> Reply | MootError | None:
+    """Read or write one call. A miss gives an error instead if the run's budget is spent."""
     assert caller.store
     try:
         if reply is None:

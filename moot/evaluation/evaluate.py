@@ -11,7 +11,7 @@ from moot.data import load
 from moot.errors import InputError
 from moot.evaluation import kept_calls
 from moot.evaluation.batch import Work, folder_for, work_through, writing
-from moot.evaluation.grading import READER_VERSION, check_golds, grade
+from moot.evaluation.grading import READER_VERSION, check_golds, grade, grader_of
 from moot.evaluation.replay.folders import regrade
 from moot.evaluation.results import Evaluation
 from moot.graphs import Graph, compile_graph, find_method, method_name
@@ -20,7 +20,6 @@ from moot.graphs.running import input_of, refuse_review, result_of
 from moot.graphs.unused import ignored, unsent_templates, warnings_for
 from moot.models import Caller
 from moot.nodes.intake import read_task
-from moot.plugins import load_user_function
 from moot.records import Problem, Result
 from moot.runtime.resources import Resources
 from moot.runtime.tuned_policy import TunedResources, resources_of
@@ -47,45 +46,11 @@ async def evaluate(data: Any, settings: EvalSettings) -> Evaluation:
         evaluator = Evaluator(problems, folder, settings, caller, label_of(begun), cautions)
         evaluator.resources.refuse_other_models()
         evaluation = await evaluator.run()
-    return evaluation.keeping(scratch)
-
-
-def label_of(settings: EvalSettings) -> str:
-    name = method_name(settings.method)
-    return f"{name}+lead" if "lead" in settings.implied() else name
-
-
-def load_problems(
-    data: Any, settings: RunSettings, warn: Callable[[str], object] | None = None
-) -> list[Problem]:
-    """Every question is checked here, before any call is paid for."""
-    refuse_review(settings)
-    for_fitting = isinstance(settings, TrainingSettings | TuneSettings)
-    loading = settings.model_dump(include=set(tagged(Tag.DATA | Tag.SAMPLE)))
-    problems = load(data, warn=warn, for_fitting=for_fitting, **loading)
-    for problem in problems:
-        try:
-            read_task(input_of(problem), settings.answer_type)
-        except InputError as error:
-            raise InputError(f"Question {problem.id}: {error}") from None
-    return problems
-
-
-def fingerprinted(resources: Resources) -> Fingerprints:
-    """What a resumed run must still have, of its models, prompts and tools."""
-    conditions: dict[str, Any] = {}
-    for tool in resources.tools:
-        conditions[f"the description of {tool.name}"] = tool.description
-        conditions[f"the signature of {tool.name}"] = list(tool.args)
-    for name, model in resources.models.items():
-        if resources.settings.budget_cost and model.settings.price:
-            conditions[f"the price of {name}"] = model.settings.price.model_dump()
-    unsent = unsent_templates(resources.settings) - resources.prompts.included
-    return Fingerprints(resources.fingerprints(), conditions, unsent)
+    return evaluation.keep_alive(scratch)
 
 
 class Evaluator:
-    """Making one checks its settings against its folder. Running it pays for the calls."""
+    """One evaluation. The constructor checks it against its folder, and `run` makes the calls."""
 
     def __init__(
         self,
@@ -98,7 +63,7 @@ class Evaluator:
         *,
         quiet: bool = False,
     ) -> None:
-        """`quiet` is for a run that is a part of some other work, which does the warning."""
+        """With `quiet`, cautions are recorded but not shown, since a larger run shows them."""
         find_method(settings.method)  # A mistyped method is reported before a missing key.
         self.resources = resources = resources_of(with_run_defaults(settings, folder), caller)
         self.settings = settings.replace(**resources.settings.given())
@@ -112,8 +77,10 @@ class Evaluator:
             for caution in cautions:
                 warnings.warn(caution, stacklevel=1)
         cautions += resources.cautions
-        self._claim = RunFolder(folder, "eval", self.settings, problems, fingerprinted(resources))
-        self.manifest = manifest = self._claim.manifest
+        prints = fingerprinted(resources)
+        self._run_folder = RunFolder(folder, "eval", self.settings, problems, prints)
+        self.is_begun = self._run_folder.earlier is not None
+        self.manifest = manifest = self._run_folder.manifest
         manifest.label, manifest.warnings = label, cautions
         prices = {name: model.settings.price for name, model in resources.models.items()}
         manifest.prices = {name: price for name, price in prices.items() if price}
@@ -124,37 +91,33 @@ class Evaluator:
             policy = resources.policy.manifest
             manifest.tuned = policy.model_dump(mode="json", exclude={"fingerprints"})
 
-    @property
-    def is_begun(self) -> bool:
-        return self._claim.earlier is not None
-
     def record(self) -> None:
-        self._claim.record()
+        self._run_folder.record()
 
     async def run(self) -> Evaluation:
         self.record()
-        await self._regrade_if_read_otherwise()
-        settings, work = self.settings, self._work
+        await self._regrade_if_reader_changed()
+        settings = self.settings
 
         def rebuilt(caller: Caller) -> Work:
             resources = resources_of(settings, caller)
             return _debate_and_grade(compile_graph(resources), resources, settings)
 
-        make_work = rebuilt if settings.ray else lambda _: work
+        make_work = rebuilt if settings.ray else lambda _: self._work
         try:
             await work_through(
                 self.problems, make_work, self.caller, self.folder, settings, self.label
             )
             if settings.keep_prompts:
-                await kept_calls.recover(self.folder, self.problems, self._debate, self.resources)
+                await kept_calls.backfill(self.folder, self.problems, self._debate, self.resources)
                 gaps = kept_calls.gaps(self.folder)
                 self.manifest.warnings += [f"{self.label}: {gap}" for gap in gaps]
         finally:
             self.record()
         return Evaluation.open(self.folder)
 
-    async def _regrade_if_read_otherwise(self) -> None:
-        if self._claim.earlier and self.manifest.reader != READER_VERSION:
+    async def _regrade_if_reader_changed(self) -> None:
+        if self.is_begun and self.manifest.reader != READER_VERSION:
             own = {"vote": self.settings.vote} if is_own(self.settings.vote) else {}
             own |= {"reader": self.settings.reader} if self.settings.reader else {}
             as_before = ReplaySettings.parse({"grader": self.settings.grader, **own})
@@ -177,11 +140,7 @@ class Evaluator:
                 f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."
             )
-        if (
-            needs_golds
-            and not self.settings.grader
-            and all(problem.gold is None for problem in problems)
-        ):
+        if needs_golds and not self.settings.grader and all(one.gold is None for one in problems):
             cautions.append(
                 "No question has a gold answer, so none will be graded. If the answers are in a "
                 "column other than gold or answer, name it: --columns gold=NAME."
@@ -189,18 +148,51 @@ class Evaluator:
         return cautions
 
 
+def label_of(settings: EvalSettings) -> str:
+    name = method_name(settings.method)
+    return f"{name}+lead" if "lead" in settings.implied() else name
+
+
+def load_problems(
+    data: Any, settings: RunSettings, warn: Callable[[str], object] | None = None
+) -> list[Problem]:
+    """Load the questions and check each one, before any call is paid for."""
+    refuse_review(settings)
+    for_fitting = isinstance(settings, TrainingSettings | TuneSettings)
+    loading = settings.model_dump(include=set(tagged(Tag.DATA | Tag.SAMPLE)))
+    problems = load(data, warn=warn, for_fitting=for_fitting, **loading)
+    for problem in problems:
+        try:
+            read_task(input_of(problem), settings.answer_type)
+        except InputError as error:
+            raise InputError(f"Question {problem.id}: {error}") from None
+    return problems
+
+
+def fingerprinted(resources: Resources) -> Fingerprints:
+    """Fingerprint the models, prompts and tools, which a resumed run must still have."""
+    conditions: dict[str, Any] = {}
+    for tool in resources.tools:
+        conditions[f"the description of {tool.name}"] = tool.description
+        conditions[f"the signature of {tool.name}"] = list(tool.args)
+    for name, model in resources.models.items():
+        if resources.settings.budget_cost and model.settings.price:
+            conditions[f"the price of {name}"] = model.settings.price.model_dump()
+    unsent = unsent_templates(resources.settings) - resources.prompts.included
+    return Fingerprints(resources.fingerprints(), conditions, unsent)
+
+
 def _debate_and_grade(graph: Graph, resources: Resources, settings: EvalSettings) -> Work:
-    grader = load_user_function("grader", settings.grader, "the problem", "the result")
+    grader = grader_of(settings)
     debate = partial(_debate, graph, settings)
 
-    async def answer(problem: Problem) -> Row:
-        return await grade(problem, await debate(problem), resources, grader)
-
-    async def answer_and_keep(problem: Problem) -> Row:
+    async def work(problem: Problem) -> Row:
+        if not settings.keep_prompts:
+            return await grade(problem, await debate(problem), resources, grader)
         result, calls = await kept_calls.debate_and_keep(debate, problem, resources)
         return await grade(problem, result, resources, grader) | {kept_calls.KEPT: calls}
 
-    return answer_and_keep if settings.keep_prompts else answer
+    return work
 
 
 async def _debate(graph: Graph, settings: EvalSettings, problem: Problem) -> Result:

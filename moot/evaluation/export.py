@@ -9,9 +9,8 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from moot.errors import InputError, unknown
-from moot.evaluation.kept_calls import KEPT, last_calls, place_of
+from moot.evaluation.kept_calls import last_calls, place_of, require_kept
 from moot.files import digest, with_receipt, write_lines
-from moot.models.kept_calls import Call
 from moot.storage.manifests import read_run
 from moot.storage.rows import LOG, Row, read_rows
 
@@ -62,26 +61,33 @@ def export(folder: Path, path: Path, winning: Winning, first_round: bool) -> Cha
     return found
 
 
-def require_kept(folder: Path) -> None:
-    if any(KEPT in row for row in read_rows(folder)):
-        return
-    remedy = (
-        "Run its command again with --keep-prompts (keep_prompts=True), which takes them from "
-        "its store of calls and pays for no finished debate."
-    )
-    if read_run(folder).replayed is not None:
-        remedy = "A replay has them only if its run kept them, and it left every turn in its seat."
-    raise InputError(f"{folder} kept no prompts. {remedy}")
-
-
 def as_chat(prompt: list[dict[str, Any]], reply: str) -> dict[str, Any]:
-    """The prompt's own assistant turns are context, not lessons."""
+    """A chat to fine-tune on. The prompt's assistant turns get weight 0, so are not learned."""
     context = [turn | ({"weight": 0} if turn["role"] == "assistant" else {}) for turn in prompt]
     return {"messages": [*context, {"role": "assistant", "content": reply}]}
 
 
+def winning_group(row: Row, by_count: bool) -> int | None:
+    """The group whose answer won, if it is known.
+
+    An open answer may have been reworded, and then only a plain majority shows whose it was.
+    """
+    voters = [turn for turn in row["turns"] if turn["group"] is not None and turn["chosen"]]
+    if row["answer"] is None or not voters:
+        return None
+    for turn in reversed(voters):
+        if row["answer"] in (turn["answer"], turn["text"]):
+            return int(turn["group"])
+    is_open = all(turn["answer"] is None for turn in voters)
+    if not (is_open and by_count) or row["stop_reason"] == "escalated":
+        return None
+    last = max(turn["round"] for turn in voters)
+    largest = multimode(turn["group"] for turn in voters if turn["round"] == last)
+    return int(largest[0]) if len(largest) == 1 else None
+
+
 def _chats(folder: Path, found: ChatExport, first_round: bool) -> Iterator[dict[str, Any]]:
-    """Counts into `found`. Raises if there are none, so that no file is replaced by nothing."""
+    """Yield the chats, counting them in `found`. Raises if there are none, to spare the file."""
     by_count = read_run(folder).settings.get("vote") == "majority"
     seen: set[str] = set()
     left_out: Counter[str] = Counter()
@@ -94,8 +100,10 @@ def _chats(folder: Path, found: ChatExport, first_round: bool) -> Iterator[dict[
             grade = turn.get("correct", row["correct"] if has_won else None)
             why = "as from a later round" if first_round and turn["round"] > 1 else None
             why = why or _unusable(turn) or _not_winning(found.winning, winner, has_won, grade)
-            if why or not call or call["attachments"]:
-                left_out[why or _no_whole_prompt(call)] += 1
+            if why or not call:
+                left_out[why or "as their prompts were not kept"] += 1
+            elif call["attachments"]:
+                left_out["as their prompts had images or files"] += 1
             elif (key := digest(chat := as_chat(call["prompt"], call["text"]))) in seen:
                 left_out["as the same prompt and reply again"] += 1
             else:
@@ -125,23 +133,3 @@ def _not_winning(
     if winner is None:
         return "as no reply of their debate is known to have won"
     return None if has_won else "as not giving the answer that won"
-
-
-def _no_whole_prompt(call: Call | None) -> str:
-    return "as their prompts had images or files" if call else "as their prompts were not kept"
-
-
-def winning_group(row: Row, by_count: bool) -> int | None:
-    """An open answer may have been reworded, and then only a plain majority shows whose it was."""
-    voters = [turn for turn in row["turns"] if turn["group"] is not None and turn["chosen"]]
-    if row["answer"] is None or not voters:
-        return None
-    for turn in reversed(voters):
-        if row["answer"] in (turn["answer"], turn["text"]):
-            return int(turn["group"])
-    is_open = all(turn["answer"] is None for turn in voters)
-    if not (is_open and by_count) or row["stop_reason"] == "escalated":
-        return None
-    last = max(turn["round"] for turn in voters)
-    largest = multimode(turn["group"] for turn in voters if turn["round"] == last)
-    return int(largest[0]) if len(largest) == 1 else None

@@ -13,9 +13,10 @@ from moot.forms import Form, OutputSchema, Reader, form_for
 from moot.forms.objects import Objects, as_object
 from moot.models import Request
 from moot.nodes.intake import read_task
+from moot.plugins import load_user_function
 from moot.records import Problem, Result
-from moot.runtime.resources import Resources, reader_of
-from moot.settings import EvalSettings, MethodSettings, Settings
+from moot.runtime.resources import Resources
+from moot.settings import EvalSettings, MethodSettings
 from moot.storage.rows import Row
 from moot.thinking import without_thinking
 
@@ -36,21 +37,16 @@ async def grade(
     elif problem.gold is not None and form.is_open:
         row["correct"] = await _by_judge(problem, result, resources)
         if row["correct"] is None:
-            row["notes"].append(
-                note := "The judge's grade could not be read, so this is not graded."
-            )
+            note = "The judge's grade could not be read, so this is not graded."
+            row["notes"].append(note)
             row["note_codes"][note] = "helper"
     else:
         await by_gold(row, problem, form, resources.settings)
     return row
 
 
-async def is_right(answer: str | None, problem: Problem, settings: Settings) -> bool | None:
-    """Whether a verdict's answer matches the gold. None if there is none, or it takes a judge."""
-    form = form_for(settings, problem.choices, reader=reader_of(settings))
-    if problem.gold is None or form.is_open:
-        return None
-    return (await form.grade([answer], [problem.gold, *problem.also_right]))[answer]
+def grader_of(settings: EvalSettings) -> Grader | None:
+    return load_user_function("grader", settings.grader, "the problem", "the result")
 
 
 def grading_form(
@@ -59,7 +55,7 @@ def grading_form(
     schema: OutputSchema | None,
     reader: Reader | None = None,
 ) -> Form:
-    """With a schema, a gold that is an object is scored by field, whatever the vote."""
+    """The form that grades this problem. With a schema, an object is scored by field."""
     if schema and as_object(problem.gold):
         return Objects(schema)
     return form_for(settings, problem.choices, schema, reader)
@@ -72,14 +68,15 @@ def check_golds(problems: Sequence[Problem], settings: EvalSettings) -> None:
     for problem in problems:
         try:
             form = grading_form(problem, settings, schema)
-            golds = () if problem.gold is None else (problem.gold, *problem.also_right)
-            for gold in () if settings.grader else golds:
-                form.check_gold(gold)
+            if problem.gold is not None and not settings.grader:
+                for gold in (problem.gold, *problem.also_right):
+                    form.check_gold(gold)
         except InputError as error:
             raise InputError(f"Question {problem.id}: {error}") from None
 
 
 async def by_gold(row: Row, problem: Problem, form: Form, settings: MethodSettings) -> None:
+    """Set `correct` on the row and on its turns, by comparing answers with the gold."""
     if problem.gold is None:
         return
     golds, answer, turns = [problem.gold, *problem.also_right], row["answer"], row["turns"]

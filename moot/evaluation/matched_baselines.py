@@ -13,8 +13,9 @@ from typing import Any, Literal
 from moot.errors import InputError
 from moot.evaluation.arms import Changes, arms_of, settings_of
 from moot.evaluation.batch import folder_for, writing
-from moot.evaluation.comparison import Arm, Comparison
+from moot.evaluation.comparison import Comparison
 from moot.evaluation.evaluate import Evaluator, load_problems
+from moot.evaluation.paired_tests import Arm
 from moot.files import digest
 from moot.forms.objects import as_object
 from moot.graphs.unused import ignored, most_models, warnings_for
@@ -31,80 +32,45 @@ BASELINE = "self-consistency"
 
 async def compare(data: Any, settings: CompareSettings, shared: Caller | None = None) -> Comparison:
     if folders := stored_runs(data):
-        for name in settings.given().keys() - {"progress"}:
-            raise InputError(f"Stored runs are compared as they are, so leave {name} out.")
+        if given := settings.given().keys() - {"progress"}:
+            raise InputError(f"Stored runs are compared as they are, so leave {min(given)} out.")
         return Comparison.open(*folders)
     arms = arms_of(settings)
     cautions = _ignored_settings(arms, settings)
     problems = await asyncio.to_thread(load_problems, data, settings, cautions.append)
     folder, scratch = folder_for(settings)
     with writing(folder, settings, shared) as caller:
-        await _Comparer(
-            problems, folder, with_run_defaults(settings, folder), caller, cautions
-        ).run(arms)
-    return Comparison.open(folder).keeping(scratch)
+        await Comparer(problems, folder, settings, caller, cautions).run(arms)
+    return Comparison.open(folder).keep_alive(scratch)
 
 
-def check(
-    problems: Sequence[Problem],
-    folder: Path,
-    settings: CompareSettings,
-    caller: Caller,
-    later: Collection[str],
-) -> list[str]:
-    """Raise what `compare` would before its first call, and give the labels that it would run.
+class Comparer:
+    """Runs a comparison's arms, and then their matched baselines."""
 
-    The arms in `later` cannot be built yet.
-    """
-    comparer = _Comparer(problems, folder, with_run_defaults(settings, folder), caller, [])
-    return comparer.check(arms_of(settings), later)
-
-
-def stored_runs(data: Any) -> list[Path]:
-    """The folders, if `data` names stored runs and not questions."""
-    names = data if isinstance(data, list | tuple) else [data]
-    are_paths = all(isinstance(name, str | PathLike) for name in names)
-    are_runs = are_paths and all(_is_a_run(name) for name in names)
-    return [Path(name) for name in names] if are_runs else []
-
-
-def _is_a_run(name: str | PathLike[str]) -> bool:
-    with suppress(OSError):  # A question may be too long for a path.
-        return Path(name, MANIFEST).is_file() or is_a_grid(Path(name))
-    return False
-
-
-def _ignored_settings(arms: dict[str, Changes], settings: CompareSettings) -> list[str]:
-    """An arm's own settings that it ignores, and the shared ones that every arm does."""
-    cautions, unused = [], []
-    for label, changes in arms.items():
-        whole = settings_of(changes, settings)
-        cautions += [f"{label}: {text}" for text in warnings_for(ignored(whole, changes))]
-        unused.append(ignored(whole, settings.given().keys() - changes.keys()))
-    by_all = {name: why for name, why in unused[0].items() if all(name in each for each in unused)}
-    return cautions + warnings_for(by_all)
-
-
-class _Comparer:
     def __init__(
         self,
         problems: Sequence[Problem],
         folder: Path,
         settings: CompareSettings,
         caller: Caller,
-        cautions: list[str],
+        cautions: Sequence[str] = (),
     ) -> None:
+        settings = with_run_defaults(settings, folder)
         self.problems, self.folder, self.settings, self.caller = problems, folder, settings, caller
         self.cautions = cautions
         self.listed: dict[str, ArmRecord] = {}
         # The arms guard their own settings, so a later command may add arms or seeds.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
-        self.claim = RunFolder(folder, "compare", settings, problems, only=sample)
-        earlier = self.claim.earlier
+        self.run_folder = RunFolder(folder, "compare", settings, problems, only=sample)
+        earlier = self.run_folder.earlier
         self.earlier = earlier.arms if earlier and earlier.questions == len(problems) else []
-        self.alike = self.claim.manifest.alike
+        self.alike = self.run_folder.manifest.alike
 
     def check(self, arms: dict[str, Changes], later: Collection[str]) -> list[str]:
+        """Raise what `run` would before its first call, and return the labels that it would run.
+
+        The arms in `later` cannot be built yet.
+        """
         wholes = {label: settings_of(arms[label], self.settings) for label in arms}
         planned = {label: self._add(label, wholes[label]) for label in arms if label not in later}
         if not later:
@@ -113,9 +79,7 @@ class _Comparer:
 
     async def run(self, arms: dict[str, Changes]) -> None:
         # Every arm is checked before the first is paid for.
-        planned = {
-            label: self._add(label, settings_of(arms[label], self.settings)) for label in arms
-        }
+        planned = {name: self._add(name, settings_of(arms[name], self.settings)) for name in arms}
         unmatched = self._plan_baselines(planned)
         for evaluator in itertools.chain(*planned.values()):
             evaluator.record()
@@ -135,30 +99,30 @@ class _Comparer:
             for label in asked:
                 self.listed[label].matching_off = True
             return []
-        unmatched = [label for label, run in asked.items() if _needs_a_match(run.settings)]
+        unmatched = [label for label, run in asked.items() if _needs_baseline(run.settings)]
         if not unmatched and all(run.settings.method != BASELINE for run in asked.values()):
             plain = settings_of({"method": BASELINE}, self.settings)
             planned[BASELINE] = self._add(BASELINE, plain)
-        mixed = [label for label, run in asked.items() if self.alike and members(run)]
+        mixed = [label for label, run in asked.items() if self.alike and _mixed_team(run)]
         return list(dict.fromkeys(unmatched + mixed))
 
     async def _match(self, arm: Arm, evaluator: Evaluator, changes: Changes) -> None:
         """Run the arm's baseline and, for a mixed team, a vote of its best member alone."""
-        changes = changes | _as_tuned(evaluator)
+        changes = changes | _strongest_member(evaluator)
         shaping = {key: changes[key] for key in tagged(Tag.REPLY | Tag.SHARED) if key in changes}
         if self.alike:
-            shaping |= shared_with_baseline(evaluator, changes)
+            shaping |= _shared_with_baseline(evaluator, changes)
         entry = self.listed[arm.label]
-        if _needs_a_match(evaluator.settings):
+        if _needs_baseline(evaluator.settings):
             vote = self._vote(shaping, changes)
             note = f" ({arm.label})" if shaping else ""
-            baseline = await self._run_matched(arm, vote, await self._probe(vote), note)
-            entry.baseline, entry.matched_on = baseline
-        team = members(evaluator) if self.alike else {}
+            probe = await self._probe(vote)
+            entry.baseline, entry.matched_on = await self._run_matched(arm, vote, probe, note)
+        team = _mixed_team(evaluator) if self.alike else {}
         votes = {name: self._vote(shaping | {"model": [team[name]]}, changes) for name in team}
         probes = {name: await self._probe(vote) for name, vote in votes.items()}
-        if marks := {name: probe.runs[0].accuracy or 0 for name, probe in probes.items()}:
-            best = max(marks, key=marks.__getitem__)
+        if probes:
+            best = max(probes, key=lambda name: probes[name].runs[0].accuracy or 0)
             note = f" ({best} alone, for {arm.label})" if shaping else f" ({best} alone)"
             entry.best_member, _ = await self._run_matched(arm, votes[best], probes[best], note)
         entry.unmatched = False
@@ -170,7 +134,7 @@ class _Comparer:
         return EvalSettings.parse(kept | self._for_objects(changes))
 
     async def _probe(self, vote: EvalSettings) -> Arm:
-        """One sample from each model prices a sample. The vote itself reuses these calls."""
+        """Take one sample from each model, to learn its cost. The vote reuses these calls."""
         with TemporaryDirectory() as scratch:
             quiet = vote.replace(samples=len(vote.model), progress=False)
             one_each = Evaluator(self.problems, Path(scratch), quiet, self.caller, BASELINE)
@@ -181,7 +145,7 @@ class _Comparer:
     ) -> tuple[str, Literal["tokens", "cost"]]:
         """Run a vote at what the arm spends. Returns its label, and what it was matched on."""
         unit: Literal["tokens", "cost"]
-        if self.claim.manifest.by_cost and arm.cost and probe.cost:
+        if self.run_folder.manifest.by_cost and arm.cost and probe.cost:
             unit, times = "cost", arm.cost / probe.cost
         else:
             unit, times = "tokens", arm.tokens / probe.tokens if probe.tokens else 0
@@ -192,7 +156,7 @@ class _Comparer:
         return label, unit
 
     def _for_objects(self, changes: Changes) -> Changes:
-        """Where golds are objects, a baseline that gave short answers could never be right."""
+        """The settings that make a baseline answer with objects, where the golds are objects."""
         schema = changes.get("output_schema", self.settings.output_schema)
         if changes.get("vote", self.settings.vote) == "fields":
             return {"output_schema": schema, "vote": "fields"}
@@ -215,12 +179,37 @@ class _Comparer:
         arms = ({arm.label: arm for arm in self.earlier} | self.listed).values()
         in_use = {label for arm in arms for label in (arm.baseline, arm.best_member)}
         listed = [arm for arm in arms if not arm.added or arm.label in in_use]
-        self.claim.manifest.arms = sorted(listed, key=lambda arm: arm.added)
-        self.claim.record()
+        self.run_folder.manifest.arms = sorted(listed, key=lambda arm: arm.added)
+        self.run_folder.record()
 
 
-def _as_tuned(evaluator: Evaluator) -> Changes:
-    """A policy is matched with a vote of its strongest member."""
+def stored_runs(data: Any) -> list[Path]:
+    """The folders, if `data` names stored runs and not questions."""
+    names = data if isinstance(data, list | tuple) else [data]
+    are_paths = all(isinstance(name, str | PathLike) for name in names)
+    are_runs = are_paths and all(_is_a_run(name) for name in names)
+    return [Path(name) for name in names] if are_runs else []
+
+
+def _is_a_run(name: str | PathLike[str]) -> bool:
+    with suppress(OSError):  # A question may be too long for a path.
+        return Path(name, MANIFEST).is_file() or is_a_grid(Path(name))
+    return False
+
+
+def _ignored_settings(arms: dict[str, Changes], settings: CompareSettings) -> list[str]:
+    """Warnings for each arm's own settings that it ignores, and shared ones that all ignore."""
+    cautions, unused = [], []
+    for label, changes in arms.items():
+        whole = settings_of(changes, settings)
+        cautions += [f"{label}: {text}" for text in warnings_for(ignored(whole, changes))]
+        unused.append(ignored(whole, settings.given().keys() - changes.keys()))
+    by_all = {name: why for name, why in unused[0].items() if all(name in each for each in unused)}
+    return cautions + warnings_for(by_all)
+
+
+def _strongest_member(evaluator: Evaluator) -> Changes:
+    """For a tuned policy, the settings of its baseline: a vote of its strongest member."""
     if not isinstance(evaluator.resources, TunedResources):
         return {}
     policy = evaluator.resources.policy
@@ -234,7 +223,7 @@ def _as_tuned(evaluator: Evaluator) -> Changes:
     }
 
 
-def _needs_a_match(settings: EvalSettings) -> bool:
+def _needs_baseline(settings: EvalSettings) -> bool:
     """Whether this arm needs a cost-matched baseline. `cot` and the plain vote do not."""
     is_planned = settings.plan or settings.stop or settings.lead
     is_plain = settings.vote in ("majority", "fields") and not is_planned
@@ -246,7 +235,7 @@ async def _run(label: str, evaluators: Sequence[Evaluator]) -> Arm:
     return Arm(label=label, runs=[await evaluator.run() for evaluator in evaluators])
 
 
-def shared_with_baseline(evaluator: Evaluator, changes: Changes) -> Changes:
+def _shared_with_baseline(evaluator: Evaluator, changes: Changes) -> Changes:
     """The arm's own tools, and the models that really take its seats."""
     settings, resources = evaluator.settings, evaluator.resources
     found: Changes = {key: changes[key] for key in ("tools", "tool_steps") if key in changes}
@@ -259,7 +248,7 @@ def shared_with_baseline(evaluator: Evaluator, changes: Changes) -> Changes:
     return found
 
 
-def members(evaluator: Evaluator) -> dict[str, Any]:
+def _mixed_team(evaluator: Evaluator) -> dict[str, Any]:
     """A mixed team's models by name, each as `model` takes it. Any other arm has none."""
     if isinstance(evaluator.resources, TunedResources):
         return {}

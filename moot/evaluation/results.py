@@ -5,14 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, Field, PrivateAttr, computed_field
 
 from moot import display
-from moot.errors import unknown
-from moot.evaluation import frames
-from moot.evaluation.export import ChatExport, Winning, export, require_kept
+from moot.evaluation.export import ChatExport, Winning, export
+from moot.evaluation.frames import Unit, frame_of
 from moot.files import with_receipt
 from moot.records import Usage
 from moot.runtime.budget import cost_of
@@ -23,9 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 POSITION = re.compile(r"\[\d+\]")
-
-Unit = Literal["question", "turn", "call"]
-
 MOST_CAUSES = 3
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 TABLE = "a table of results"
@@ -51,51 +47,6 @@ class Confusion(BaseModel):
     gold: str
     answer: str | None
     n: int
-
-
-class Breakdown:
-    """Counts rows. What it has no rows for is empty."""
-
-    def __init__(self) -> None:
-        self._pairs: Counter[tuple[str, str | None]] = Counter()
-        self._marked: Counter[str] = Counter()
-        self._right: Counter[str] = Counter()
-
-    def count(self, row: Mapping[str, Any]) -> None:
-        if row["correct"] is None:
-            return
-        if row.get("gold_label"):
-            self._pairs[row["gold_label"], row["answer"]] += 1
-        for path, is_right in row.get("correct_fields", {}).items():
-            field = POSITION.sub("[]", path)
-            self._marked[field] += 1
-            self._right[field] += is_right
-
-    def labels(self) -> dict[str, LabelScore]:
-        """Each label that was a gold or an answer, the commonest gold first."""
-        had, given = Counter[str](), Counter[str]()
-        for (gold, answer), n in self._pairs.items():
-            had[gold] += n
-            given.update({} if answer is None else {answer: n})
-        return {
-            label: LabelScore(
-                precision=self._pairs[label, label] / given[label] if given[label] else None,
-                recall=self._pairs[label, label] / had[label] if had[label] else None,
-                n=had[label],
-            )
-            for label in sorted(had | given, key=lambda label: (-had[label], label))
-        }
-
-    def confusions(self) -> list[Confusion]:
-        pairs = self._pairs.items()
-        wrong = [Confusion(gold=gold, answer=a, n=n) for (gold, a), n in pairs if gold != a]
-        return sorted(wrong, key=lambda one: (-one.n, one.gold, one.answer or ""))
-
-    def fields(self) -> dict[str, FieldScore]:
-        """The least accurate first."""
-        marked = self._marked.items()
-        scores = {field: FieldScore(accuracy=self._right[field] / n, n=n) for field, n in marked}
-        return dict(sorted(scores.items(), key=lambda score: (score[1].accuracy, score[0])))
 
 
 class Totals(BaseModel):
@@ -124,7 +75,7 @@ class Totals(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def covered_accuracy(self) -> float | None:
-        """The accuracy of those."""
+        """The accuracy of the answers that were not deferred."""
         return self.n_correct_kept / self.n_graded_kept if self.n_graded_kept else None
 
     @computed_field  # type: ignore[prop-decorator]
@@ -149,21 +100,25 @@ class Totals(BaseModel):
         self.usage = Usage.total([self.usage, Usage(**row["usage"])])
 
 
-class Exportable(BaseModel):
-    _scratch: object = PrivateAttr(None)
-    """Keeps a temporary folder alive."""
+class StoredResult(BaseModel):
+    """A result that is read from a folder, which may be a temporary one."""
 
-    def keeping(self, scratch: object) -> Self:
+    _scratch: object = PrivateAttr(None)
+
+    def keep_alive(self, scratch: object) -> Self:
+        """Keep the temporary folder that `folder_for` gave for as long as this result lives."""
         self._scratch = scratch
         return self
 
+
+class Exportable(StoredResult):
     def to_pandas(self, by: Unit = "question") -> "pd.DataFrame":
         raise NotImplementedError
 
     def to_csv(self, path: str | Path, by: Unit = "question") -> None:
         """Write `to_pandas(by)`. Text that a spreadsheet would run gets a leading apostrophe."""
         with with_receipt(Path(path), TABLE):
-            self.to_pandas(by).map(_defused).to_csv(path, index=False, encoding="utf-8-sig")
+            self.to_pandas(by).map(_csv_safe).to_csv(path, index=False, encoding="utf-8-sig")
 
     def _repr_html_(self) -> str | None:
         return display.draw(self)
@@ -191,12 +146,12 @@ class Evaluation(Totals, Exportable):
     def open(cls, folder: Path) -> Self:
         run = read_run(folder)
         found = cls(folder=folder, **run.model_dump(include={"label", "questions", "warnings"}))
-        silenced: Counter[str] = Counter()
+        no_votes: Counter[str] = Counter()
         breakdown = Breakdown()
         for row in found.rows():
             found.count(row)
             breakdown.count(row)
-            silenced.update(_silencers(row))
+            no_votes.update(_no_vote_causes(row))
         found.labels, found.confusions = breakdown.labels(), breakdown.confusions()
         found.fields = breakdown.fields()
         if found.n_degraded:
@@ -207,7 +162,7 @@ class Evaluation(Totals, Exportable):
             )
         found.warnings += [
             f"{found.label}: in {count} of {found.n} debates, a reply cast no vote. {why}"
-            for why, count in silenced.most_common(MOST_CAUSES)
+            for why, count in no_votes.most_common(MOST_CAUSES)
         ]
         found.reader, found.cost = run.reader, cost_of(found.usage, run.prices)
         return found
@@ -222,25 +177,7 @@ class Evaluation(Totals, Exportable):
         `by="turn"` gives one for each reply instead, with its own grade and the run's settings.
         `by="call"` gives one for each model call, if the run had `keep_prompts`.
         """
-        import pandas as pd
-
-        if by not in get_args(Unit):
-            raise unknown("kind of row", by, get_args(Unit))
-        if by == "turn":
-            settings = frames.of_settings(read_run(self.folder))
-            records = {row["index"]: frames.of_turns(row, settings) for row in self.rows()}
-            columns = [*frames.OF_ITS_QUESTION, *frames.OF_A_TURN]
-        elif by == "call":
-            require_kept(self.folder)
-            settings = frames.of_settings(read_run(self.folder))
-            records = {row["index"]: frames.of_calls(row, settings) for row in self.rows()}
-            columns = [*frames.OF_ITS_QUESTION, *frames.OF_A_CALL]
-        else:
-            records = {row["index"]: [frames.of_question(row)] for row in self.rows()}
-            columns = [*frames.COLUMNS, *frames.SPENT]
-        ordered = [record for index in sorted(records) for record in records[index]]
-        frame = pd.DataFrame(ordered, columns=None if ordered else columns)
-        return frame.astype({name: frames.TYPES[name] for name in columns if name in frames.TYPES})
+        return frame_of(self.folder, by)
 
     def export(
         self, path: str | Path, winning: Winning = "vote", first_round: bool = False
@@ -252,7 +189,53 @@ class Evaluation(Totals, Exportable):
         return export(self.folder, Path(path), winning, first_round)
 
 
-def _silencers(row: Mapping[str, Any]) -> set[str]:
+class Breakdown:
+    """Counts graded rows by label and by field."""
+
+    def __init__(self) -> None:
+        self._pairs: Counter[tuple[str, str | None]] = Counter()
+        self._marked: Counter[str] = Counter()
+        self._right: Counter[str] = Counter()
+
+    def count(self, row: Mapping[str, Any]) -> None:
+        if row["correct"] is None:
+            return
+        if row.get("gold_label"):
+            self._pairs[row["gold_label"], row["answer"]] += 1
+        for path, is_right in row.get("correct_fields", {}).items():
+            field = POSITION.sub("[]", path)
+            self._marked[field] += 1
+            self._right[field] += is_right
+
+    def labels(self) -> dict[str, LabelScore]:
+        """Each label that was a gold or an answer, the commonest gold first."""
+        had, given = Counter[str](), Counter[str]()
+        for (gold, answer), n in self._pairs.items():
+            had[gold] += n
+            if answer is not None:
+                given[answer] += n
+        return {
+            label: LabelScore(
+                precision=self._pairs[label, label] / given[label] if given[label] else None,
+                recall=self._pairs[label, label] / had[label] if had[label] else None,
+                n=had[label],
+            )
+            for label in sorted(had | given, key=lambda label: (-had[label], label))
+        }
+
+    def confusions(self) -> list[Confusion]:
+        pairs = self._pairs.items()
+        wrong = [Confusion(gold=gold, answer=a, n=n) for (gold, a), n in pairs if gold != a]
+        return sorted(wrong, key=lambda one: (-one.n, one.gold, one.answer or ""))
+
+    def fields(self) -> dict[str, FieldScore]:
+        """Each field's accuracy, the least accurate first."""
+        marked = self._marked.items()
+        scores = {field: FieldScore(accuracy=self._right[field] / n, n=n) for field, n in marked}
+        return dict(sorted(scores.items(), key=lambda score: (score[1].accuracy, score[0])))
+
+
+def _no_vote_causes(row: Mapping[str, Any]) -> set[str]:
     """Why some of a debate's replies cast no vote, where a service or a cap was the cause."""
     causes = set()
     for turn in row["turns"]:
@@ -269,7 +252,7 @@ def _silencers(row: Mapping[str, Any]) -> set[str]:
     return causes
 
 
-def _defused(value: Any) -> Any:
+def _csv_safe(value: Any) -> Any:
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
     risky = isinstance(value, str) and FORMULA.match(value) and not NUMBER.fullmatch(value)

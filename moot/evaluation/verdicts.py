@@ -1,49 +1,22 @@
 """A comparison in words: what it found, which method to use, and where it was uneven."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Protocol
 
-from moot.evaluation.results import Evaluation
+from moot.evaluation.paired_tests import MARGIN, Arm, PairedTest
 from moot.graphs.method import built_in
 from moot.graphs.unused import most_models
-from moot.records import Usage
 from moot.storage.manifests import RunManifest, read_run
 
+Arms = Sequence[Arm]
+Tests = Sequence[PairedTest]
 Runs = dict[str, RunManifest]
 """Each arm's manifest, by its label."""
 
 
-class Arm(Protocol):
-    """What a verdict reads of a comparison's arm."""
-
-    label: str
-    baseline: str | None
-    matched_on: Literal["tokens", "cost"]
-    accuracy: float | None
-    tokens: float
-    cost: float | None
-
-
-class PairedTest(Protocol):
-    arm: str
-    against: str
-    difference: float
-    questions_needed: int | None
-
-    @property
-    def outcome(self) -> str: ...
-
-    @property
-    def winner(self) -> str | None: ...
-
-
-Arms = Sequence[Arm]
-Tests = Sequence[PairedTest]
-
-
-def summary(arms: Arms, matched: Tests, tests: Tests, n: int, margin: float) -> str:
+def summary(arms: Arms, matched: Tests, tests: Tests, n: int) -> str:
+    """Say what the tests found. `matched` are those of an arm against its baseline."""
     if not n:
-        return "No question was graded" + (" for every method." if arms[1:] else ".")
+        return "No question was graded" + (" for every method." if len(arms) > 1 else ".")
     if not tests:
         return f"{arms[0].label} was right on {arms[0].accuracy:.0%} of {n} questions."
     units = " or ".join(sorted({arm.matched_on for arm in arms if arm.baseline}))
@@ -64,7 +37,7 @@ def summary(arms: Arms, matched: Tests, tests: Tests, n: int, margin: float) -> 
         return " ".join(f"{winner} beat {', '.join(rest)}." for winner, rest in beaten.items())
     subject = f"any method and {vote}" if matched else "these methods"
     if all(test.outcome == "level" for test in matched or tests):
-        return f"There is at most {100 * margin:.0f} points between {subject}."
+        return f"There is at most {100 * MARGIN:.0f} points between {subject}."
     return f"Too few questions to tell: these {n} show no clear difference between {subject}."
 
 
@@ -95,34 +68,13 @@ def advice(chosen: Arm, arms: Arms, tests: Tests) -> str:
     return f"Use {chosen.label}{' for now' if is_open else ''}, {why}."
 
 
-def _pair(test: PairedTest) -> set[str]:
-    return {test.arm, test.against}
-
-
-def _spending(arms: Arms) -> dict[str, float]:
-    """In money if every arm has a price, or else in tokens. Empty if some arm counted none."""
-    costs = {arm.label: arm.cost for arm in arms if arm.cost is not None}
-    if len(costs) == len(arms) and any(costs.values()):
-        return costs
-    return {arm.label: arm.tokens for arm in arms} if all(arm.tokens for arm in arms) else {}
-
-
-class RanArm(Protocol):
-    label: str
-    runs: list[Evaluation]
-    usage: Usage
-    baseline: str | None
-    best_member: str | None
-    unmatched: bool
-    added: bool
-
-
-def caveats(arms: Sequence[RanArm]) -> list[str]:
+def caveats(arms: Arms) -> list[str]:
+    """Sentences on what, besides the method, differed between the arms."""
     runs = {arm.label: read_run(arm.runs[0].folder) for arm in arms}
     by_label, asked = {arm.label: arm for arm in arms}, [arm for arm in arms if not arm.added]
     found = []
     for arm in asked:
-        if arm.baseline and (extras := list(_extras(arm, by_label[arm.baseline], runs))):
+        if arm.baseline and (extras := list(_advantages(arm, by_label[arm.baseline], runs))):
             found.append(
                 f"{arm.label} had {' and '.join(extras)}, which its baseline lacked, so the gap "
                 "between them may not be the method's doing."
@@ -130,11 +82,23 @@ def caveats(arms: Sequence[RanArm]) -> list[str]:
         if _is_mixed(runs[arm.label]) and not (arm.best_member or arm.unmatched):
             found.append(f"{arm.label} is a mixed team, and was not matched with its best member.")
     if not any(arm.baseline for arm in asked):
-        found += _unequal({arm.label: runs[arm.label] for arm in asked})
+        found += _uneven_arms({arm.label: runs[arm.label] for arm in asked})
     return found + list(_uneven_preset(asked, runs))
 
 
-def _extras(arm: RanArm, baseline: RanArm, runs: Runs) -> Iterator[str]:
+def _pair(test: PairedTest) -> set[str]:
+    return {test.arm, test.against}
+
+
+def _spending(arms: Arms) -> dict[str, float]:
+    """What each arm spent: money if all have prices, else tokens. Empty if some counted none."""
+    costs = {arm.label: arm.cost for arm in arms if arm.cost is not None}
+    if len(costs) == len(arms) and any(costs.values()):
+        return costs
+    return {arm.label: arm.tokens for arm in arms} if all(arm.tokens for arm in arms) else {}
+
+
+def _advantages(arm: Arm, baseline: Arm, runs: Runs) -> Iterator[str]:
     ours, theirs = (runs[each.label].fingerprints for each in (arm, baseline))
     if tools := [tool for tool in ours["tools"] if tool not in theirs["tools"]]:
         yield f"tools ({', '.join(tools)})"
@@ -147,8 +111,8 @@ def _extras(arm: RanArm, baseline: RanArm, runs: Runs) -> Iterator[str]:
         yield f"help from {', '.join(others)}"
 
 
-def _unequal(runs: Runs) -> Iterator[str]:
-    """With no baselines, the verdict sets the arms against each other."""
+def _uneven_arms(runs: Runs) -> Iterator[str]:
+    """Say which arms had tools or trained parts that the others lacked."""
     for key, what in (("tools", "tools"), ("trained", "trained parts")):
         having = [label for label, run in runs.items() if run.fingerprints[key]]
         if 0 < len(having) < len(runs):
@@ -161,7 +125,7 @@ def _is_mixed(run: RunManifest) -> bool:
     return len(set(seated)) > 1 and "policy" not in prints["trained"]
 
 
-def _uneven_preset(arms: Sequence[RanArm], runs: Runs) -> Iterator[str]:
+def _uneven_preset(arms: Arms, runs: Runs) -> Iterator[str]:
     summarised, whole = [], []
     for arm in arms:
         run = runs[arm.label]

@@ -1,4 +1,4 @@
-"""A grid's axes and cells. A cell has one value of each axis: it trains, and then compares."""
+"""A grid's axes and cells. A cell is one comparison, with the trainings that its arms need."""
 
 import itertools
 import math
@@ -46,7 +46,7 @@ class Level:
 
     @property
     def folder(self) -> str:
-        """It depends on no other value, so that an axis can grow or be reordered."""
+        """This value's folder name. It depends on no other, so an axis can grow or be reordered."""
         if self.axis == "data" and re.fullmatch(r"[^/\\.\0][^/\\\0]{0,120}", self.label):
             return self.label
         plain = re.sub(r"[^A-Za-z0-9.]+", "-", self.label)[-40:].strip("-.")
@@ -54,7 +54,45 @@ class Level:
         return f"{self.axis}={unique}"
 
 
-def axes_of(settings: GridSettings) -> dict[str, list[Level]]:
+@dataclass(frozen=True)
+class Training:
+    data: Any
+    settings: CmadSettings | MlcSettings
+
+
+@dataclass(frozen=True)
+class Cell:
+    labels: dict[str, str]
+    """Its place on each axis."""
+    data: Any
+    folder: Path
+    settings: CompareSettings
+    trainings: list[Training]
+    rows: dict[str, str]
+    """Each arm's name in the table, by its label."""
+    trained: list[str]
+    """The arms that wait for a training."""
+
+
+def cells_of(settings: GridSettings, out: Path, config: Path | None) -> list[Cell]:
+    """Every cell of the grid, ordered by model and then by seed, so that a table fills evenly."""
+    axes = _axes_of(settings)
+    for name in (settings.table, *settings.training):
+        if not re.fullmatch(r"\w[\w.+-]{0,60}", name):
+            raise InputError(f"{name!r} names a folder, so use letters, digits and dashes.")
+    if settings.table in settings.training:
+        raise InputError(f"The table and a training are both called {settings.table}. Rename one.")
+    rows = {level.value: level.label for level in axes.pop("method", ())}
+    order = sorted(axes, key=lambda axis: (axis != "model", axis != "seed", axis == "data"))
+    places = itertools.product(*(axes[axis] for axis in order))
+    cells = [_cell(place, rows, settings, out, config) for place in places]
+    for axis in axes.keys() - {"data", *EvalSettings.model_fields}:
+        if not any(axis in type(one.settings).model_fields for one in cells[0].trainings):
+            raise InputError(f"The axis {axis} is for a training, and no row has one that uses it.")
+    return cells
+
+
+def _axes_of(settings: GridSettings) -> dict[str, list[Level]]:
     if "data" not in settings.grid:
         raise InputError(
             'A grid needs its data sets: put data = ["gsm8k"] in the config\'s [grid] table.'
@@ -89,7 +127,7 @@ def _levels(axis: str, values: Any) -> list[Level]:
         raise InputError(f"Write the axis {axis} as a list of values, or a table of named ones.")
     if not named:
         raise InputError(f"The axis {axis} is empty. Give it a value, or leave it out.")
-    return [Level(axis, label, _checked(axis, value)) for label, value in named]
+    return [Level(axis, label, _parsed(axis, value)) for label, value in named]
 
 
 def _label(axis: str, value: Any) -> str:
@@ -108,7 +146,7 @@ def _label(axis: str, value: Any) -> str:
     return name
 
 
-def _checked(axis: str, value: Any) -> Any:
+def _parsed(axis: str, value: Any) -> Any:
     """The value as its setting reads it."""
     if axis == "method" and not isinstance(value, str):
         raise InputError("The axis method takes the names of methods, arms and trainings.")
@@ -134,44 +172,6 @@ def _refuse_duplicates(levels: list[Level]) -> None:
                 f"Two values of the axis {level.axis} are called {level.label}. Name them, as in "
                 f"{level.axis} = {{ first = ..., second = ... }}."
             )
-
-
-@dataclass(frozen=True)
-class Training:
-    data: Any
-    settings: CmadSettings | MlcSettings
-
-
-@dataclass(frozen=True)
-class Cell:
-    labels: dict[str, str]
-    """Its place on each axis."""
-    data: Any
-    folder: Path
-    settings: CompareSettings
-    trainings: list[Training]
-    rows: dict[str, str]
-    """Each arm's name in the table, by its label."""
-    trained: list[str]
-    """The arms that wait for a training."""
-
-
-def cells_of(settings: GridSettings, out: Path, config: Path | None) -> list[Cell]:
-    """A model's cells are together, and within them each seed's, so that a table fills evenly."""
-    axes = axes_of(settings)
-    for name in (settings.table, *settings.training):
-        if not re.fullmatch(r"\w[\w.+-]{0,60}", name):
-            raise InputError(f"{name!r} names a folder, so use letters, digits and dashes.")
-    if settings.table in settings.training:
-        raise InputError(f"The table and a training are both called {settings.table}. Rename one.")
-    rows = {level.value: level.label for level in axes.pop("method", ())}
-    order = sorted(axes, key=lambda axis: (axis != "model", axis != "seed", axis == "data"))
-    places = itertools.product(*(axes[axis] for axis in order))
-    cells = [_cell(place, rows, settings, out, config) for place in places]
-    for axis in axes.keys() - {"data", *EvalSettings.model_fields}:
-        if not any(axis in type(one.settings).model_fields for one in cells[0].trainings):
-            raise InputError(f"The axis {axis} is for a training, and no row has one that uses it.")
-    return cells
 
 
 def _cell(
@@ -231,8 +231,8 @@ def _cell(
 def _trainer(name: str, table: Mapping[str, Any]) -> str:
     if table.get("method") not in tuple(TRAINERS):
         raise InputError(f'Give the training {name} a method: "cmad" or "mlc".')
-    for key in table.keys() & {"out", "cache"}:
-        raise InputError(f"The training {name} cannot set {key}. Set it for the whole grid.")
+    if fixed := table.keys() & {"out", "cache"}:
+        raise InputError(f"The training {name} cannot set {min(fixed)}. Set it for the whole grid.")
     return str(table["method"])
 
 
@@ -247,7 +247,7 @@ def _training(name: str, table: dict[str, Any], shared: dict[str, Any], data: An
 
 
 def _with_folders(arm: Mapping[str, Any], folders: Mapping[str, Path]) -> dict[str, Any]:
-    """A generator or team that begins with a training's name is in that training's folder."""
+    """The arm, with a `generator` or `team` that names a training turned into its path."""
     found = dict(arm)
     for part in PARTS.values():
         name, _, rest = str(arm.get(part, "")).partition("/")
@@ -257,7 +257,7 @@ def _with_folders(arm: Mapping[str, Any], folders: Mapping[str, Path]) -> dict[s
 
 
 def _refuse_clash(who: str, own: Mapping[str, Any], values: Mapping[str, Any]) -> None:
-    """Its row would stand under a value that it did not run with."""
+    """Refuse an arm or training whose own setting contradicts its cell's value on an axis."""
     for axis in own.keys() & values.keys():
         if own[axis] not in (None, values[axis]):
             raise InputError(f"{who} sets {axis}, which is an axis of the grid. Leave one out.")

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import BaseModel, PrivateAttr, computed_field
+from pydantic import computed_field
 
 from moot.errors import unknown
+from moot.evaluation.results import StoredResult
 from moot.files import inside
 from moot.grids import tables
 from moot.grids.scores import GridManifest, Score, find_table, place_of, save_file, scores_of
 from moot.grids.tables import AVERAGE, Entry, Table, TableRow
+from moot.storage.manifests import TABLES, read_manifest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,20 +21,18 @@ if TYPE_CHECKING:
 MOST_NOTES = 12
 
 
-class Grid(BaseModel):
+class Grid(StoredResult):
     folder: Path
     table: str
     comparisons: list[Path]
     """Each cell's folder, for `load_run` and `write_report`."""
     scores: list[Score]
     warnings: list[str]
-    _scratch: object = PrivateAttr(None)
-    """Keeps a temporary folder alive."""
 
     @classmethod
     def open(cls, folder: Path, table: str | None = None) -> Self:
         table = find_table(folder, table)
-        return cls.of(GridManifest.open(folder, table), folder, table)
+        return cls.of(read_manifest(folder / TABLES / f"{table}.json", GridManifest), folder, table)
 
     @classmethod
     def of(cls, plan: GridManifest, folder: Path, table: str) -> Self:
@@ -49,10 +49,6 @@ class Grid(BaseModel):
     @property
     def finished(self) -> bool:
         return all(score.finished for score in self.scores)
-
-    def keeping(self, scratch: object) -> Self:
-        self._scratch = scratch
-        return self
 
     def save(self) -> None:
         save_file(self.folder, f"{self.table}.md", self.to_markdown())
@@ -73,8 +69,7 @@ class Grid(BaseModel):
         import pandas as pd
 
         if by == "run":
-            dropped = {"labels"}
-            return pd.DataFrame(one.labels | one.model_dump(exclude=dropped) for one in self.scores)
+            return pd.DataFrame(s.labels | s.model_dump(exclude={"labels"}) for s in self.scores)
         if by != "table":
             raise unknown("kind of row", by, ("table", "run"))
         table = self._table()
@@ -97,17 +92,19 @@ class Grid(BaseModel):
     def _table(self) -> Table:
         data = list(dict.fromkeys(score.data for score in self.scores))
         seeds = list(dict.fromkeys(score.seed for score in self.scores))
-        headers = sorted([*self.scores[0].labels, "method"], key=_reading_order)
+        headers = [*self.scores[0].labels, "method"]
+        headers.sort(key=lambda axis: (axis != "model", axis != "method"))
         groups: dict[tuple[str, ...], list[Score]] = {}
         for score in sorted(self.scores, key=lambda score: score.matched):
             labels = score.labels | {"method": score.method}
             groups.setdefault(tuple(labels.get(axis, "") for axis in headers), []).append(score)
         has_blocks = headers[0] == "model"
         rows = [TableRow(labels, _entries(group, data, seeds)) for labels, group in groups.items()]
-        for column in reversed(range(1 + has_blocks)):
+        sorted_columns = 2 if has_blocks else 1
+        for column in reversed(range(sorted_columns)):
             order = list(dict.fromkeys(labels[column] for labels in groups))
             rows.sort(key=lambda row: order.index(row.labels[column]))
-        columns = [*data, AVERAGE] if data[1:] else data
+        columns = [*data, AVERAGE] if len(data) > 1 else data
         return Table(headers, columns, rows, has_blocks, len(seeds), self._notes())
 
     def _notes(self) -> list[str]:
@@ -125,22 +122,17 @@ class Grid(BaseModel):
         return notes
 
 
-def _reading_order(axis: str) -> tuple[bool, bool]:
-    return axis != "model", axis != "method"
-
-
 def _entries(scores: Sequence[Score], data: Sequence[str], seeds: Sequence[int]) -> list[Entry]:
-    """An average is given only if it is over every data set and seed."""
+    """A row's entry for each data set, and then their average, which needs every run."""
     counted = {(one.data, one.seed): one.accuracy for one in scores if one.accuracy is not None}
     noted = {score.data for score in scores if score.note}
     entries = []
     for name in data:
         values = [counted[name, seed] for seed in seeds if (name, seed) in counted]
         entries.append(Entry.of(values, name in noted or len(values) < len(seeds)))
-    if not data[1:]:
+    if len(data) == 1:
         return entries
-    is_whole = len(counted) == len(data) * len(seeds)
-    averages = [
-        statistics.fmean(counted[name, seed] for name in data) for seed in seeds if is_whole
-    ]
+    averages = []
+    if len(counted) == len(data) * len(seeds):
+        averages = [statistics.fmean(counted[name, seed] for name in data) for seed in seeds]
     return [*entries, Entry.of(averages, any(entry.noted for entry in entries))]

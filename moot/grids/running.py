@@ -3,21 +3,20 @@
 import sys
 import warnings
 from collections.abc import Mapping
-from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 from moot.bridge import run_sync
 from moot.errors import BudgetError, InputError, MootError, StoreError, TrainingError, require
 from moot.evaluation.arms import arms_of, settings_of
-from moot.evaluation.batch import folder_for
+from moot.evaluation.batch import folder_for, open_caller
 from moot.evaluation.evaluate import load_problems
-from moot.evaluation.matched_baselines import check, compare
+from moot.evaluation.matched_baselines import Comparer, compare
 from moot.graphs.unused import ignored
 from moot.grids.cells import Cell, Training, cells_of
 from moot.grids.results import Grid
 from moot.grids.scores import GridManifest, PlannedCell
-from moot.models import Caller, Ceiling
+from moot.models import Caller
 from moot.models.embedded.chat import unload
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, CompareSettings, GridSettings, Tag, tagged
@@ -31,30 +30,29 @@ FATAL = (InputError, StoreError)
 def run(axes: Mapping[str, Any], keywords: Mapping[str, Any]) -> Grid:
     settings = GridSettings.parse(keywords)
     settings = settings.replace(grid=settings.grid | dict(axes))
-    for axis in settings.grid.keys() & {"method" if key == "methods" else key for key in keywords}:
-        raise InputError(f"{axis} is an axis of the grid, so give its values there.")
+    given = {"method" if key == "methods" else key for key in keywords}
+    if clashes := settings.grid.keys() & given:
+        raise InputError(f"{min(clashes)} is an axis of the grid, so give its values there.")
     out, scratch = folder_for(settings)
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run that is not a grid. Choose another --out.")
     settings = with_grid_defaults(settings, out).replace(cache=settings.cache or out / "calls")
     cells = cells_of(settings, out, keywords.get("config"))
 
-    ceiling = Ceiling(
-        settings.run_budget_calls, settings.run_budget_tokens, settings.run_budget_seconds
-    )
-    caller = Caller(settings, ceiling)
-    with closing(caller.store) if caller.store else nullcontext():
-        plan = GridManifest(cells=_checked(cells, out, caller), matched=settings.matched_baselines)
+    with open_caller(settings) as caller:
+        plan = GridManifest(
+            cells=_plan_cells(cells, out, caller), matched=settings.matched_baselines
+        )
         plan.save(out, settings.table)
         try:
             _run_all(cells, plan, settings, out, caller)
         finally:
             found = Grid.of(plan, out, settings.table)
             found.save()
-    return found.keeping(scratch)
+    return found.keep_alive(scratch)
 
 
-def _checked(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
+def _plan_cells(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
     """Read every data set, and check every run against its folder, before any call is paid for."""
     samples, planned = {}, []
     for cell in cells:
@@ -64,8 +62,9 @@ def _checked(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
         if sample not in samples:
             samples[sample] = load_problems(cell.data, settings, lambda _: None)
         for training in cell.trainings:
-            _check(training, caller)
-        labels = check(samples[sample], cell.folder, settings, caller, cell.trained)
+            _check_training(training, caller)
+        comparer = Comparer(samples[sample], cell.folder, settings, caller)
+        labels = comparer.check(arms_of(settings), later=cell.trained)
         planned.append(
             PlannedCell(
                 folder=cell.folder.relative_to(out).as_posix(),
@@ -82,11 +81,12 @@ def _checked(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
 
 
 def _unseated(settings: CompareSettings) -> dict[str, str]:
+    """For each arm that leaves out some of a mixed team's models, why."""
     wholes = {label: settings_of(arm, settings) for label, arm in arms_of(settings).items()}
     return {label: why for label in wholes for why in ignored(wholes[label], ["model"]).values()}
 
 
-def _check(training: Training, caller: Caller) -> None:
+def _check_training(training: Training, caller: Caller) -> None:
     require("train", "torch", "sentence_transformers")
     from moot.trainers.session import split_problems
 
@@ -114,7 +114,9 @@ def _run_all(
         if settings.progress:
             print(f"Cell {number} of {len(cells)}: {planned.place!r}", file=sys.stderr)
         try:
-            _run(cell, caller)
+            for training in cell.trainings:
+                _train(training, caller)
+            run_sync(compare(cell.data, cell.settings, caller))
         except BudgetError:
             raise
         except MootError as error:
@@ -125,20 +127,16 @@ def _run_all(
             warnings.warn(f"{planned.place} failed: {error}", stacklevel=1)
 
 
-def _run(cell: Cell, caller: Caller) -> None:
-    for training in cell.trainings:
-        if stage := _train(training, caller):
-            name = training.settings.out.name
-            raise TrainingError(f"The training {name} waits for its next stage, {stage}.")
-    run_sync(compare(cell.data, cell.settings, caller))
-
-
-def _train(training: Training, caller: Caller) -> str | None:
-    """Returns the stage that is still to run. Only a grid that trains imports torch."""
-    if isinstance(training.settings, CmadSettings):
+def _train(training: Training, caller: Caller) -> None:
+    """Run a training to its end. The imports are here, since they load torch."""
+    settings = training.settings
+    if isinstance(settings, CmadSettings):
         from moot.trainers import cmad
 
-        return cmad.train(training.data, training.settings, caller).next_stage
-    from moot.trainers import mlc
+        stage = cmad.train(training.data, settings, caller).next_stage
+    else:
+        from moot.trainers import mlc
 
-    return mlc.train(training.data, training.settings, caller).next_stage
+        stage = mlc.train(training.data, settings, caller).next_stage
+    if stage:
+        raise TrainingError(f"The training {settings.out.name} waits for its next stage, {stage}.")

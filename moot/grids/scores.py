@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock
 from pydantic import BaseModel, Field
@@ -11,9 +10,9 @@ from moot.errors import InputError, unknown
 from moot.evaluation.results import Evaluation
 from moot.files import inside, write_text
 from moot.records import FORMAT_VERSION
-from moot.storage.manifests import MANIFEST, TABLES, ArmRecord, read_manifest, read_run
+from moot.storage.manifests import MANIFEST, TABLES, ArmRecord, read_run
 
-FLATTERED = "may flatter it"
+SEEN_QUESTIONS_WARNING = "may flatter it"
 """Words of an evaluation's warning that it was trained or tuned on its own questions."""
 
 
@@ -43,10 +42,6 @@ class GridManifest(BaseModel):
     matched: bool
     """Whether matched baselines were asked for."""
 
-    @classmethod
-    def open(cls, folder: Path, table: str) -> Self:
-        return read_manifest(folder / TABLES / f"{table}.json", cls)
-
     def save(self, folder: Path, table: str) -> None:
         save_file(folder, f"{table}.json", self.model_dump_json(indent=2) + "\n")
 
@@ -59,7 +54,7 @@ def find_table(folder: Path, name: str | None) -> str:
     names = sorted(path.stem for path in (folder / TABLES).glob("*.json"))
     if not names:
         raise InputError(f"{folder} is not a grid's folder. To run a config, give it as --config.")
-    if name is None and names[1:]:
+    if name is None and len(names) > 1:
         raise InputError(f"{folder} has several tables. Give --table one of: {', '.join(names)}.")
     if name is not None and name not in names:
         raise unknown("table", name, names)
@@ -67,7 +62,7 @@ def find_table(folder: Path, name: str | None) -> str:
 
 
 def save_file(folder: Path, name: str, text: str) -> None:
-    """Only cells are locked while they run, so several processes may work in one folder."""
+    """Write one of a table's files under a lock, since several processes may share a grid."""
     (folder / TABLES).mkdir(parents=True, exist_ok=True)
     with FileLock(folder / TABLES / ".lock"):
         write_text(folder / TABLES / name, text)
@@ -98,23 +93,26 @@ class Score(BaseModel):
 
 
 def scores_of(cell: PlannedCell, grid: Path, matched: bool) -> Iterator[Score]:
+    """A score for each of a cell's rows and seeds, and for their baselines if `matched`."""
     folder = inside(grid, cell.folder)
     listed = read_run(folder).arms if (folder / MANIFEST).exists() else []
     arms = {arm.label: arm for arm in listed}
     for label, name in cell.rows.items():
         # After an error, a trained arm's results may be those of an earlier training.
         arm = None if cell.error and label in cell.trained else arms.get(label)
-        yield from _of_arm(arm, name, cell, folder)
+        yield from _arm_scores(arm, name, cell, folder)
         if not (matched and arm):
             continue
         for what, other in (("self-consistency", arm.baseline), ("best member", arm.best_member)):
             if other or (what == "self-consistency" and arm.unmatched):
                 match = arms.get(other or "")
-                for score in _of_arm(match, f"{what}, matched to {name}", cell, folder):
+                for score in _arm_scores(match, f"{what}, matched to {name}", cell, folder):
                     yield score.model_copy(update={"matched": True})
 
 
-def _of_arm(arm: ArmRecord | None, name: str, cell: PlannedCell, folder: Path) -> Iterator[Score]:
+def _arm_scores(
+    arm: ArmRecord | None, name: str, cell: PlannedCell, folder: Path
+) -> Iterator[Score]:
     paths = dict(zip(cell.seeds, arm.runs if arm else (), strict=False))
     for seed in cell.seeds:
         score = Score(
@@ -144,15 +142,15 @@ def _fill(score: Score, run: Evaluation, unseated: str | None) -> None:
         score.accuracy, score.finished = run.accuracy, not run.n_degraded
         score.calls, score.tokens = run.usage.calls / debates, run.usage.total_tokens / debates
         score.cost = None if run.cost is None else run.cost / debates
-        caveats = {
-            f"its {len(faults)} refused questions": faults,
-            f"its {debates - run.n_graded} questions with no gold": debates - run.n_graded,
-        }
-        notes = [f"without {what}" for what, holds in caveats.items() if holds]
+        notes = []
+        if faults:
+            notes.append(f"without its {len(faults)} refused questions")
+        if ungraded := debates - run.n_graded:
+            notes.append(f"without its {ungraded} questions with no gold")
         if unseated:
             notes.append(f"though of the team's models, {unseated}")
         if run.n_degraded:
             notes.append(f"though {run.n_degraded} debates went on without a call that failed")
-        if any(FLATTERED in warning for warning in run.warnings):
+        if any(SEEN_QUESTIONS_WARNING in warning for warning in run.warnings):
             notes.append("though it was trained or tuned on some of these questions")
         score.note = f"counted, {', and '.join(notes)}" if notes else None

@@ -1,4 +1,4 @@
-"""A grid's table as Markdown and as LaTeX. Users' text stays text in both."""
+"""A grid's table as Markdown and as LaTeX. Users' text is escaped in both."""
 
 import itertools
 import re
@@ -36,11 +36,11 @@ class Entry:
     @classmethod
     def of(cls, values: Sequence[float], noted: bool) -> Self:
         mean = statistics.fmean(values) if values else None
-        return cls(mean, statistics.stdev(values) if values[1:] else None, len(values), noted)
+        return cls(mean, statistics.stdev(values) if len(values) > 1 else None, len(values), noted)
 
     def __str__(self) -> str:
         figures = [f"{100 * share:.1f}" for share in (self.mean, self.spread) if share is not None]
-        return (" ± ".join(figures) or "n/a") + NOTED * self.noted
+        return (" ± ".join(figures) or "n/a") + (NOTED if self.noted else "")
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class TableRow:
 @dataclass(frozen=True)
 class Table:
     headers: list[str]
-    """Of the columns that name a row."""
+    """The headings of the columns that name a row."""
     columns: list[str]
     rows: list[TableRow]
     has_blocks: bool
@@ -72,10 +72,12 @@ class Table:
         """The heading, and then each model's rows."""
         heading = [name.replace("_", " ").capitalize() for name in self.headers] + self.columns
         blocks = [[heading]]
-        for _, rows in itertools.groupby(self.rows, lambda row: row.labels[: self.has_blocks]):
-            blocks.append([[*row.labels, *map(str, row.entries)] for row in rows])
-            for line in blocks[-1][1:] if self.has_blocks else ():
-                line[0] = ""
+        lines = [[*row.labels, *map(str, row.entries)] for row in self.rows]
+        if self.has_blocks:
+            for _, (first, *rest) in itertools.groupby(lines, lambda line: line[0]):
+                blocks.append([first, *(["", *line[1:]] for line in rest)])
+        else:
+            blocks.append(lines)
         return [[list(map(escape, line)) for line in block] for block in blocks]
 
 
@@ -83,7 +85,7 @@ def markdown(table: Table) -> str:
     heading, *body = itertools.chain(*table.blocks(_for_markdown))
     widths = [max(3, *map(len, column)) for column in zip(heading, *body, strict=True)]
     words = len(table.headers)
-    rule = ["-" * (width - 1) + "-:"[n >= words] for n, width in enumerate(widths)]
+    rule = ["-" * (width - 1) + ("-" if n < words else ":") for n, width in enumerate(widths)]
     lines = []
     for line in (heading, rule, *body):
         padded = (
@@ -91,8 +93,10 @@ def markdown(table: Table) -> str:
             for n, text in enumerate(line)
         )
         lines.append(f"| {' | '.join(padded)} |")
-    notes = [f"- {_for_markdown(note)}" for note in table.notes]
-    return "\n".join([*lines, "", table.caption, *[""] * bool(notes), *notes, ""])
+    lines += ["", table.caption]
+    if table.notes:
+        lines += ["", *(f"- {_for_markdown(note)}" for note in table.notes)]
+    return "\n".join(lines) + "\n"
 
 
 def latex(table: Table) -> str:

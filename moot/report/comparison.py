@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from moot.evaluation.comparison import ALPHA, MARGIN, Arm, Comparison
+from moot.evaluation.comparison import Comparison
+from moot.evaluation.paired_tests import ALPHA, MARGIN, Arm
 from moot.evaluation.results import Breakdown
 from moot.report import debates, plots
 from moot.report.outcomes import shared_outcomes

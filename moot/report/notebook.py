@@ -16,7 +16,8 @@ def html(record: "Result | Evaluation | Comparison | Tuning") -> str:
     if isinstance(record, Result):
         return template.render(result=record)
     # Imported here, since a product that only debates has no need of SciPy.
-    from moot.evaluation.comparison import Arm, Comparison
+    from moot.evaluation.comparison import Comparison
+    from moot.evaluation.paired_tests import Arm
     from moot.report import tuning
     from moot.report.tables import arms_table
     from moot.tuning.findings import Tuning

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from itertools import chain, pairwise
 from typing import Any, Self
 
-from moot.evaluation.comparison import Arm, question_key
+from moot.evaluation.paired_tests import Arm, question_key
 from moot.policies.tally import after_each_round
 from moot.records import Turn, by_round
 

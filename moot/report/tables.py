@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from moot.evaluation.comparison import Arm, Comparison
+from moot.evaluation.comparison import Comparison
+from moot.evaluation.paired_tests import Arm
 from moot.report.page import Table, percent
 
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from markupsafe import Markup
 
-from moot.evaluation.comparison import Arm, question_key
+from moot.evaluation.paired_tests import Arm, question_key
 from moot.records import Result
 from moot.report.outcomes import Outcome
 from moot.report.page import macros

@@ -1,4 +1,4 @@
-"""The few designs worth trying, each with what is known of its kind before any question is seen.
+"""The designs that tuning tries, each with a prior belief about its gain over the baseline.
 
 The search is small on purpose: the best of many looks better on the questions that chose it than
 it will on new ones.
@@ -30,7 +30,7 @@ class Belief:
     spread: float
 
     def after(self, gains: Array) -> "Belief":
-        """Bayes's rule, given each question's gain. Only strong evidence moves a belief far."""
+        """Update the belief by Bayes's rule, given each question's gain."""
         # Half a win and half a loss are added, so that a few questions with neither prove nothing.
         seen, noise = float(gains.mean()), float(np.var([*gains, 0.5, -0.5])) / len(gains)
         spreads = np.array([self.spread, WIDE if self.spread else 0.0])
@@ -56,18 +56,17 @@ TEAMS = {
     "a long team, lead of 2": (2, 2, Belief(0.0225, 0.02)),
     "a long team, lead of 3": (2, 3, Belief(0.025, 0.02)),
 }
-"""The most calls, as a multiple of the samples; the lead; and that mixing near equals pays."""
+"""For each: its most calls, as a multiple of the samples; its lead; and its believed gain."""
 CHEAP_TEAMS = {
     "a short team of cheaper members": (1, 2, Belief(-0.02, 0.04)),
     "a long team of cheaper members": (2, 2, Belief(-0.01, 0.04)),
 }
 THE_SAME = Belief(0.0, 0.0)
 A_LEAD = Belief(-0.002, 0.003)
-"""Stopping at a lead is nearly free."""
 A_CASCADE = Belief(-0.01, 0.02)
 A_DEBATE = Belief(0.0, 0.03)
 LESS = Belief(-0.03, 0.04)
-"""One call in place of a vote, or a weaker member in place of the best, is not free."""
+"""For one call in place of a vote, or a weaker member in place of the best."""
 
 
 @dataclass(frozen=True)
@@ -97,33 +96,10 @@ class Standing:
     def merit(self) -> tuple[float, float]:
         return round(self.accuracy + self.vote_accuracy, 9), -self.cost
 
-    def asked(self, calls: int, weight: float = 1.0) -> Member:
-        """Asking again is no use to one that always gives the same reply."""
+    def with_calls(self, calls: int, weight: float = 1.0) -> Member:
+        """The member, asked up to `calls` times, or once if its answer never varies."""
         most = min(calls, self.member.calls if self.varies else 1)
         return self.member.model_copy(update={"calls": most, "weight": weight})
-
-
-async def standings(trials: Trials, questions: Sequence[int]) -> list[Standing]:
-    """The members, best first."""
-    found = []
-    for member in trials.pool.members:
-        recorded = [trials.pool.questions[index].samples[key_of(member)] for index in questions]
-        samples = [sample for replies in recorded for sample in replies]
-        vote = await trials.run(Design(members=(member,)), questions)
-        found.append(
-            Standing(
-                member,
-                scores=np.array([fmean(one.is_right for one in replies) for replies in recorded]),
-                vote_accuracy=vote.mean("is_right"),
-                cost=fmean(sample.cost for sample in samples),
-                varies=any(len({one.group for one in replies}) > 1 for replies in recorded),
-            )
-        )
-    return sorted(found, key=lambda standing: standing.merit, reverse=True)
-
-
-def baseline_of(ranked: Sequence[Standing]) -> Candidate:
-    return Candidate("the baseline", Design(members=(ranked[0].member,)), THE_SAME)
 
 
 def candidates(
@@ -142,23 +118,43 @@ def candidates(
         if members and members[0] is not best:
             yield from _alone(name, members[0], LESS, LESS)
 
-    team = _near_the_first(ranked)
+    team = _near_the_best(ranked)
     yield from _teams(TEAMS, team, questions, samples)
-    thrifty = [one for one in ranked if 2 * one.cost <= ceiling]
-    cheap_team = _near_the_first(cheap if best in thrifty else thrifty)
+    half_price = [one for one in ranked if 2 * one.cost <= ceiling]
+    cheap_team = _near_the_best(cheap if best in half_price else half_price)
     yield from _teams(CHEAP_TEAMS, cheap_team, questions, samples)
 
     if pair := _pair(cheap):
-        cascade = Design(members=pair, lead=2, escalate=best.asked(1))
+        cascade = Design(members=pair, lead=2, escalate=best.with_calls(1))
         yield Candidate("a cascade to the best member", cascade, A_CASCADE)
-    for debate in pool.debates if (pair := _pair(team)) else ():
-        cascade = Design(members=pair, lead=2, escalate=debate)
-        yield Candidate(f"a cascade to {debate.method}", cascade, A_DEBATE)
+    if pair := _pair(team):
+        for debate in pool.debates:
+            cascade = Design(members=pair, lead=2, escalate=debate)
+            yield Candidate(f"a cascade to {debate.method}", cascade, A_DEBATE)
+
+
+async def standings(trials: Trials, questions: Sequence[int]) -> list[Standing]:
+    """Score each member alone on these questions, and rank them, the best first."""
+    found = []
+    for member in trials.pool.members:
+        recorded = [trials.pool.questions[index].samples[key_of(member)] for index in questions]
+        samples = [sample for replies in recorded for sample in replies]
+        vote = await trials.run(Design(members=(member,)), questions)
+        found.append(
+            Standing(
+                member,
+                scores=np.array([fmean(one.is_right for one in replies) for replies in recorded]),
+                vote_accuracy=vote.mean("is_right"),
+                cost=fmean(sample.cost for sample in samples),
+                varies=any(len({one.group for one in replies}) > 1 for replies in recorded),
+            )
+        )
+    return sorted(found, key=lambda standing: standing.merit, reverse=True)
 
 
 def _alone(name: str, one: Standing, once: Belief, with_lead: Belief) -> Iterator[Candidate]:
-    yield Candidate(f"{name}, once", Design(members=(one.asked(1),)), once)
-    if (member := one.asked(one.member.calls)).calls > 2:
+    yield Candidate(f"{name}, once", Design(members=(one.with_calls(1),)), once)
+    if (member := one.with_calls(one.member.calls)).calls > 2:
         lead = 2 if member.calls <= 8 else 3
         yield Candidate(f"{name}, with a lead", Design(members=(member,), lead=lead), with_lead)
 
@@ -177,12 +173,12 @@ def _teams(
         yield Candidate(name, _team(team[:calls], weights[:calls], calls, lead), belief)
 
 
-def _near_the_first(ranked: Sequence[Standing]) -> list[Standing]:
+def _near_the_best(ranked: Sequence[Standing]) -> list[Standing]:
     return [one for one in ranked if _may_be_near(one, ranked[0])][:MOST_MEMBERS]
 
 
 def _may_be_near(one: Standing, best: Standing) -> bool:
-    """The best of several is partly the luckiest, so a standard error is allowed for."""
+    """Whether a member is near the best, allowing a standard error for the best one's luck."""
     gaps = best.scores - one.scores
     return bool(gaps.mean() - gaps.std() / math.sqrt(len(gaps)) <= WITHIN)
 
@@ -190,22 +186,22 @@ def _may_be_near(one: Standing, best: Standing) -> bool:
 def _pair(ranked: Sequence[Standing]) -> tuple[Member, ...]:
     """Two replies that must agree: from the best two, or twice from the only one."""
     if len(ranked) > 1 and _may_be_near(ranked[1], ranked[0]):
-        return ranked[0].asked(1), ranked[1].asked(1)
-    if ranked and ranked[0].asked(2).calls == 2:
-        return (ranked[0].asked(2),)
-    return tuple(one.asked(1) for one in ranked[:2]) if len(ranked) > 1 else ()
+        return ranked[0].with_calls(1), ranked[1].with_calls(1)
+    if ranked and ranked[0].with_calls(2).calls == 2:
+        return (ranked[0].with_calls(2),)
+    return tuple(one.with_calls(1) for one in ranked[:2]) if len(ranked) > 1 else ()
 
 
 def _team(team: Sequence[Standing], weights: Sequence[float], calls: int, lead: int) -> Design:
-    """They are asked in turn, the cheapest first."""
+    """A design that asks the team's members in turn, the cheapest first."""
     in_order = sorted(zip(team, weights, strict=True), key=lambda pair: pair[0].cost)
     shares = Counter(turn % len(team) for turn in range(calls))
-    members = tuple(one.asked(shares[n], weight) for n, (one, weight) in enumerate(in_order))
+    members = tuple(one.with_calls(shares[n], weight) for n, (one, weight) in enumerate(in_order))
     return Design(members=members, lead=lead)
 
 
 def _weights(team: Sequence[Standing], questions: Sequence[Question]) -> list[float]:
-    """log(K p / (1 - p)), where p is an accuracy, and 1/K is how often wrong answers coincide."""
+    """Vote weights, log(K p / (1 - p)): p is an accuracy, and 1/K how often wrong answers agree."""
     pairs, coinciding = 2.0, 1.0
     for question in questions:
         samples = (sample for one in team for sample in question.samples[key_of(one.member)])

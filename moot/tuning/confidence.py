@@ -21,7 +21,7 @@ SMALLEST_SHARE = 0.25
 
 
 def fit(trials: Sequence[Sequence[Trial]]) -> Calibration:
-    """Ridge logistic regression. A question counts once, however many orders it was tried in."""
+    """Fit the confidence by ridge logistic regression. Each question counts once in all."""
     answered = [(t, 1 / len(orders)) for orders in trials for t in orders if t.evidence]
     signs = np.array([(1.0, *(trial.evidence or ())) for trial, _ in answered]).reshape(-1, 4)
     right = np.array([trial.is_right for trial, _ in answered], float)
@@ -85,7 +85,7 @@ def learn_then_test(confidence: Array, is_wrong: Array, max_error: float) -> Thr
 
 
 def _labels_needed(confidence: Array, is_wrong: Array, max_error: float) -> int | None:
-    """How many would pass the test half of the time, if the errors went on as they have."""
+    """How many questions would pass the test half of the time, at the error rate seen so far."""
     needs, orders = [], confidence.size // len(confidence)
     for threshold in np.unique(confidence[confidence > 0]):
         kept = confidence >= threshold

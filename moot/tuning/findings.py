@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, PrivateAttr
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
 from moot import display
 from moot.errors import InputError
 from moot.evaluation import statistics
+from moot.evaluation.results import StoredResult
 from moot.learned.tuned_policy import Design
 from moot.policies.calibration import Calibration
 from moot.storage.manifests import read_manifest, write_manifest
 from moot.tuning import confidence, sentences
-from moot.tuning.choice import Validation, matching
+from moot.tuning.choice import Validation, same_answers
 from moot.tuning.pool import Pool
 from moot.tuning.trials import Array, TrialSet
 
@@ -44,14 +46,14 @@ class Figures(BaseModel):
             description=description,
             accuracy=accuracy if has_golds else None,
             interval=statistics.accuracy_interval(accuracy, count) if has_golds else None,
-            agreement=float(matching(record, baseline).mean()),
+            agreement=float(same_answers(record, baseline).mean()),
             cost=record.mean("cost"),
             calls=record.mean("calls"),
         )
 
 
 class Point(BaseModel):
-    """Some of the answers: those of about one confidence, or those above one."""
+    """A point of a chart: the answers of about one confidence, or all those above one."""
 
     confidence: float
     accuracy: float
@@ -68,7 +70,7 @@ class Deferral(BaseModel):
     labels_needed: int | None = None
 
 
-class Tuning(BaseModel):
+class Tuning(StoredResult):
     """The outcome of `moot.tune`. Give its `folder` as `policy`."""
 
     folder: Path
@@ -82,12 +84,10 @@ class Tuning(BaseModel):
     verdict: str
     design: Design
     candidates: list[Figures]
-    reliability: list[Point] = []
-    risks: list[Point] = []
+    reliability: list[Point] = Field([])
+    risks: list[Point] = Field([])
     deferral: Deferral | None = None
-    warnings: list[str] = []
-    _scratch: object = PrivateAttr(None)
-    """Keeps a temporary folder alive."""
+    warnings: list[str] = Field([])
 
     def save(self) -> None:
         write_manifest(self.folder / FILE, self.model_dump(mode="json", exclude={"folder"}))
@@ -103,12 +103,13 @@ class Tuning(BaseModel):
 
 
 def calibrate(found: Validation, max_error: float | None) -> tuple[Calibration, Deferral | None]:
+    """Fit the confidence and, with `max_error`, the threshold under which to defer."""
     record = found.chosen_kind
     calibration = confidence.fit(record.trials)
     if max_error is None:
         return calibration, None
     sure = np.array([confidence.confidences(calibration, orders) for orders in record.trials])
-    is_wrong = np.array([[not one.is_right for one in orders] for orders in record.trials], float)
+    is_wrong = 1 - record.each("is_right")
     threshold = confidence.learn_then_test(sure, is_wrong, max_error)
     kept = sure >= threshold.value
     deferral = Deferral(
@@ -131,26 +132,7 @@ def findings(
     choice, base, has_golds = found.choice, found.baseline, pool.has_golds
     policy = Figures.of(sentences.plan(choice.chosen.design), found.tuned, base, has_golds)
     baseline = Figures.of(sentences.plan(choice.baseline.design), base, base, has_golds)
-    share = policy.cost / baseline.cost if baseline.cost else 1.0
     gains = found.tuned.of("is_right") - base.of("is_right")
-    alarms = []
-    if has_golds and (missed := _never_found(pool, found.tuned)):
-        alarms.append(sentences.on_missed(missed))
-    if deferral and deferral.threshold is None:
-        alarms.append(sentences.on_deferring(**deferral.model_dump()))
-    if has_golds:
-        verdict = sentences.against_the_baseline(choice, gains, share)
-        if not alarms:
-            verdict = f"{sentences.advice(choice.chosen.design)} {verdict}"
-    else:
-        verdict = sentences.against_the_full_vote(policy.agreement, share)
-    if found.dissent:
-        verdict += " " + sentences.on_dissent(found.dissent)
-    verdict = " ".join([*alarms, verdict])
-    if has_golds and not (policy.accuracy or baseline.accuracy):
-        verdict = "No plan was ever right, so this policy means nothing."
-    if deferral and deferral.threshold is not None:
-        verdict += " " + sentences.on_deferring(**deferral.model_dump())
     distinct = {one.design.model_dump_json(): name for name, one in reversed(choice.tried.items())}
     tuning = Tuning(
         folder=folder,
@@ -160,7 +142,7 @@ def findings(
         baseline=baseline,
         difference=float(gains.mean()) if has_golds else None,
         interval=statistics.difference_interval(gains.tolist()) if has_golds else None,
-        verdict=verdict,
+        verdict=_verdict(found, pool, gains, deferral),
         design=choice.chosen.design,
         candidates=[
             Figures.of(name, record, base, has_golds)
@@ -172,12 +154,36 @@ def findings(
     if has_golds:
         record = found.chosen_kind
         sure = confidence.cross_fitted(record, found.folds)
-        right = np.array([[trial.is_right for trial in orders] for orders in record.trials], float)
+        right = record.each("is_right")
         tuning.reliability, tuning.risks = _reliability(sure, right), _risks(sure, right)
     return tuning
 
 
-def _never_found(pool: Pool, record: TrialSet) -> dict[str, int]:
+def _verdict(found: Validation, pool: Pool, gains: Array, deferral: Deferral | None) -> str:
+    """The verdict, which opens with any reason not to rely on the policy."""
+    tuned, base, parts = found.tuned, found.baseline, []
+    share = tuned.mean("cost") / base.mean("cost") if base.mean("cost") else 1.0
+    deferring = sentences.on_deferring(**deferral.model_dump(exclude={"error"})) if deferral else ""
+    if pool.has_golds:
+        if missed := _missed_classes(pool, tuned):
+            parts.append(sentences.on_missed(missed))
+        if deferral and deferral.threshold is None:
+            parts.append(deferring)
+        if not parts:
+            parts.append(sentences.advice(found.choice.chosen.design))
+        parts.append(sentences.against_the_baseline(found.choice, gains, share))
+    else:
+        parts.append(sentences.against_the_full_vote(same_answers(tuned, base).mean(), share))
+    if found.dissent:
+        parts.append(sentences.on_dissent(found.dissent))
+    if pool.has_golds and not (tuned.mean("is_right") or base.mean("is_right")):
+        parts = ["No plan was ever right, so this policy means nothing."]
+    if deferral and deferral.threshold is not None:
+        parts.append(deferring)
+    return " ".join(parts)
+
+
+def _missed_classes(pool: Pool, record: TrialSet) -> dict[str, int]:
     """Where the golds are a few classes, those that the policy never gave, with their counts."""
     golds = [(question.gold or "").strip().casefold() for question in pool.questions]
     counts = Counter(golds)
@@ -192,10 +198,8 @@ def _never_found(pool: Pool, record: TrialSet) -> dict[str, int]:
 
 def _reliability(sure: Array, right: Array) -> list[Point]:
     places = np.digitize(sure, BINS)
-    groups = (places == place for place in np.unique(places))
-    return _points(
-        [one for one in groups if one.mean() * len(sure) >= FEWEST_IN_A_BIN], sure, right
-    )
+    bins = (places == place for place in np.unique(places))
+    return _points([one for one in bins if one.mean() * len(sure) >= FEWEST_IN_A_BIN], sure, right)
 
 
 def _risks(sure: Array, right: Array) -> list[Point]:
@@ -203,8 +207,8 @@ def _risks(sure: Array, right: Array) -> list[Point]:
     return _points([sure >= threshold for threshold in thresholds], sure, right)
 
 
-def _points(groups: Sequence[Array], sure: Array, right: Array) -> list[Point]:
+def _points(groups: Sequence[NDArray[np.bool_]], sure: Array, right: Array) -> list[Point]:
     return [
         Point(confidence=sure[one].mean(), accuracy=right[one].mean(), share=one.mean())
-        for one in (group.astype(bool) for group in groups)
+        for one in groups
     ]

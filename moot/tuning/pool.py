@@ -1,6 +1,6 @@
 """The recorded replies that tuning replays, with all members' answers grouped together."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -52,10 +52,10 @@ class Pool:
     debates: Sequence[DebateSpec] = ()
     has_golds: bool = True
     settings: MethodSettings = field(default_factory=MethodSettings)
-    """Those that every candidate shares."""
+    """The settings that every candidate shares."""
     schema: Any = None
     check: Check | None = None
-    """The samples have passed it. An object that is merged from them may not."""
+    """The user's check, for objects that a vote merges. The samples have already passed it."""
 
 
 def key_of(member: Member) -> Key:
@@ -70,7 +70,9 @@ class _Recorded(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pooler:
+class PoolBuilder:
+    """Reads the recorded evaluations into a `Pool`: grades, prices and groups each reply."""
+
     settings: MethodSettings
     schema: Any
     prices: Mapping[str, Price] | None
@@ -85,17 +87,17 @@ class Pooler:
     def unit(self) -> Literal["tokens", "cost"]:
         return "tokens" if self.prices is None else "cost"
 
-    async def pool(
+    async def build(
         self,
         problems: Sequence[Problem],
         recordings: Sequence[tuple[Member | DebateSpec, Evaluation]],
     ) -> Pool:
         by_id = {problem.id: problem for problem in problems}
         sources = [source for source, _ in recordings]
-        tables = [
-            {row["id"]: await self._read(row, by_id[row["id"]], source) for row in _sound(found)}
-            for source, found in recordings
-        ]
+        tables = []
+        for source, found in recordings:
+            rows = (row for row in found.rows() if not row["error"])
+            tables.append({r["id"]: await self._read(r, by_id[r["id"]], source) for r in rows})
         whole = [problem for problem in problems if all(problem.id in table for table in tables)]
         if left_out := len(problems) - len(whole):
             self.warn(
@@ -122,7 +124,7 @@ class Pooler:
     async def _read(self, row: Row, problem: Problem, source: Member | DebateSpec) -> _Recorded:
         turns = [turn for turn in row["turns"] if turn["chosen"]]
         if isinstance(source, Member):
-            costs = [self._cost(_usage_of(turn)) for turn in turns]
+            costs = [self._cost(Usage.of(t["model"], Tokens.model_validate(t))) for t in turns]
         else:
             costs = [self._cost(Usage(**row["usage"]))] + [0.0] * (len(turns) - 1)
         samples = []
@@ -147,9 +149,8 @@ class Pooler:
             return bool(verdict)
         if problem.gold is None:
             return False
-        return (await self._form(problem).grade([answer], [problem.gold, *problem.also_right]))[
-            answer
-        ]
+        grades = await self._form(problem).grade([answer], [problem.gold, *problem.also_right])
+        return grades[answer]
 
     def _form(self, problem: Problem) -> Form:
         return form_for(self.settings, problem.choices, self.schema, self.reader)
@@ -181,11 +182,3 @@ class Pooler:
 
     def _cost(self, usage: Usage) -> float:
         return usage.total_tokens if self.prices is None else cost_of(usage, self.prices) or 0.0
-
-
-def _sound(found: Evaluation) -> Iterator[Row]:
-    return (row for row in found.rows() if not row["error"])
-
-
-def _usage_of(turn: Row) -> Usage:
-    return Usage.of(turn["model"], Tokens.model_validate(turn))

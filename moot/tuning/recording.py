@@ -1,4 +1,4 @@
-"""Recording what each member, and each debate, makes of each question."""
+"""Recording each member's and each debate's replies, as one evaluation for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Source:
 
     @property
     def calls(self) -> int:
-        """For one question; for a debate, about."""
+        """The calls for one question. For a debate, this is an estimate."""
         shape = self.evaluator.manifest.shape
         return int(shape["agents"] * shape["rounds"])
 
@@ -105,9 +105,8 @@ class Recorder:
         }
         if parts.get("generator") and "generator" not in trained:
             raise InputError("A policy's debate takes a trained folder as `generator`, or none.")
-        return Source(
-            DebateSpec(method=method, models=models, settings=shape, trained=trained), evaluator
-        )
+        spec = DebateSpec(method=method, models=models, settings=shape, trained=trained)
+        return Source(spec, evaluator)
 
     def _evaluator(self, name: str, label: str, plan: dict[str, Any]) -> Evaluator:
         shared = self._settings.given(EvalSettings)
@@ -121,7 +120,7 @@ class Recorder:
         return Evaluator(self._problems, self._folder / name, settings, caller, label, quiet=True)
 
     async def _try_out(self, source: Source) -> None:
-        """Its calls are stored, so the recording itself does not pay for them again."""
+        """Run a new source on the first questions, and stop if all fail. The calls are reused."""
         whole = source.evaluator
         if whole.is_begun or whole.settings.ray:
             return
@@ -143,6 +142,7 @@ def refuse_if_always_failing(found: Evaluation) -> None:
 def shaping(settings: TuneSettings) -> dict[str, Any]:
     """The method's settings that shape a member's replies, and so belong to the policy."""
     elsewhere = {*tagged(Tag.TUNED | Tag.NOT_TUNED), "seed", "stream_tokens", "review_below"}
-    elsewhere |= set() if settings.vote == "fields" else {"vote"}
+    if settings.vote != "fields":
+        elsewhere.add("vote")
     names = settings.given(MethodSettings).keys() - elsewhere
     return settings.model_dump(mode="json", include=names)

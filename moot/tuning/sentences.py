@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from moot.evaluation import statistics
-from moot.evaluation.comparison import MARGIN
+from moot.evaluation.paired_tests import MARGIN
 from moot.learned.tuned_policy import DebateSpec, Design, Member
 from moot.tuning.choice import FOLDS, Choice
 from moot.tuning.confidence import RISK
@@ -19,14 +19,14 @@ def plan(design: Design) -> str:
     if calls == 1:
         return f"Ask {names} once."
     if design.escalate:
-        twice = " twice" * (len(members) == 1)
-        return f"Ask {names}{twice}, and unless the two agree, {_resort(design.escalate)}."
-    in_turn = " in turn" * (len(members) > 1)
+        twice = " twice" if len(members) == 1 else ""
+        return f"Ask {names}{twice}, and unless the two agree, {_escalation(design.escalate)}."
+    in_turn = " in turn" if len(members) > 1 else ""
     weights = [f"{member.weight:g}" for member in members]
     weighted = f" Their votes weigh {_listed(weights)}." if len(set(weights)) > 1 else ""
     if design.lead is None:
         return f"Ask {names}{in_turn}, {calls} times in all, and vote.{weighted}"
-    lead = f"{design.lead} vote{'s' * (design.lead > 1)} ahead"
+    lead = f"{design.lead} votes ahead" if design.lead > 1 else "1 vote ahead"
     return f"Ask {names}{in_turn} until one answer is {lead}, at most {calls} times.{weighted}"
 
 
@@ -38,7 +38,7 @@ def advice(design: Design) -> str:
 
 def on_missed(counts: Mapping[str, int]) -> str:
     listed = [f"`{label:.60}` (0 of {count})" for label, count in counts.items()]
-    if listed[5:]:
+    if len(listed) > 5:
         listed[5:] = [f"{len(listed) - 5} more"]
     return f"This policy finds no {', '.join(listed)}. Do not rely on it where that matters."
 
@@ -80,11 +80,7 @@ def on_dissent(folds: int) -> str:
 
 
 def on_deferring(
-    max_error: float,
-    threshold: float | None,
-    coverage: float,
-    error: float | None,
-    labels_needed: int | None,
+    max_error: float, threshold: float | None, coverage: float, labels_needed: int | None
 ) -> str:
     promise = f"an error under {100 * max_error:g}%"
     if threshold is not None:
@@ -102,19 +98,19 @@ def on_deferring(
 
 
 def _questions_needed(gains: Array) -> int:
-    """For the interval to leave out either no difference, or a loss of the margin."""
+    """How many questions would rule out either no difference, or a loss of the margin."""
     spread, mean = float(np.std([*gains, 1.0, -1.0])), float(gains.mean())
     half_width = max(abs(mean), mean + MARGIN)
     return _rounded(max((statistics.Z * spread / half_width) ** 2, 1.5 * len(gains)))
 
 
 def _rounded(count: float) -> int:
-    """Up, to two figures."""
+    """Round up to two significant figures."""
     step = 10 ** max(1, int(math.log10(count)) - 1)
     return int(math.ceil(count / step) * step)
 
 
-def _resort(escalation: Member | DebateSpec) -> str:
+def _escalation(escalation: Member | DebateSpec) -> str:
     if isinstance(escalation, Member):
         return f"take the answer of {_name(escalation)}"
     return f"run the method {escalation.method} on {_listed(list(escalation.models))}"

@@ -38,10 +38,13 @@ class TrialSet:
 
     trials: Sequence[Sequence[Trial]]
 
+    def each(self, figure: str) -> Array:
+        """A figure of every trial, with a row for each question."""
+        return np.array([[getattr(one, figure) for one in orders] for orders in self.trials], float)
+
     def of(self, figure: str) -> Array:
         """Each question's mean."""
-        values = [[getattr(trial, figure) for trial in orders] for orders in self.trials]
-        return np.asarray(np.mean(values, axis=1), float)
+        return np.asarray(self.each(figure).mean(axis=1))
 
     def mean(self, figure: str) -> float:
         return float(self.of(figure).mean())
@@ -55,21 +58,21 @@ class Trials:
         most = max(member.calls for member in pool.members)
         count = min(most, orders or max(1, ENOUGH_TRIALS // len(pool.questions)))
         self._shifts = [most * order // count for order in range(count)]
-        self._players: dict[str, _Player] = {}
+        self._simulators: dict[str, _Simulator] = {}
 
     async def run(self, design: Design, questions: Sequence[int]) -> TrialSet:
         name = design.model_dump_json()
-        player = self._players.get(name) or self._players.setdefault(
-            name, _Player(design, self.pool)
-        )
+        if name not in self._simulators:
+            self._simulators[name] = _Simulator(design, self.pool)
+        simulator = self._simulators[name]
         for index in questions:
-            if index not in player.played:
+            if index not in simulator.trials:
                 question = self.pool.questions[index]
-                player.played[index] = [await player.play(question, by) for by in self._shifts]
-        return TrialSet([player.played[index] for index in questions])
+                simulator.trials[index] = [await simulator.trial(question, n) for n in self._shifts]
+        return TrialSet([simulator.trials[index] for index in questions])
 
 
-class _Ending(NamedTuple):
+class _Outcome(NamedTuple):
     asked: int
     was_escalated: bool
     winner: int | None
@@ -77,11 +80,11 @@ class _Ending(NamedTuple):
     verdict: Verdict
 
 
-class _Player:
-    """Who agrees with whom decides a vote on whole answers, so each pattern is rehearsed once."""
+class _Simulator:
+    """Runs one design's policy on recorded samples."""
 
     def __init__(self, design: Design, pool: Pool) -> None:
-        self.played: dict[int, list[Trial]] = {}
+        self.trials: dict[int, list[Trial]] = {}
         self._design = design
         plan = design.settings()
         self._models = plan.pop("model")
@@ -91,30 +94,33 @@ class _Player:
         self._task = {"question": "", "choices": [], "output_schema": pool.schema}
         self._policy = policy_for(self._settings, OwnParts(), pool.check)
         seats = [key_of(seat) for seat in design.seats()]
-        self._draws = [(key, seats[:place].count(key)) for place, key in enumerate(seats)]
-        self._endings: dict[tuple[Any, ...], _Ending] = {}
+        self._sample_indices = [(key, seats[:place].count(key)) for place, key in enumerate(seats)]
+        self._outcomes: dict[tuple[Any, ...], _Outcome] = {}
         self._lengths: set[int] = set()
 
-    async def play(self, question: Question, shift: int) -> Trial:
-        recorded = question.samples
-        seated = [recorded[key][(draw + shift) % len(recorded[key])] for key, draw in self._draws]
+    async def trial(self, question: Question, shift: int) -> Trial:
+        samples = question.samples
+        seated = [samples[key][(n + shift) % len(samples[key])] for key, n in self._sample_indices]
         escalation, escalation_calls = self._escalation(question, shift)
-        ending = await (self._rehearse if self._merges else self._ending)(seated, escalation)
-        paid = [*seated[: ending.asked], *(escalation if ending.was_escalated else ())]
-        verdict = ending.verdict
+        outcome_of = self._simulate if self._merges else self._cached_outcome
+        outcome = await outcome_of(seated, escalation)
+        paid, calls = seated[: outcome.asked], outcome.asked
+        if outcome.was_escalated:
+            paid += escalation
+            calls += escalation_calls
+        verdict = outcome.verdict
         group: int | str | None = verdict.answer
-        if ending.winner is not None:
-            winner = [*escalation, *seated][ending.winner]
+        if outcome.winner is not None:
+            winner = [*escalation, *seated][outcome.winner]
             group, is_right = winner.group, winner.is_right
         else:
-            is_right = bool(
-                verdict.answer and question.grade and await question.grade(verdict.answer)
-            )
+            grade = question.grade
+            is_right = bool(verdict.answer and grade and await grade(verdict.answer))
         has_confidence = verdict.answer is not None and not any(one.was_lost for one in paid)
         return Trial(
             is_right=is_right,
             cost=sum(sample.cost for sample in paid),
-            calls=ending.asked + escalation_calls * ending.was_escalated,
+            calls=calls,
             group=group,
             agreement=verdict.agreement,
             evidence=evidence(verdict) if has_confidence else None,
@@ -129,7 +135,10 @@ class _Player:
         samples = question.samples[key_of(target)]
         return [samples[shift % len(samples)]], 1
 
-    async def _ending(self, seated: Sequence[Sample], escalation: Sequence[Sample]) -> _Ending:
+    async def _cached_outcome(
+        self, seated: Sequence[Sample], escalation: Sequence[Sample]
+    ) -> _Outcome:
+        """Simulate each pattern of agreement once: it alone decides a vote on whole answers."""
         numbers: dict[int | None, int | None] = {None: None}
         pattern = [numbers.setdefault(one.group, len(numbers)) for one in (*escalation, *seated)]
         rounds = tuple(sample.round for sample in escalation)
@@ -138,14 +147,14 @@ class _Player:
             return rounds, *pattern[: len(escalation) + asked]
 
         for asked in self._lengths:
-            if known := self._endings.get(key(asked)):
+            if known := self._outcomes.get(key(asked)):
                 return known
-        ending = await self._rehearse(seated, escalation)
-        self._endings[key(ending.asked)] = ending
-        self._lengths.add(ending.asked)
-        return ending
+        outcome = await self._simulate(seated, escalation)
+        self._outcomes[key(outcome.asked)] = outcome
+        self._lengths.add(outcome.asked)
+        return outcome
 
-    async def _rehearse(self, seated: Sequence[Sample], escalation: Sequence[Sample]) -> _Ending:
+    async def _simulate(self, seated: Sequence[Sample], escalation: Sequence[Sample]) -> _Outcome:
         async def speak(wave: list[Seat], transcript: Transcript) -> Transcript:
             turns = (_turn(seated[seat.agent - 1], seat.agent) for seat in wave)
             return replace(transcript, turns=[*transcript.turns, *turns])
@@ -156,7 +165,7 @@ class _Player:
         verdict = await self._policy.decide(transcript, consult)
         groups = [sample.group for sample in (*escalation, *seated)]
         winner = groups.index(verdict.supporters[0].group) if verdict.supporters else None
-        return _Ending(len(transcript.turns), consult.was_asked, winner, verdict)
+        return _Outcome(len(transcript.turns), consult.was_asked, winner, verdict)
 
 
 @dataclass

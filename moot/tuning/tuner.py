@@ -10,6 +10,7 @@ from rich.console import Console
 from moot.errors import InputError
 from moot.evaluation.batch import folder_for, writing
 from moot.evaluation.evaluate import load_problems
+from moot.evaluation.grading import grader_of
 from moot.forms import OutputSchema
 from moot.graphs.unused import unsent_templates, warnings_for
 from moot.learned.tuned_policy import Member, PolicyManifest, code_of, shaping_of
@@ -21,13 +22,12 @@ from moot.storage.resume import RunFolder, with_run_defaults
 from moot.tuning import sentences
 from moot.tuning.choice import Aim, validate
 from moot.tuning.findings import Tuning, calibrate, findings
-from moot.tuning.pool import Pool, Pooler, key_of
+from moot.tuning.pool import Pool, PoolBuilder, key_of
 from moot.tuning.recording import Recorder, Source, refuse_if_always_failing, shaping
 from moot.tuning.trials import Trials
 
-KIND = "tune"
 FEWEST_QUESTIONS = 10
-PARTS = ("choices", "instructions")
+OPTIONAL_PARTS = ("choices", "instructions")
 Warn = Callable[[str], None]
 
 
@@ -46,10 +46,10 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         settings = with_run_defaults(settings, folder)
         # Each recording guards its own settings, so a later command may add members or methods.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
-        claim = RunFolder(folder, KIND, settings, problems, only=sample)
-        resources = Resources(_for_binding(settings), caller)
+        run_folder = RunFolder(folder, "tune", settings, problems, only=sample)
+        resources = Resources(_model_settings(settings), caller)
         recorder = Recorder(problems, folder, settings, resources)
-        claim.record()
+        run_folder.record()
         _announce(recorder.sources, len(problems), settings.progress)
         recordings = await recorder.record()
         for recording in recordings:
@@ -57,9 +57,9 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             for warning in recording.warnings:
                 warn(warning)
 
-        pooler = _pooler(settings, resources, warn)
+        builder = _pool_builder(settings, resources, warn)
         sources = [source.of for source in recorder.sources]
-        pool = await pooler.pool(problems, list(zip(sources, recordings, strict=True)))
+        pool = await builder.build(problems, list(zip(sources, recordings, strict=True)))
         _check_pool(pool, warn)
         found = await validate(Trials(pool), Aim(settings.goal, settings.max_cost))
         if not found.choice.is_affordable:
@@ -77,13 +77,13 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
             calibration=calibration,
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
-            lacked=[part for part in PARTS if not any(getattr(one, part) for one in problems)],
+            lacked=[part for part in OPTIONAL_PARTS if not any(getattr(p, part) for p in problems)],
             cap_hosted=settings.cap_hosted,
         ).write(folder, tuned_on={problem.whole_key for problem in problems})
-        tuning = findings(found, pool, pooler.unit, deferral, folder)
-        tuning.warnings, tuning._scratch = cautions, scratch
+        tuning = findings(found, pool, builder.unit, deferral, folder)
+        tuning.warnings = cautions
         tuning.save()
-    return tuning
+    return tuning.keep_alive(scratch)
 
 
 def _check_settings(settings: TuneSettings, warn: Warn) -> None:
@@ -107,8 +107,8 @@ def _usable(problems: list[Problem], settings: TuneSettings, warn: Warn) -> list
     """The questions to tune on: those with a gold answer, unless none has one."""
     labelled = problems if settings.grader else [one for one in problems if one.gold is not None]
     if not labelled:
-        for name in settings.given().keys() & {"max_error", "methods"}:
-            raise InputError(f"`{name}` needs gold answers, and no question has one.")
+        if given := settings.given().keys() & {"max_error", "methods"}:
+            raise InputError(f"`{min(given)}` needs gold answers, and no question has one.")
         warn("No question has a gold answer, so only the lead is tuned, against the full vote.")
     elif left_out := len(problems) - len(labelled):
         warn(f"{left_out} of {len(problems)} questions have no gold answer, and are left out.")
@@ -146,17 +146,14 @@ def _check_pool(pool: Pool, warn: Warn) -> None:
     samples = (s for one in pool.questions for replies in one.samples.values() for s in replies)
     if pool.has_golds and not any(sample.is_right for sample in samples):
         warn(
-            "No member gave a right answer to any question, so the policy means nothing. "
-            "Check the gold answers and "
-            "answer_type against the replies in the folder's members/."
+            "No member gave a right answer to any question, so the policy means nothing. Check "
+            "the gold answers and answer_type against the replies in the folder's members/."
         )
 
 
-def _for_binding(settings: TuneSettings) -> Settings:
+def _model_settings(settings: TuneSettings) -> Settings:
     names = ("model", "models", "base_url", "api_key_env", "concurrency", "timeout")
-    return Settings.parse(
-        {name: value for name, value in settings.given().items() if name in names}
-    )
+    return Settings.parse({key: value for key, value in settings.given().items() if key in names})
 
 
 def _announce(sources: Sequence[Source], questions: int, shown: bool) -> None:
@@ -170,17 +167,18 @@ def _announce(sources: Sequence[Source], questions: int, shown: bool) -> None:
     console.print(f"{text}. Any that are stored are not paid for again.")
 
 
-def _pooler(settings: TuneSettings, resources: Resources, warn: Warn) -> Pooler:
+def _pool_builder(settings: TuneSettings, resources: Resources, warn: Warn) -> PoolBuilder:
     prices = {name: model.settings.price for name, model in resources.models.items()}
     known = {name: price for name, price in prices.items() if price}
     if known and (unpriced := sorted(prices.keys() - known.keys())):
         warn(f"Cost is counted in tokens, since {', '.join(unpriced)} has no price.")
-    grader = load_user_function("grader", settings.grader, "the problem", "the result")
+    grader = grader_of(settings)
     check = load_user_function("check", settings.check, "a turn")
     reader = reader_of(settings)
     shared = MethodSettings.parse(shaping(settings))
     schema = settings.output_schema and OutputSchema.of(settings.output_schema)
-    return Pooler(shared, schema, known if known == prices else None, grader, check, warn, reader)
+    priced = known if known == prices else None
+    return PoolBuilder(shared, schema, priced, grader, check, warn, reader)
 
 
 def _fingerprints(

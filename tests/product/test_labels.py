@@ -7,7 +7,7 @@ import pytest
 
 import moot
 from moot.errors import InputError
-from moot.evaluation.grading import is_right
+from moot.evaluation.grading import grading_form
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 from tests.support import says
@@ -177,9 +177,8 @@ def test_a_question_that_cannot_be_right_is_refused_before_any_call(row, said):
     assert not settings["model"].calls
 
 
-def test_one_function_grades_an_answer():
-    from moot.bridge import run_sync
-
+@pytest.mark.parametrize(("settings", "is_right"), [({}, True), ({"labels": "yes,true"}, False)])
+async def test_true_matches_yes_unless_both_are_labels(settings, is_right):
     problem = moot.Problem(id="1", question="?", gold="yes")
-    assert run_sync(is_right("true", problem, Settings()))
-    assert not run_sync(is_right("true", problem, Settings.parse({"labels": "yes,true"})))
+    form = grading_form(problem, Settings.parse(settings), schema=None)
+    assert (await form.grade(["true"], ["yes"]))["true"] == is_right

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from moot.evaluation import statistics
-from moot.evaluation.comparison import Arm, Comparison
+from moot.evaluation.comparison import Comparison
+from moot.evaluation.paired_tests import Arm
 from moot.evaluation.results import Evaluation
 from moot.records import Usage
 

@@ -148,20 +148,20 @@ def test_an_escalated_turn_has_its_own_call(run):
 
 
 def test_the_calls_of_an_escalations_debate_go_to_its_turns():
-    from moot.evaluation.kept_calls import _seat
+    from moot.evaluation.kept_calls import _assign_to_turns
 
     calls = [{"round": 1, "agent": agent, "sample": 1} for agent in (1, 2, 3, 1, 2)]
     turns = [
         {"round": 1, "agent": n, "sample": 1, "calls": 1, "escalated": n > 2} for n in range(1, 6)
     ]
-    _seat(calls, turns)
+    _assign_to_turns(calls, turns)
     assert [call["agent"] for call in calls if call["of_turn"]] == [1, 2, 5, 3, 4]
 
 
 def test_a_replay_keeps_the_calls_only_while_they_hold(run):
     folder = run().folder
     assert moot.replay(folder, vote="all-rounds").to_pandas("turn").prompt.notna().all()
-    with pytest.raises(moot.InputError, match="every turn in its seat"):
+    with pytest.raises(moot.InputError, match="dropped or moved no turn"):
         moot.replay(folder, rounds=1).to_pandas("call")
 
 

@@ -9,7 +9,7 @@ from moot.learned.tuned_policy import Design, Member
 from moot.tuning.choice import Aim, validate
 from moot.tuning.confidence import learn_then_test
 from moot.tuning.pool import Pool, Question, Sample
-from moot.tuning.trials import Trials, _Player
+from moot.tuning.trials import Trials, _Simulator
 
 
 def pool_of(accuracies, questions, samples, seed):
@@ -48,7 +48,7 @@ async def test_remembering_patterns_changes_no_trial():
         members=(first, second.model_copy(update={"weight": 1.6})), lead=2, escalate=dear
     )
     remembered = await Trials(pool, orders=1).run(design, range(80))
-    afresh = [[await _Player(design, pool).play(question, 0)] for question in pool.questions]
+    afresh = [[await _Simulator(design, pool).trial(question, 0)] for question in pool.questions]
     assert remembered.trials == afresh
 
 

@@ -16,54 +16,16 @@ BY_POLICY = ("rounds", "quorum", "unanimous", "lead", "escalated")
 """Any other stop reason came from a budget or from the user's own code, and still holds."""
 
 
-class Ledger:
-    """What was spent, less the turns and asides that the replay did without."""
-
-    def __init__(self, spent: Usage, turns: Sequence[Turn], asides: Sequence[Aside]) -> None:
-        self._spent, self._asides = spent, asides
-        self._untaken = {id(turn): turn for turn in turns}
-        self._consulted: list[Aside] = []
-
-    def charge(self, turns: Iterable[Turn]) -> None:
-        for turn in turns:
-            self._untaken.pop(id(turn), None)
-
-    def consulted(self, about: str) -> Aside | None:
-        """A rule's recorded call, which is then charged."""
-        aside = next((aside for aside in self._asides if aside.about == about), None)
-        self._consulted += [aside] if aside else []
-        return aside
-
-    def asides(self, round: int) -> list[Aside]:
-        """Those that a debate which got as far as this round would have written."""
-        return [a for a in self._asides if a.about is None and a.round <= round] + self._consulted
-
-    def usage(self, round: int) -> Usage:
-        written = self.asides(round)
-        unwritten = (aside for aside in self._asides if aside not in written)
-        saved = [(turn.model, turn.tokens) for turn in self._untaken.values()]
-        saved += [
-            item for aside in unwritten if aside.usage for item in aside.usage.by_model.items()
-        ]
-        if not saved:
-            return self._spent
-        refunds = (Usage.of(model, _negated(tokens)) for model, tokens in saved)
-        usage = Usage.total([self._spent, *refunds])
-        usage.by_model = {model: tokens for model, tokens in usage.by_model.items() if tokens.calls}
-        return usage
-
-
-def _negated(tokens: Tokens) -> Tokens:
-    return Tokens(**{name: -count for name, count in tokens})
-
-
 class Recording:
-    """A first-round turn can be taken by any seat of its model. A later one, only as it was."""
+    """Serves a policy the turns of one stored debate, in place of calls.
+
+    Any seat of the same model can take a first-round turn. A later turn needs the same peers.
+    """
 
     def __init__(
         self,
         turns: Sequence[Turn],
-        ledger: Ledger,
+        ledger: "Ledger",
         stored: Transcript,
         method: Method | None,
         rechecked: Collection[tuple[int, int]],
@@ -78,7 +40,7 @@ class Recording:
         self._agents = [turn for turn in turns if not turn.escalated]
         self._escalated = [turn for turn in turns if turn.escalated]
         self._rechecked = rechecked
-        self._is_as_it_went = True
+        self._is_unchanged = True
         """Whether each turn so far is in its own seat, and counts as it did."""
         self._weights: dict[tuple[int, int], float | None] = {}
 
@@ -88,7 +50,7 @@ class Recording:
         return sum(not turn.escalated for turn in self.taken) == len(self._agents)
 
     @property
-    def was_weighed(self) -> bool:
+    def has_weights(self) -> bool:
         return any(turn.weight is not None for turn in self._agents)
 
     async def speak(self, wave: list[Seat], transcript: Transcript) -> Transcript:
@@ -107,14 +69,14 @@ class Recording:
         return await self._with_taken(replace(transcript, stop_reason=stop_reason))
 
     async def whole(self, transcript: Transcript) -> Transcript:
-        """The debate as it went, whatever plan it followed."""
+        """Take every stored turn, whatever plan the debate followed."""
         for turn in self._agents:
             self._take([turn], turn.agent)
         stored, reason = self._stored, self._stored.stop_reason
         ended = "rounds" if reason == "escalated" else reason
         return await self._with_taken(replace(transcript, round=stored.round, stop_reason=ended))
 
-    def weigh(self, ballots: Sequence[Turn]) -> None:
+    def restore_weights(self, ballots: Sequence[Turn]) -> None:
         """Give ballots the weights that the method gave them."""
         for turn in ballots:
             turn.weight = self._weights[turn.round, turn.agent]
@@ -123,7 +85,7 @@ class Recording:
 
     async def __call__(self, prompt: str, **variables: Any) -> str | None:
         template, variables = as_template(prompt, variables)
-        aside: Aside | None = self.ledger.consulted(subject_of(template, variables))
+        aside = self.ledger.consulted(subject_of(template, variables))
         if aside is None:
             raise NotRecordedError(f"a reply to the {template} prompt")
         return aside.text
@@ -131,11 +93,10 @@ class Recording:
     async def escalate(self) -> list[Turn]:
         transcript, wanted = self.transcript, self.transcript.settings.escalate
         seat = Seat(0, str(wanted))
-        draw = times_seated(seat, transcript)
-        as_recorded = wanted == self._stored.settings.escalate and draw == times_seated(
-            seat, self._stored
-        )
-        turns = (self._escalated if as_recorded else []) or self._draws_of(seat)[draw : draw + 1]
+        index = times_seated(seat, transcript)
+        turns = self._samples_of(seat)[index : index + 1]
+        if wanted == self._stored.settings.escalate and index == times_seated(seat, self._stored):
+            turns = self._escalated or turns
         if not turns:
             raise NotRecordedError(f"a reply from {wanted}")
         shift = 1 + transcript.settings.agents - min(turn.agent for turn in turns)
@@ -149,12 +110,12 @@ class Recording:
         return taken
 
     def _find(self, seat: Seat, transcript: Transcript) -> list[Turn]:
-        """The candidates that a seat gave."""
+        """The stored turns for a seat, with any candidates that were passed over."""
         stored, heard = self._stored, [turn.agent for turn in transcript.heard_by(seat)]
         team = (transcript.models, transcript.settings.strategy)
         agent = seat.agent
         if team != (stored.models, stored.settings.strategy):
-            agent = self._seat_of_the_same_draw(seat, transcript)
+            agent = self._stored_agent(seat, transcript)
         found = [t for t in self._agents if (t.round, t.agent) == (transcript.round, agent)]
         plain = stored.seat(agent)
         if not found or seat.model not in (plain.model, found[0].model):
@@ -162,26 +123,27 @@ class Recording:
             raise NotRecordedError("later turns" if later else f"more replies from {seat.model}")
         if seat.strategy not in (plain.strategy, found[0].strategy):
             raise NotRecordedError("replies with other strategies")
-        in_the_same_way = not heard or (self._is_as_it_went and seat.relay == found[0].relay)
+        in_the_same_way = not heard or (self._is_unchanged and seat.relay == found[0].relay)
         if heard != found[0].heard or not in_the_same_way:
             raise NotRecordedError("replies that heard other turns than the stored ones did")
         return found
 
-    def _seat_of_the_same_draw(self, seat: Seat, transcript: Transcript) -> int:
+    def _stored_agent(self, seat: Seat, transcript: Transcript) -> int:
+        """The stored agent that gave this seat's sample of its model and strategy, or 0."""
         before = map(transcript.seat, range(1, seat.agent))
-        draw = sum(_member(other) == _member(seat) for other in before)
-        draws = self._draws_of(seat)
-        return draws[draw].agent if draw < len(draws) else 0
+        index = sum(_member(other) == _member(seat) for other in before)
+        samples = self._samples_of(seat)
+        return samples[index].agent if index < len(samples) else 0
 
-    def _draws_of(self, seat: Seat) -> list[Turn]:
+    def _samples_of(self, seat: Seat) -> list[Turn]:
         opening = (t for t in self._agents if t.round == 1 and t.chosen and not t.heard)
         return [t for t in opening if _member(self._stored.seat(t.agent)) == _member(seat)]
 
     def _take(self, turns: Sequence[Turn], agent: int, **changes: Any) -> None:
         self.ledger.charge(turns)
         for turn in turns:
-            self._is_as_it_went &= turn.agent == agent
-            self._is_as_it_went &= (turn.round, agent) not in self._rechecked
+            self._is_unchanged &= turn.agent == agent
+            self._is_unchanged &= (turn.round, agent) not in self._rechecked
             if turn.chosen:
                 self._weights[turn.round, agent] = turn.weight
             self.taken.append(turn.model_copy(update={"agent": agent, "weight": None, **changes}))
@@ -204,6 +166,48 @@ class Recording:
         if was_whole and transcript.settings.agents == stored.settings.agents:
             return [turn.agent for turn in stored.turns if turn.round == transcript.round] or None
         return None
+
+
+class Ledger:
+    """A replay's usage: what the run spent, less the turns and asides that the replay skipped."""
+
+    def __init__(self, spent: Usage, turns: Sequence[Turn], asides: Sequence[Aside]) -> None:
+        self._spent, self._asides = spent, asides
+        self._untaken = {id(turn): turn for turn in turns}
+        self._consulted: list[Aside] = []
+
+    def charge(self, turns: Iterable[Turn]) -> None:
+        for turn in turns:
+            self._untaken.pop(id(turn), None)
+
+    def consulted(self, about: str) -> Aside | None:
+        """Find a rule's recorded call, and charge it."""
+        aside = next((aside for aside in self._asides if aside.about == about), None)
+        if aside:
+            self._consulted.append(aside)
+        return aside
+
+    def asides(self, round: int) -> list[Aside]:
+        """The asides that a debate would have written by this round."""
+        return [a for a in self._asides if a.about is None and a.round <= round] + self._consulted
+
+    def usage(self, round: int) -> Usage:
+        written = self.asides(round)
+        unwritten = (aside for aside in self._asides if aside not in written)
+        saved = [(turn.model, turn.tokens) for turn in self._untaken.values()]
+        saved += [
+            item for aside in unwritten if aside.usage for item in aside.usage.by_model.items()
+        ]
+        if not saved:
+            return self._spent
+        refunds = (Usage.of(model, _negated(tokens)) for model, tokens in saved)
+        usage = Usage.total([self._spent, *refunds])
+        usage.by_model = {model: tokens for model, tokens in usage.by_model.items() if tokens.calls}
+        return usage
+
+
+def _negated(tokens: Tokens) -> Tokens:
+    return Tokens(**{name: -count for name, count in tokens})
 
 
 def _place(turn: Turn) -> tuple[int, int, int]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from moot.errors import CallError
-from moot.evaluation.grading import READER_VERSION, by_function, by_gold, grading_form, is_restated
-from moot.evaluation.kept_calls import KEPT, with_calls_that_hold
+from moot.evaluation import grading
+from moot.evaluation.kept_calls import KEPT, without_stale_calls
 from moot.evaluation.replay.recording import Ledger, Recording
 from moot.evaluation.replay.stored import StoredRun, method_changes
 from moot.forms.objects import as_object
@@ -30,6 +30,8 @@ GRADING = set(tagged(Tag.GRADING))
 
 
 class Replayer:
+    """Decides and grades stored rows again, under a replay's settings."""
+
     def __init__(self, run: StoredRun, settings: ReplaySettings) -> None:
         self.run, self.settings = run, settings
         self.cautions: Counter[str] = Counter()
@@ -46,21 +48,23 @@ class Replayer:
         moves_the_lead = self._now.lead and given & set(tagged(Tag.VOTING))
         self.replans = bool(given & set(tagged(Tag.SEATING)) or moves_the_lead)
         self._lacks_rule = self._now.vote == "own" and not own.rule
-        self._by_the_method = self._now.vote == "weighted" and not self._now.weights
+        self._uses_method_weights = self._now.vote == "weighted" and not self._now.weights
         self._rereads = bool(given & {"reader", "answer_type"})
-        self._rereads |= run.manifest.reader != READER_VERSION
+        self._rereads |= run.manifest.reader != grading.READER_VERSION
         if self._now.vote == "fields":  # The model that validated the replies is not at hand.
             self._rereads = "reader" in given
         self._reader = reader_of(settings)
-        if run.own("reader") and not self._reader:  # What it found stands, and is compared exactly.
+        if (
+            run.has_own("reader") and not self._reader
+        ):  # What it found stands, and is compared exactly.
             self._rereads = False
-        self._lacks_grader = run.own("grader") or (run.own("reader") and not self._reader)
+        self._lacks_grader = run.has_own("grader") or (run.has_own("reader") and not self._reader)
         self._check = load_user_function("check", settings.check, "a turn")
-        self._grader = load_user_function("grader", settings.grader, "the problem", "the result")
+        self._grader = grading.grader_of(settings)
         policy = policy_for(self._now, own, self._check)
         self._policy = migrations.with_stored_quorum(policy, self._now, own)
         tables = {name: table.price for name, table in settings.models.items() if table.price}
-        self.prices = run.prices | tables
+        self.prices = run.manifest.prices | tables
 
     async def __call__(self, stored: Row, problem: Problem | None = None) -> Row:
         if stored["error"]:
@@ -74,31 +78,32 @@ class Replayer:
             return _failed(stored, f"Not recorded: {missing}.")
         except CallError as error:
             return _failed(stored, str(error))
-        return with_calls_that_hold(row, stored)
+        return without_stale_calls(row, stored)
 
     async def _decided(self, stored: Row, problem: Problem) -> Row:
         task: dict[str, Any] = {"question": problem.question, "choices": list(problem.choices)}
         task |= {"documents": [], "instructions": "", "conversation": "", "hint": ""}
         task |= {"answer_type": self._now.answer_type, "output_schema": self.run.schema}
-        task["reader"] = self._reader or (str if self.run.own("reader") else None)
+        task["reader"] = self._reader or (str if self.run.has_own("reader") else None)
         turns, notes = [Turn(**turn) for turn in stored["turns"]], coded_notes(stored)
         is_estimated = migrations.estimate_turn_tokens(stored, turns)
-        recording, doubts = await self._recording(stored, turns, task)
+        recording, unclear = await self._recording(stored, turns, task)
         opening = Transcript(task, self._now, self._models)
         if self.replans:
             transcript = await simulate(self._policy, opening, recording.speak)
         else:
             transcript = await recording.whole(opening)
-        is_untouched = recording.is_whole and _votes(recording.taken) == _stored_votes(stored)
-        keeps_decision = is_untouched and not self.settings.model_fields_set - GRADING
+        votes = [(t["answer"], t["group"]) for t in stored["turns"] if not t["escalated"]]
+        is_same = recording.is_whole and votes == [(t.answer, t.group) for t in recording.taken]
+        keeps_decision = is_same and not self.settings.model_fields_set - GRADING
         try:
             if self._lacks_rule or (self.run.method is None and keeps_decision):
                 raise NotRecordedError("the run's own rule. Give it again as `vote`")
-            if self._by_the_method or (recording.was_weighed and "vote" not in self.changes):
-                recording.weigh(self._policy.tally.ballots(transcript))
+            if self._uses_method_weights or (recording.has_weights and "vote" not in self.changes):
+                recording.restore_weights(self._policy.tally.ballots(transcript))
             verdict = await self._policy.decide(transcript, recording)
             if "invalid_merge" in notes.values() and verdict.note_code != "invalid_merge":
-                _refuse_unvalidated(verdict)
+                _refuse_merged_object(verdict)
         except NotRecordedError:
             if not keeps_decision:
                 raise
@@ -115,14 +120,14 @@ class Replayer:
             usage.estimated = True
             self.cautions["have estimated tokens, since each reply's were not recorded"] += 1
         outdated = {"decision", "invalid_merge"}
-        if self._check or not recording.is_whole:  # The turns that are kept say it themselves.
+        if self._check or not recording.is_whole:  # Those notes may be of dropped turns.
             outdated.add("turn")
-        if doubts is not None:
+        if unclear is not None:
             outdated.add("unclear_answer")
         notes = {note: code for note, code in notes.items() if code not in outdated}
-        notes |= dict.fromkeys(doubts or (), "unclear_answer")
+        notes |= dict.fromkeys(unclear or (), "unclear_answer")
         notes |= dict.fromkeys(verdict_notes(transcript, verdict), verdict.note_code)
-        if doubts:
+        if unclear:
             self.cautions["have a reply whose answer is not plain, and a replay cannot ask"] += 1
         afresh = as_object(row["answer"]) if transcript.form.schema else None
         return row | {
@@ -138,6 +143,7 @@ class Replayer:
     async def _recording(
         self, stored: Row, turns: list[Turn], task: Mapping[str, Any]
     ) -> tuple[Recording, list[str] | None]:
+        """The stored debate, reread and rechecked, and its notes on unclear answers if reread."""
         spent = Usage(**stored["usage"])
         asides = [Aside(**aside) for aside in stored["asides"]]
         spoken = [turn for turn in turns if turn.chosen and not turn.escalated]
@@ -146,10 +152,10 @@ class Replayer:
         then = replace(then, stop_reason=stored["stop_reason"], asides=asides)
         if then.stop_reason == "escalated" and was_ended_by_judge(then):
             then = replace(then, stop_reason=JUDGED)
-        doubts = None
+        unclear = None
         if self._rereads and self._now.answer_type != "open":
             now = replace(then, settings=self._now)
-            doubts = [note for turn in turns if (note := reread(turn, now))]
+            unclear = [note for turn in turns if (note := _reread(turn, now))]
         rechecked = set()
         for turn in turns:
             check = self._check if turn.text and not turn.unfit else None
@@ -157,24 +163,26 @@ class Replayer:
                 turn.rejected, turn.group = reason, None if reason else turn.group
                 rechecked.add((turn.round, turn.agent))
         ledger = Ledger(spent, turns, asides)
-        return Recording(turns, ledger, then, self.run.method, rechecked), doubts
+        return Recording(turns, ledger, then, self.run.method, rechecked), unclear
 
     async def _grade(self, row: Row, stored: Row, problem: Problem) -> None:
-        form = grading_form(problem, self._now, self.run.schema, self._reader)
+        form = grading.grading_form(problem, self._now, self.run.schema, self._reader)
         if self._grader:
             row.pop("correct_fields", None)
             row["turns"] = [{k: v for k, v in t.items() if k != "correct"} for t in row["turns"]]
-            row["correct"] = await by_function(self._grader, problem, Result.model_validate(row))
-        elif self._lacks_grader or form.is_open or is_restated(form, self._now):
+            row["correct"] = await grading.by_function(
+                self._grader, problem, Result.model_validate(row)
+            )
+        elif self._lacks_grader or form.is_open or grading.is_restated(form, self._now):
             if row["answer"] != stored["answer"] and stored["correct"] is not None:
                 row["correct"] = None
                 self.cautions["are not graded, since a new answer's grade was not recorded"] += 1
         else:
-            await by_gold(row, problem, form, self._now)
+            await grading.by_gold(row, problem, form, self._now)
 
 
-def _refuse_unvalidated(verdict: Verdict) -> None:
-    """The run's own validators refused a merged object, so only a whole reply can be trusted."""
+def _refuse_merged_object(verdict: Verdict) -> None:
+    """Refuse a merged object, since the run's validators rejected one and are not stored."""
     if verdict.answer is not None and not verdict.supporters:
         raise NotRecordedError("whether output_schema's own validators accept the merged object")
 
@@ -182,14 +190,6 @@ def _refuse_unvalidated(verdict: Verdict) -> None:
 def _split(in_force: dict[str, Any]) -> tuple[MethodSettings, list[str]]:
     models = in_force.pop("model")
     return MethodSettings.model_construct(**in_force), models
-
-
-def _votes(turns: list[Turn]) -> list[tuple[str | None, int | None]]:
-    return [(turn.answer, turn.group) for turn in turns]
-
-
-def _stored_votes(row: Row) -> list[tuple[str | None, int | None]]:
-    return [(turn["answer"], turn["group"]) for turn in row["turns"] if not turn["escalated"]]
 
 
 def _problem(row: Row) -> Problem:
@@ -208,7 +208,7 @@ def _failed(stored: Row, error: str) -> Row:
     return kept | {"question": stored["question"]} | failure
 
 
-def reread(turn: Turn, then: Transcript) -> str | None:
+def _reread(turn: Turn, then: Transcript) -> str | None:
     """Set a turn's answer. Gives a note if it is not plain, since a replay cannot ask again."""
     if not turn.text:
         return None

@@ -31,10 +31,9 @@ class StoredRun:
         self.method = METHODS.get(method)
         """None for a user's own."""
         self.prompts = Prompts(pinned=beginning.prompts)
-        self.prices = self.manifest.prices
         fingerprints = self.manifest.fingerprints
-        self.models = [_name(model) for model in fingerprints["model"]]
-        self.escalate = _name(fingerprints["escalate"]) if "escalate" in fingerprints else None
+        self.models = [model_name(model) for model in fingerprints["model"]]
+        self.escalate = model_name(fingerprints["escalate"]) if "escalate" in fingerprints else None
         if self.tuned:
             self.recorded |= self.tuned.plan()
             self.escalate = self.recorded["escalate"]
@@ -44,7 +43,7 @@ class StoredRun:
         """As JSON Schema, so without any validators that its pydantic model had."""
         self.has_team = "team" in fingerprints["trained"]
 
-    def own(self, part: str) -> bool:
+    def has_own(self, part: str) -> bool:
         """Whether the run had a plan, stop, vote or grader that only the user's code can supply."""
         return self.recorded.get(part) not in (None, *VOTES)
 
@@ -54,7 +53,7 @@ class StoredRun:
         values = {k: v for k, v in self.recorded.items() if k in fields and v != fields[k].default}
         if self.recorded["preset"] == "paper":  # A default may have overruled the preset.
             values["summarise"] = self.recorded.get("summarise", False)
-        if self.own("vote"):
+        if self.has_own("vote"):
             values["vote"] = "own"
         return values | {"model": self.models, "escalate": self.escalate}
 
@@ -67,7 +66,7 @@ class StoredRun:
 
     @cached_property
     def _shape(self) -> dict[str, int]:
-        """What a user's own method pinned: as recorded, or else the most that it used."""
+        """The agents and rounds of a user's own method: as recorded, or the most that it used."""
         if self.manifest.shape:
             return self.manifest.shape
         shape = {"agents": len(self.models), "rounds": 1}
@@ -77,16 +76,14 @@ class StoredRun:
         return shape
 
 
-def _name(fingerprint: str) -> str:
-    return fingerprint.rpartition(" (")[0]
-
-
 def method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
+    """The method settings that a replay changes, given or implied. Refuses what needs a call."""
     changes = settings.given(MethodSettings)
     if "model" in settings.model_fields_set:
         changes["model"] = settings.model
+    recorded = [*dict.fromkeys(run.models), *filter(None, [run.escalate])]
     for name in (*changes.get("model", ()), *filter(None, [changes.get("escalate")])):
-        if name not in (recorded := [*dict.fromkeys(run.models), *filter(None, [run.escalate])]):
+        if name not in recorded:
             raise InputError(
                 f"{name} was not recorded in {run.folder}, only {', '.join(recorded)}."
             )
@@ -114,8 +111,12 @@ def method_changes(run: StoredRun, settings: ReplaySettings) -> dict[str, Any]:
     return changes
 
 
+def model_name(fingerprint: str) -> str:
+    return fingerprint.rpartition(" (")[0]
+
+
 def _for_fewer_models(run: StoredRun, kept: list[str]) -> dict[str, Any]:
-    """They keep their weights, and take as many seats in turn as were recorded for them."""
+    """The seats and weights for some of a run's models: as many seats as were recorded."""
     then = run.in_force({})
     seated = [run.models[n % len(run.models)] for n in range(then["agents"])]
     left, seats = Counter(seated), 0
