@@ -1,1 +1,1 @@
-"""Finding the answer in a reply (`reading`), and telling whether two are one (`equivalence`)."""
+"""Find the answer in a reply (`reading`), and compare answers (`equivalence`)."""

@@ -1,4 +1,4 @@
-"""Answers with a form of their own: JSON, dates, times of day, ratios and ranges."""
+"""Parse and compare JSON, dates, times of day, ratios and ranges."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _DECODER = json.JSONDecoder(parse_float=lambda n: int(x) if (x := float(n)).is_i
 
 
 def json_at(text: str, start: int = 0) -> tuple[Any, int]:
-    """The JSON value at a place in a text, and where it ends; `None` if there is none."""
+    """The JSON value that begins at `start` (None if there is none), and where it ends."""
     try:
         return _DECODER.raw_decode(text, start)
     except (ValueError, RecursionError):
@@ -27,13 +27,13 @@ def json_at(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def as_json(text: str) -> str | None:
-    """One spelling for a JSON object or list, whatever its spacing and the order of its keys."""
+    """A JSON object or list in canonical form, with sorted keys. None for any other text."""
     value, end = json_at(text) if text.startswith(("{", "[")) else (None, 0)
     return json.dumps(value, sort_keys=True) if value is not None and end == len(text) else None
 
 
 def as_date(text: str) -> tuple[int, ...] | None:
-    """The month, then the day and year as far as they are given. `1/2/2024` is too ambiguous."""
+    """Parse a date as (month, day, year), less any part not given. `1/2/2024` is not parsed."""
     if iso := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
         return int(iso[2]), int(iso[3]), int(iso[1])
     parts = re.findall(r"[^\W\d]+|\d+", _DATE_FILLER.sub(" ", text.lower()))
@@ -44,8 +44,8 @@ def as_date(text: str) -> tuple[int, ...] | None:
     return *months, *(sorted(numbers) if max(numbers) > 31 else numbers)
 
 
-def same_form(a: str, b: str) -> bool | None:
-    """Whether two dates, times, ratios or ranges are one; `None` if they are not of one form."""
+def same_format(a: str, b: str) -> bool | None:
+    """Whether two dates, times, ratios or ranges are equal. None if this cannot tell."""
     if (first := as_date(a)) and (second := as_date(b)):
         return first == second
     x, y = _CLOCK.fullmatch(a), _CLOCK.fullmatch(b)
@@ -60,7 +60,7 @@ def same_form(a: str, b: str) -> bool | None:
 
 
 def _seconds(clock: re.Match[str]) -> set[int]:
-    """The times of day that a clock reading can mean: `3:30` is two."""
+    """The seconds since midnight that a time can mean. `3:30` has two meanings."""
     hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
     half = (clock[4] or "").lower() or ("p" if hour > 12 else "a" if hour == 0 else "")
     offsets = {"a": [0], "p": [12], "": [0, 12]}[half]

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
+from itertools import count
 
 from moot.answers.text import is_name
 from moot.answers.units import CURRENCY_SIGNS, NO_UNIT, Unit, unit_at
@@ -56,7 +57,7 @@ _NOT_A_UNIT = re.compile(
     r"|[ap]\.m|[mb]il+(?:[ij]?o[en]|[ij]ard|hõ)|миллион|миллиард|тысяч|tausend)",
     re.IGNORECASE,
 )
-"""Words after a number that make it stand for another."""
+"""Words after a number that change its value, such as "squared"."""
 _LATEX_FRACTION = re.compile(r"\\frac ?(?:\{(-?\d+)\}|(\d)) ?(?:\{(\d+)\}|(\d))")
 _WORDY_FRACTION = re.compile(
     rf"""(?:(?P<whole>\d+|{"|".join(_WORDS)})\ and\ )?
@@ -82,8 +83,8 @@ class Number:
         """The figures with their unit: `-$4`, `5 km`, `40%`."""
         unit = self.unit.text
         if unit and unit[0] in CURRENCY_SIGNS:
-            cents = "0" * (self.places == 1)
-            return "-" * (self.value < 0) + unit[0] + self.figures.lstrip("-") + cents + unit[1:]
+            cents = "0" if self.places == 1 else ""
+            return _sign(self.value) + unit[0] + self.figures.lstrip("-") + cents + unit[1:]
         return self.figures + (" " if unit and unit[0] not in "°%" else "") + unit
 
     @property
@@ -91,34 +92,33 @@ class Number:
         return 0 if "e" in self.figures else len(self.figures.partition(".")[2])
 
     @property
-    def slack(self) -> Fraction:
-        """How far a decimal may be from what it stands for. Only a long one counts as rounded."""
+    def tolerance(self) -> Fraction:
+        """The rounding error allowed. Only a decimal of six or more places counts as rounded."""
         significant = len(self.figures.strip("-0.").replace(".", ""))
         if min(self.places, significant) < 6:
             return Fraction(0)
         return max(Fraction(1, 10**self.places), abs(self.value) / 10**12)
 
     def matches(self, other: "Number") -> bool:
-        """Equal, in units that agree. `40%` is both 40 and 0.4, as a question may want either."""
+        """Whether the values are equal and the units agree. `40%` matches both 40 and 0.4."""
         if not self.unit.agrees(other.unit):
             return False
         gaps = [self.value - other.value]
         if self.percent != other.percent:
             share, plain = (self, other) if self.percent else (other, self)
             gaps.append(share.value / 100 - plain.value)
-        return any(gap == 0 or abs(gap) < max(self.slack, other.slack) for gap in gaps)
+        return any(gap == 0 or abs(gap) < max(self.tolerance, other.tolerance) for gap in gaps)
 
 
 @lru_cache(maxsize=4096)
 def parse_number(text: str) -> Number | None:
-    """The number that a tidied text amounts to, whatever it counts; `None` for anything else."""
+    """Parse a tidied text that is one number, with any unit or noun. None for anything else."""
     if text.isascii() and text.isdecimal():  # As typed, since 007 may be a code.
         return Number(Fraction(int(text)), text)
     text = _LATEX_FRACTION.sub(r" \1\2/\3\4", text).replace("  ", " ").strip()
     text = re.sub(r"^(-?)\(([-\d./]+)\)$", r"\1\2", text)
     text = _in_figures(text)
-    spelled = SPELLED.match(text)
-    if spelled:
+    if spelled := SPELLED.match(text):
         text = f"{_spelled_value(spelled[0])}{text[spelled.end() :]}"
     match = _QUANTITY.fullmatch(text)
     if not match or _NOT_A_UNIT.match(words := match["words"]):
@@ -141,14 +141,8 @@ def parse_number(text: str) -> Number | None:
     figures = _decimal(value) if match["decimal"] else str(value)
     if scale == 1 and (abs(int(match["exponent"] or 0)) > 9 or _is_pair(match["decimal"] or "")):
         exponent = f"e{match['exponent']}" if match["exponent"] else ""
-        figures = "-" * (value < 0) + match["decimal"] + exponent
+        figures = _sign(value) + match["decimal"] + exponent
     return Number(value, figures, bool(match["percent"]), signed or unit)
-
-
-def is_title(text: str) -> bool:
-    """Whether capitalised words are more than a unit: `7 Days in May`, but not `7 GB`."""
-    unit = number.unit.text if (number := parse_number(text)) else ""
-    return is_name(text) and not (unit and (text.endswith(unit) or text.startswith(unit)))
 
 
 def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
@@ -167,8 +161,14 @@ def parse_numbers(text: str, *, several: bool = False) -> list[Number]:
     return numbers[:1] if is_restated else numbers
 
 
+def is_title(text: str) -> bool:
+    """Whether a text is a capitalised name, such as `7 Days in May`, and not a unit, as `7 GB`."""
+    unit = number.unit.text if (number := parse_number(text)) else ""
+    return is_name(text) and not (unit and (text.endswith(unit) or text.startswith(unit)))
+
+
 def _is_pair(figures: str) -> bool:
-    """Whether a decimal comma could also divide two numbers, so that it has to be kept."""
+    """Whether figures such as `2,5` could be either a decimal or two numbers."""
     return bool(re.fullmatch(r"\d+,\d\d?", figures))
 
 
@@ -179,13 +179,13 @@ def _with_point(decimal: str) -> str:
 
 
 def _in_figures(text: str) -> str:
-    """Rewrite "two and a half", "1 and 1/4" and "three fifths", whose tails are no unit."""
+    """Rewrite a fraction in words as figures: "two and a half", "1 and 1/4", "three fifths"."""
     if not (words := _WORDY_FRACTION.match(text)):
         return text
+    if (words["part"] or "").lower() == "quarter" and words["top"].isdecimal():
+        return text  # "3 quarters" are more often coins.
     whole, top = (_spelled_value(words[name] or "") or "" for name in ("whole", "top"))
     fraction = words["figures"] or f"{top or 1}/{_PARTS[words['part'].lower()]}"
-    if words["part"] and words["part"].lower() == "quarter" and words["top"].isdecimal():
-        return text  # "3 quarters" are more often coins.
     return f"{whole} {fraction}".strip() + text[words.end() :]
 
 
@@ -202,8 +202,10 @@ def _spelled_value(words: str) -> int:
 
 
 def _decimal(value: Fraction) -> str:
-    places = 0
-    while 10**places % value.denominator:
-        places += 1
+    places = next(n for n in count() if 10**n % value.denominator == 0)
     whole, rest = divmod(int(abs(value) * 10**places), 10**places)
-    return "-" * (value < 0) + (f"{whole}.{rest:0{places}}" if places else str(whole))
+    return _sign(value) + (f"{whole}.{rest:0{places}}" if places else str(whole))
+
+
+def _sign(value: Fraction) -> str:
+    return "-" if value < 0 else ""

@@ -1,4 +1,4 @@
-"""Closed sets of answers: from a choice or a label, however it is spelt, to the one that it is."""
+"""Match a text to one of a question's choices or labels, however it is spelt."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _LABELLED = re.compile(r"\(?([A-Z])[).:] ?(.+)")
 _LETTER = re.compile(
     r"(?<![A-Za-z\d'])(?!I[ '][a-z]|(?:^|(?<=[.\n] ))A (?!or |and )[a-z])[A-Z](?![A-Za-z\d])"
 )
-"""Not the pronoun, nor an article that opens a sentence."""
+"""A lone capital, other than the pronoun "I" or an "A" that opens a sentence."""
 _SEPARATORS = re.compile(r"(?<=[^\W\d]) ?[-/] ?(?=.)|(?<!\d) | (?!\d)")
 
 
@@ -29,13 +29,14 @@ class Options:
         return label_of(text, self.labels) if self.labels else letters_of(text, self.choices, True)
 
     def read(self, line: str, phrase: str) -> Reading:
-        """A marked option. One that holds a full stop runs on past the phrase, in its line."""
+        """Read a marked option. The whole line is tried first: an option may hold a full stop."""
         forms = [line, phrase, short_text(tidy(phrase))]
-        forms += [] if self.labels else [read_phrase(phrase, "auto").answer or ""]
+        if not self.labels:
+            forms.append(read_phrase(phrase, "auto").answer or "")
         exact = next(filter(None, map(self.exactly, forms)), None)
         if exact and (self.exactly(line) or self.exactly(phrase) or len(self.named_in(phrase)) < 2):
             return Reading(exact, is_plain=True)
-        return Reading() if self.labels else self._lone(phrase)
+        return Reading() if self.labels else self._only_named(phrase)
 
     def read_unmarked(self, text: str) -> Reading:
         keyed = re.fullmatch(r"\W*(?!No)[A-Z][a-z]+\**:\**(.+)", text)  # Sentiment: negative
@@ -45,10 +46,10 @@ class Options:
         heading, *fields = (line.partition(": ")[2] for line in text.splitlines() or [""])
         # Under `Label: fraud`, the `none` of `Priority: none` is no candidate.
         is_other_field = heading and any(fields) and not self.named_in(heading)
-        return Reading() if is_other_field else self._lone(text)
+        return Reading() if is_other_field else self._only_named(text)
 
     def named_in(self, text: str) -> set[str]:
-        """The options whose letter or words are in a text, but for those inside a longer one."""
+        """The options whose letter or words appear in a text, unless only inside a longer one."""
         text, letters = text[-MAX_ANSWER_CHARS:], ascii_uppercase[: len(self.choices) or None]
         names = self.labels or letters
         texts = dict(zip(map(_words, self.labels or self.choices), names, strict=False))
@@ -56,7 +57,7 @@ class Options:
         named = {texts[one] for one in found if not any(one in o for o in found if o != one)}
         return named if self.labels else named | set(_LETTER.findall(text)) & set(letters)
 
-    def _lone(self, text: str) -> Reading:
+    def _only_named(self, text: str) -> Reading:
         named = self.named_in(text) if len(text) <= MAX_ANSWER_CHARS else set()
         about = [one for one in sentences(text) if named and self.named_in(one)]
         is_denied = any(DENIAL.search(one) or one.endswith("?") for one in about)
@@ -64,7 +65,7 @@ class Options:
 
 
 def letter_of(answer: str, choices: Sequence[str]) -> str | None:
-    """The letter of the choice that an answer is, exactly: `c`, `(C)` or the choice's text."""
+    """The letter of the one choice that an answer gives: `c`, `(C)` or the choice's text."""
     letters = ascii_uppercase[: len(choices) or None]
     answer = answer.strip()
     plain = tidy(answer[:MAX_ANSWER_CHARS])
@@ -84,7 +85,7 @@ def letter_of(answer: str, choices: Sequence[str]) -> str | None:
 
 
 def letters_of(answer: str, choices: Sequence[str], ranked: bool = False) -> str | None:
-    """The choices that an answer lists and no more, sorted unless they may be `ranked`."""
+    """The letters of an answer that only lists choices. They are sorted, unless `ranked`."""
     if letter := _labelled(answer, choices):
         return letter
     listed = re.sub(r"""^(?:both |options )|[\[\]"']""", "", answer[:MAX_ANSWER_CHARS], flags=re.I)
@@ -96,7 +97,7 @@ def letters_of(answer: str, choices: Sequence[str], ranked: bool = False) -> str
 
 
 def label_of(text: str, labels: Sequence[str]) -> str | None:
-    """The label that a text is, in any case and with any separators, or that an object holds."""
+    """The label that a text or a JSON object gives, ignoring case and separators."""
     text, spellings = text[:MAX_ANSWER_CHARS].strip(), _spellings(tuple(labels))
     tried = [text, text.removesuffix("."), tidy(text), _key(text)]
     if isinstance(value := json_at(text)[0], dict):
@@ -114,7 +115,7 @@ def _labelled(text: str, choices: Sequence[str]) -> str | None:
 
 @lru_cache(maxsize=16)
 def _spellings(labels: tuple[str, ...]) -> dict[str, str | None]:
-    """Labels that share a key, such as `US` and `us`, have to be written exactly."""
+    """Map each spelling to its label. Labels such as `US` and `us` must be written exactly."""
     keys: dict[str, str | None] = {}
     for label in dict.fromkeys(labels):
         if key := _key(label):

@@ -1,4 +1,4 @@
-"""From the phrase that holds an answer to the answer alone. In doubt, it stays as written."""
+"""Shorten the phrase that holds an answer to the answer. When in doubt, keep it as written."""
 
 import re
 from typing import NamedTuple
@@ -20,49 +20,38 @@ _EXPLANATION = re.compile(
 _VERDICT = re.compile(
     r"(yes|no|true|false)(?:[,;:!]| -| \()(?!.*(?-i:\d|[A-Z][a-z]))", re.IGNORECASE
 )
-"""With a number or a name after it, it may correct the question: `No, it is Lima`."""
+"""A yes or no and its explanation, unless a number or name follows: `No, it is Lima`."""
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:, ?|,? and | & )\(?[A-J]\)?)*")
 _LETTERED = re.compile(r"\(?([A-J])(?:\)|:| (?=\()|\. (?=\d))(?!.*\b[A-J]\)).*")
 _BOUND = re.compile(r"\b(?:than|least|most|up to|by|over|under|above|below|but|not)\W*$")
-_TALK = re.compile(r"(?:in)?correct|the same|unchanged|based on|not \W?[\dA-Z]|Attempt \d|.*[:=]$")
+_COMMENT = re.compile(
+    r"(?:in)?correct|the same|unchanged|based on|not \W?[\dA-Z]|Attempt \d|.*[:=]$"
+)
 
 
 class Reading(NamedTuple):
     answer: str | None = None
     is_plain: bool = False
-    """If not, the author should be asked, and `answer` is only the lone candidate, if any."""
+    """Whether it is clear. If not, ask the agent; `answer` is then the lone candidate, if any."""
     wording: str | None = None
-    """The phrase, if `answer` dropped words of it that may tell it from another: `8 pears`."""
+    """The full phrase, if `answer` dropped words that may matter in a vote: `8 pears`."""
     is_marked: bool = True
     fault: str | None = None
-    """With no answer, why the reply breaks the form that was asked for."""
-
-
-def short_text(phrase: str) -> str:
-    """A tidied phrase without its lead-in, brackets and explanation."""
-    phrase = _LEAD_IN.sub("", phrase).lstrip('"')
-    if (verdict := _VERDICT.match(phrase)) and not is_name(phrase):
-        return verdict[1]
-    if (explanation := _EXPLANATION.search(phrase, 1)) and not is_name(phrase):
-        head = phrase[: explanation.start()]
-        phrase = head if is_name(head) or NUMERAL.search(head) or " " not in head else phrase
-    phrase = re.sub(r"^([^(\[]+?)\.?\)$|(?<![\d)])!+$", r"\1", phrase.rstrip(' .,;:"'))
-    return re.sub(r"^[\[']([^,\[\]']+)[\]']$", r"\1", phrase)
+    """Why the reply does not fit the form that was asked for, if it has no answer."""
 
 
 def read_phrase(written: str, kind: AnswerType) -> Reading:
     if is_code(code := written.strip().removesuffix(".").strip("`")):
         return Reading(code, is_plain=True)
     phrase = short_text(tidy(written))
-    is_plain = bool(phrase) and not _TALK.match(phrase) and not written.endswith(":")
+    is_plain = bool(phrase) and not _COMMENT.match(phrase) and not written.endswith(":")
     if kind == "text":
         return Reading(phrase or None, is_plain)
     if _LETTERS.fullmatch(phrase):
         letters = re.findall("[A-J]", phrase)
-        return Reading(
-            ", ".join(sorted(letters) if re.fullmatch(r"\S+ and \S+", phrase) else letters),
-            is_plain,
-        )
+        if re.fullmatch(r"\S+ and \S+", phrase):
+            letters.sort()
+        return Reading(", ".join(letters), is_plain)
     if lettered := _LETTERED.fullmatch(phrase):
         return Reading(lettered[1], is_plain)
     sides = [side.strip() for side in phrase.split("=")]
@@ -86,3 +75,15 @@ def read_phrase(written: str, kind: AnswerType) -> Reading:
         return Reading(phrase, is_plain and not figures[1:] and len(phrase.split()) < 3)
     number = parse_number(phrase[len(before) :])
     return Reading(number.text, kind == "math", phrase) if number else Reading(phrase)
+
+
+def short_text(phrase: str) -> str:
+    """A tidied phrase without its lead-in, brackets and explanation."""
+    phrase = _LEAD_IN.sub("", phrase).lstrip('"')
+    if (verdict := _VERDICT.match(phrase)) and not is_name(phrase):
+        return verdict[1]
+    if (explanation := _EXPLANATION.search(phrase, 1)) and not is_name(phrase):
+        head = phrase[: explanation.start()]
+        phrase = head if is_name(head) or NUMERAL.search(head) or " " not in head else phrase
+    phrase = re.sub(r"^([^(\[]+?)\.?\)$|(?<![\d)])!+$", r"\1", phrase.rstrip(' .,;:"'))
+    return re.sub(r"^[\[']([^,\[\]']+)[\]']$", r"\1", phrase)

@@ -1,4 +1,4 @@
-"""Reading a reply's answer where it is plain. Where it is not, the caller asks its author."""
+"""Read the final answer from a reply, and say whether it is plain enough to take as it is."""
 
 import json
 import re
@@ -9,12 +9,12 @@ from moot.answers.formats import json_at
 from moot.answers.numbers import NUMERAL, parse_number, parse_numbers
 from moot.answers.options import Options
 from moot.answers.phrases import Reading, read_phrase, short_text
-from moot.answers.text import DENIAL, MAX_ANSWER_CHARS, fold, is_name, plain, sentences, tidy
+from moot.answers.text import DENIAL, MAX_ANSWER_CHARS, clean, fold, is_name, sentences, tidy
 from moot.records import AnswerType
 from moot.thinking import without_thinking
 
-MOST_MARKERS = 20  # A reply stuck in a loop repeats its marker thousands of times.
-FENCE = re.compile(r"```(?:[\w+#-]*[ \t]*\n)?(.+?)\s*```", re.DOTALL)
+_MAX_MARKERS = 20  # A reply stuck in a loop repeats its marker thousands of times.
+_FENCE = re.compile(r"```(?:[\w+#-]*[ \t]*\n)?(.+?)\s*```", re.DOTALL)
 
 _KEY = r"(?:(?:final|correct|short)[ _]?)?answer"
 _BOX = re.compile(r"\\(?:boxed|fbox)(?![a-z])")
@@ -42,21 +42,21 @@ _THE = r"(?:(?:the|my|our)\W+)?(?:(?:final|correct|right|best|short)\W+)*$"
 _OPENS_SENTENCE = re.compile(rf"[\s#*_(]*(?:{_SO}\W*)?{_THE}", re.IGNORECASE)
 _CLAUSE = rf"^(?:\w+ly|I think)?|[,:;={{]|\b(?:{_SO}|and|means|(?-i:(?=The)))"
 _OPENS_CLAUSE = re.compile(rf"(?:{_CLAUSE})[\W_]*{_THE}", re.IGNORECASE)
-ANOTHERS = re.compile(
+ATTRIBUTION = re.compile(
     r"""\b(?:agents?|attempts?|repl(?:y|ies)|peers?|sa(?:id|ys)|wrote|earlier)\b
     | ^\W*(?:if|unless|suppose)\b | ^\s*> | (?:\btheir|'s|print\(.*|["“][\w\ ]*)\ ?$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|however|instead|answer(?!>))\b", re.IGNORECASE)
 _NEW_QUESTION = re.compile(r"\n[#* ]*(?:\w+ )?(?:question|problem|q|user)(?: \d+)?\**:", re.I)
-_POINTER = re.compile(
+_PLACEHOLDER = re.compile(
     r"""(?!.*\d|none|all) (?:.*\b(?:the|as|shown|given|this)\b.*\b(?:above|below|follow\w+)\b
       | [Nn]o\ answer | [<\[][^<>]*\b(?:answer|number|result)\b)""",
     re.VERBOSE,
 )
-"""What stands for an answer, and is none."""
+"""A phrase in place of an answer, such as "the query above" or "<your answer>"."""
 _UNSURE_NUMBER = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}\b|\d ?[\u0400-\u1fff\u3040-\ud7af]")
-"""In another language, a point may mark thousands, and a word may multiply."""
+"""A number that may mean another outside English: `1.250`, or one before a non-Latin word."""
 _NO_ANSWER = re.compile(r"[?!:]$|^\W*$|^I |answer\b|boxed|^(?:sorry|hmm+|no idea|unsure)\.?$", re.I)
 
 
@@ -68,16 +68,57 @@ class Mark(NamedTuple):
     rest: str = ""
     """What follows it, up to the next marker."""
     is_literal: bool = False
-    """JSON, code or symbols, in which no punctuation is decoration."""
+    """Whether it is JSON, code or symbols, whose punctuation must be kept."""
     marker: str | None = None
     """`box`, `object` or `foreign`, if it is one of those."""
+
+
+def read(
+    reply: str,
+    answer_type: AnswerType = "auto",
+    choices: Sequence[str] = (),
+    *,
+    cut_off: bool = False,
+    heard: Sequence[str] = (),
+    labels: Sequence[str] = (),
+) -> Reading:
+    """A reply's final answer in short form, and whether the reply gives it plainly.
+
+    With `choices` it is one or more letters, and with `labels` one of those. A reply that is
+    `cut_off` needs a marker, and gives no answer if it `heard` peers, whom it may be quoting.
+    """
+    text = clean(without_thinking(reply))
+    if answer_type == "open" or (text.rstrip(".").lower() == "no answer" and not labels):
+        return Reading(is_plain=True)
+    options = Options(choices, labels) if choices or labels or answer_type == "choice" else None
+    found = marks(text)
+    if cut_off and found and not (found[-1].rest or found[-1].marker or text.endswith(".")):
+        found.pop()  # Its last digits may be missing.
+    if cut_off and (heard or not found):
+        return Reading(is_plain=not found, is_marked=bool(found))
+    if not found:
+        return _read_unmarked(text, answer_type, options)._replace(is_marked=False)
+    readings = [_read_marked(mark, text, answer_type, options) for mark in found]
+    last, after = readings[-1], found[-1].rest[:MAX_ANSWER_CHARS]
+    candidates = {one.answer and fold(one.answer) for one in readings}
+    later = set(map(fold, options.named_in(after) if options else _figures(after)))
+    is_revised = DENIAL.search(after) or _SECOND_THOUGHT.search(after)
+    if is_revised or not last.is_plain:
+        candidates |= later
+    if _NEW_QUESTION.search(text[: len(text) - len(found[-1].rest)]):
+        return Reading()
+    said = candidates | set(map(fold, _figures(found[-1].phrase)))
+    is_plain = last.is_plain and not is_revised and later <= said
+    if len(candidates) == 1:
+        return last._replace(is_plain=is_plain)
+    return last if is_plain and _corrects(found, last, options) else Reading()
 
 
 def marks(text: str) -> list[Mark]:
     """The marked answers, in order. A marker within one, as in JSON, is part of it."""
     found: list[Mark] = []
     end = 0
-    for marker in list(_MARKER.finditer(text))[-MOST_MARKERS:]:
+    for marker in list(_MARKER.finditer(text))[-_MAX_MARKERS:]:
         in_code = re.search(r"```(?!json|text)\w+\n[^`]*\Z", text[: marker.start()][-2000:])
         if marker.start() < end or in_code or not (value := _value_after(marker)):
             continue
@@ -101,14 +142,14 @@ def last_boxed(text: str) -> str | None:
 
 
 def _value_after(marker: re.Match[str]) -> tuple[str, bool, int] | None:
-    """What a marker marks, whether that is literal, and where it ends."""
+    """The value after a marker, whether it is literal, and where it ends."""
     text, start = marker.string, marker.end()
     if marker["box"]:
         contents, end = _box_at(text, start)
         is_marked = contents and not _MARKER.search(contents)
         return (contents, not re.search(r"\w|\\", contents), end) if is_marked else None
     start += len(opening[0]) if (opening := _OPENING.match(text, start)) else 0
-    fence = FENCE.match(text, start)
+    fence = _FENCE.match(text, start)
     value, end = json_at(text, fence.start(1) if fence else start)
     if isinstance(value, dict) or (isinstance(value, list) and '"' in text[start:end]):
         return *_unwrapped(value, marker["object"] is not None), fence.end() if fence else end
@@ -134,7 +175,7 @@ def _value_after(marker: re.Match[str]) -> tuple[str, bool, int] | None:
 
 
 def _unwrapped(value: Any, is_unmarked: bool) -> tuple[str, bool]:
-    """An object that holds only an answer, its unit and the reasons for it gives that answer."""
+    """A JSON value as (text, is literal). An object with an "answer" key may give only that."""
     keys = [key for key in value if re.fullmatch(_KEY, key, re.I)] if type(value) is dict else []
     if keys:
         others = [key for key in value if key != keys[0] and not _COMMENTARY.match(key.lower())]
@@ -159,50 +200,10 @@ def _box_at(text: str, start: int) -> tuple[str, int]:
     return "", start
 
 
-def read(
-    reply: str,
-    answer_type: AnswerType = "auto",
-    choices: Sequence[str] = (),
-    *,
-    cut_off: bool = False,
-    heard: Sequence[str] = (),
-    labels: Sequence[str] = (),
-) -> Reading:
-    """A reply's final answer in short form, and whether the reply gives it plainly.
-
-    With `choices` it is one or more letters, and with `labels` one of those. A reply that is
-    `cut_off` needs a marker, and may only have been quoting the peers that it `heard`.
-    """
-    text = plain(without_thinking(reply))
-    if answer_type == "open" or (text.rstrip(".").lower() == "no answer" and not labels):
-        return Reading(is_plain=True)
-    options = Options(choices, labels) if choices or labels or answer_type == "choice" else None
-    found = marks(text)
-    if cut_off and found and not (found[-1].rest or found[-1].marker or text.endswith(".")):
-        found.pop()  # Its last digits may be missing.
-    if cut_off and (heard or not found):
-        return Reading(is_plain=not found, is_marked=bool(found))
-    if not found:
-        return _unmarked(text, answer_type, options)._replace(is_marked=False)
-    readings = [_marked(mark, text, answer_type, options) for mark in found]
-    last, after = readings[-1], found[-1].rest[:MAX_ANSWER_CHARS]
-    candidates = {one.answer and fold(one.answer) for one in readings}
-    later = set(map(fold, options.named_in(after) if options else _figures(after)))
-    is_revised = DENIAL.search(after) or _SECOND_THOUGHT.search(after)
-    candidates |= later if is_revised or not last.is_plain else set()
-    if _NEW_QUESTION.search(text[: len(text) - len(found[-1].rest)]):
-        return Reading()
-    said = candidates | set(map(fold, _figures(found[-1].phrase)))
-    is_plain = last.is_plain and not is_revised and later <= said
-    if len(candidates) == 1:
-        return last._replace(is_plain=is_plain)
-    return last if is_plain and _corrects(found, last, options) else Reading()
-
-
-def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) -> Reading:
+def _read_marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) -> Reading:
     around = mark.lead + (sentences(f"|{mark.rest[:200]}")[0] if mark.marker == "box" else "")
     around = re.split(rf", {_SO}", around)[-1]
-    if DENIAL.search(around.rpartition(", ")[2]) or ANOTHERS.search(around):
+    if DENIAL.search(around.rpartition(", ")[2]) or ATTRIBUTION.search(around):
         return Reading()
     is_stated = bool(mark.marker or _OPENS_CLAUSE.search(mark.lead))
     if not is_stated and re.search(r"\w", mark.rest):
@@ -211,29 +212,31 @@ def _marked(mark: Mark, text: str, kind: AnswerType, options: Options | None) ->
         reading = options.read(mark.phrase + mark.rest.partition("\n")[0], mark.phrase)
     elif mark.is_literal and not parse_number(mark.phrase):
         reading = _literal(mark.phrase)
-    elif _POINTER.match(mark.phrase) or ("```" in text and re.match("[a-z]+ [a-z]", mark.phrase)):
+    elif _PLACEHOLDER.match(mark.phrase) or (
+        "```" in text and re.match("[a-z]+ [a-z]", mark.phrase)
+    ):
         reading = _only_code(text)
     elif mark.marker == "foreign" and _UNSURE_NUMBER.search(mark.phrase):
         reading = Reading()
     else:
         reading = read_phrase(mark.phrase, kind)
         if not reading.is_plain and not _figures(mark.phrase) and _figures(text):
-            reading = Reading()  # "The answer is correct" is about one of those.
+            reading = Reading()  # "The answer is correct" refers to a number elsewhere.
     return reading._replace(is_plain=reading.is_plain and is_stated)
 
 
 def _corrects(found: Sequence[Mark], last: Reading, options: Options | None) -> bool:
-    """Whether a reply closes with a sentence that only states a number or an option."""
+    """Whether the last mark replaces the others: it closes the reply with a number or option."""
     before = found[-2].rest + found[-1].lead
-    is_quoted = ANOTHERS.search(before) or "?" in before or before.rstrip().endswith(":")
+    is_quoted = ATTRIBUTION.search(before) or "?" in before or before.rstrip().endswith(":")
     closes = _OPENS_SENTENCE.match(found[-1].lead) and not re.search(r"\w", found[-1].rest)
     return bool(closes and not is_quoted and (options or parse_numbers(last.answer or "")))
 
 
-def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
+def _read_unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
     if options:
         return options.read_unmarked(text)
-    if fence := FENCE.search(text):
+    if fence := _FENCE.search(text):
         return _only_code(text)._replace(is_plain=fence[0] == text)
     *earlier, closing = sentences(text[-MAX_ANSWER_CHARS:]) or [""]
     if _NO_ANSWER.search(closing) or (" " in closing and _UNSURE_NUMBER.search(closing)):
@@ -247,7 +250,7 @@ def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
         return reading._replace(is_plain=reading.is_plain and not is_statement)
     if verdict := re.match(r"\W*(yes|no)\W*[,.]", text, re.IGNORECASE):
         return Reading(None if figures else verdict[1])
-    if not figures or DENIAL.search(closing) or ANOTHERS.search(closing):
+    if not figures or DENIAL.search(closing) or ATTRIBUTION.search(closing):
         return Reading()
     results = _figures(text.rpartition("=")[2])[:1] if "=" in text else []
     is_result = re.match(_SO, closing, re.IGNORECASE) or figures[-1:] == results
@@ -258,7 +261,7 @@ def _unmarked(text: str, kind: AnswerType, options: Options | None) -> Reading:
 
 
 def _only_code(text: str) -> Reading:
-    blocks = set(FENCE.findall(text))
+    blocks = set(_FENCE.findall(text))
     return _literal(blocks.pop()) if len(blocks) == 1 else Reading()
 
 

@@ -20,27 +20,26 @@ from moot.errors import MootError
 DEADLINE_SECONDS = 4.0
 MAX_WORKERS = 4
 _PATIENCE_SECONDS = 0.2  # Waiting this long for a busy worker is cheaper than starting another.
-_MAX_REMEMBERED = 65_536
+_MAX_CACHED = 65_536
 
 Verdict = Future[bool | None]
 """`None` means that it could not be worked out in time."""
 
 
 class _Worker:
-    """One process, started on first use and again after it has given up."""
+    """One worker process, started on first use and again after a timeout."""
 
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[str] | None = None
+    _process: subprocess.Popen[str] | None = None
 
     @property
     def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
     def ask(self, *expressions: str) -> bool | None:
-        reply = self._exchange([DEADLINE_SECONDS, expressions])
-        if not reply:
-            self.stop()
-        return reply == "True" if reply else None
+        if reply := self._exchange([DEADLINE_SECONDS, expressions]):
+            return reply == "True"
+        self.stop()
+        return None
 
     def stop(self) -> None:
         process, self._process = self._process, None
@@ -66,7 +65,7 @@ class _Worker:
             )
 
     def _exchange(self, request: object) -> str:
-        """The worker's reply; empty if it ended instead."""
+        """Send a request and return the reply, which is empty if the process ended."""
         assert self._process and self._process.stdin and self._process.stdout
         try:
             print(json.dumps(request), file=self._process.stdin, flush=True)
@@ -76,34 +75,33 @@ class _Worker:
 
 
 class _Pool:
-    """Workers on threads of their own, so that a slow expression holds up nothing but itself."""
+    """Runs each request on its own thread, so that a slow expression holds up no other."""
 
     def __init__(self) -> None:
         self._inherited: list[_Worker] = []
         self.workers: list[_Worker] = []
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
-        """Start afresh. A forked child has none of the threads, and must leave the pipes alone."""
+    def reset(self) -> None:
+        """Reset the pool. A forked child keeps its parent's workers, so as not to close pipes."""
         self._inherited += self.workers
         self.workers = [_Worker() for _ in range(MAX_WORKERS)]
         self._idle: LifoQueue[_Worker] = LifoQueue()
         self._stopped = list(self.workers)
         self._verdicts: dict[tuple[str, ...], Verdict] = {}
-        self._remembering, self._starting = threading.Lock(), threading.Lock()
+        self._cache_lock, self._start_lock = threading.Lock(), threading.Lock()
 
     def ask(self, *expressions: str) -> Verdict:
-        """Whether one expression can be worked out, or two are equal. Each is asked only once."""
-        with self._remembering:
-            if expressions not in self._verdicts:
-                if len(self._verdicts) >= _MAX_REMEMBERED:
-                    self._verdicts.clear()
-                verdict = self._verdicts[expressions] = Verdict()
-                verdict.set_running_or_notify_cancel()  # One waiter cannot cancel it for the rest.
-                threading.Thread(
-                    target=self._work, args=(expressions, verdict), daemon=True
-                ).start()
-            return self._verdicts[expressions]
+        """Whether one expression can be evaluated, or two are equal. Verdicts are cached."""
+        with self._cache_lock:
+            if expressions in self._verdicts:
+                return self._verdicts[expressions]
+            if len(self._verdicts) >= _MAX_CACHED:
+                self._verdicts.clear()
+            verdict = self._verdicts[expressions] = Verdict()
+            verdict.set_running_or_notify_cancel()  # One waiter cannot cancel it for the rest.
+            threading.Thread(target=self._work, args=(expressions, verdict), daemon=True).start()
+            return verdict
 
     def stop(self) -> None:
         for worker in self.workers:
@@ -116,17 +114,17 @@ class _Pool:
                 verdict.set_result(worker.ask(*expressions))
             finally:
                 self._release(worker)
-        except Exception as error:  # It is the waiter's to raise, and the next one tries again.
-            with self._remembering:
+        except Exception as error:  # The caller raises it, and the next request tries again.
+            with self._cache_lock:
                 self._verdicts.pop(expressions, None)
             verdict.set_exception(error)
 
     def _take(self) -> _Worker:
-        with self._starting:  # One starts at a time, and by then another may be free.
+        with self._start_lock:  # One starts at a time, and by then another may be free.
             while True:
-                any_running = len(self._stopped) < MAX_WORKERS
+                patience = _PATIENCE_SECONDS if len(self._stopped) < MAX_WORKERS else 0
                 with suppress(Empty):
-                    worker = self._idle.get(timeout=_PATIENCE_SECONDS * any_running)
+                    worker = self._idle.get(timeout=patience)
                     if worker.is_running:
                         return worker
                     self._release(worker)
@@ -145,7 +143,7 @@ _pool = _Pool()
 ask = _pool.ask
 atexit.register(_pool.stop)
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_pool.forget)
+    os.register_at_fork(after_in_child=_pool.reset)
 
 
 def same_maths(a: str, b: str) -> bool:

@@ -1,4 +1,4 @@
-"""Markup, sentences and words: what surrounds an answer without being part of it."""
+"""Text helpers: strip markup, split sentences, and recognise code and names."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ DENIAL = re.compile(
       |no\ (?:\w+\ )?(?:to|of|that|way))\b | n't\b | :\ (?:no|false)\W*$""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""Words that put what is near them in doubt. They never choose an answer."""
+"""Words that deny or doubt an answer near them."""
 
 _CONTROL_TOKEN = re.compile(r"<\|[^|<>\n]{1,30}\|>|</s>|<(?:end_of_turn|eos)>")
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
@@ -83,8 +83,8 @@ _CODE = re.compile(
 _LINKING_WORD = re.compile(r"an?|the|of|and|in|on|at|to|for|d[aeiu]|v[ao]n|vs?")
 
 
-def plain(reply: str) -> str:
-    """A reply with ordinary line ends and punctuation, and no tokens of a chat template."""
+def clean(reply: str) -> str:
+    """Normalise a reply's line ends and punctuation, and drop chat template tokens."""
     reply = reply.replace("\r\n", "\n")
     reply = reply if reply.isascii() else reply.translate(_FULL_WIDTH)
     reply = reply.replace("<|begin_of_box|>", "<answer>").replace("<|end_of_box|>", "</answer>")
@@ -111,14 +111,6 @@ def sentences(text: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _ends_sentence(stop: re.Match[str]) -> bool:
-    text, at = stop.string, stop.start()
-    if stop[0] != ". " or _SENTENCE_START.match(text, stop.end()):
-        return True
-    abbreviated = _ABBREVIATION.search(text[max(0, at - 8) : at + 1])
-    return not (abbreviated or _NUMBER_SIGN.match(text, max(0, at - 2)))
-
-
 def before_prose(text: str) -> str:
     r"""The mathematics that a text opens with: `2\sqrt{3}` of `2\sqrt{3} metres long`."""
     word = _PROSE_WORD.search(text)
@@ -126,12 +118,12 @@ def before_prose(text: str) -> str:
 
 
 def is_code(text: str) -> bool:
-    """Whether every character of a text may matter, as in a query, a program or a command."""
+    """Whether a text looks like a query, program or command, in which every character matters."""
     return "\\" not in text[:1] and bool(_CODE.search(text[:MAX_ANSWER_CHARS]))
 
 
-def as_code(text: str) -> list[str]:
-    """Its lines, less the blank ones, trailing spaces and a last semicolon."""
+def code_lines(text: str) -> list[str]:
+    """The lines of code, without blank lines, trailing spaces or a last semicolon."""
     return [line.rstrip() for line in text.strip("`").rstrip("; \n").splitlines() if line.strip()]
 
 
@@ -143,9 +135,17 @@ def is_name(text: str) -> bool:
 
 
 def fold(text: str) -> str:
-    """Words without case, Latin accents, punctuation or a leading article. Signs stay: `C++`."""
+    """Drop case, Latin accents, punctuation and a leading article. Signs stay, as in `C++`."""
     words = re.sub("(?<=[a-z])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text).casefold())
     words = re.sub(r"\.(?!\d)|'", "", words)
     words = re.sub(r'[,;:"?()]|(?<!\d)!(?!=)|(?<=[a-z]{2})-(?=\w)', " ", words)
     words = re.sub(r"^(?:the|an?) (?=\w)", "", " ".join(words.split()))
     return words if any(map(str.isalnum, words)) else text.strip()
+
+
+def _ends_sentence(stop: re.Match[str]) -> bool:
+    text, at = stop.string, stop.start()
+    if stop[0] != ". " or _SENTENCE_START.match(text, stop.end()):
+        return True
+    abbreviated = _ABBREVIATION.search(text[max(0, at - 8) : at + 1])
+    return not (abbreviated or _NUMBER_SIGN.match(text, max(0, at - 2)))

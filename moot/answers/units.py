@@ -1,7 +1,8 @@
-"""Units of measure and of money, however they are spelled. They are never converted."""
+"""Recognise units of measure and currencies, however they are spelt. Units are not converted."""
 
 import re
 from dataclasses import dataclass
+from itertools import product
 
 CURRENCY_SIGNS = "$€£¥₹₩₽₺₪₫₱₦฿"
 
@@ -39,11 +40,8 @@ def _entries(table: str) -> list[list[str]]:
 
 def _meanings() -> dict[str, set[str]]:
     entries = _entries(",".join([_METRIC, _MONEY, _CALENDAR, _OTHER]))
-    entries += [
-        [prefix + name for prefix in prefixes for name in names]
-        for prefixes in _entries(_PREFIXES)
-        for names in _entries(_METRIC)
-    ]
+    for prefixes, names in product(_entries(_PREFIXES), _entries(_METRIC)):
+        entries.append([prefix + name for prefix in prefixes for name in names])
     meanings: dict[str, set[str]] = {}
     for names in entries:
         for name in names:
@@ -68,7 +66,7 @@ _JOINT = re.compile(
     r"|[·⋅]|-| (?=[a-zA-Z]{1,3}\b)"
 )
 _RATE_OF_THINGS = re.compile(r" ?(?:[a-z]+ )?[a-z]*(?: ?/|\b(?:per|an?|each|every) )")
-"""`2 tablets a day` keeps its noun, since the rate follows that."""
+"""A noun and the start of a rate, as in `2 tablets a day`."""
 _NO_MODIFIER = (
     r"an?|the|per|each|every|last|next|and|or|of|in|on|at|to|for|by|from|with|than|that|are"
     r"|\w*[^\Ws]s"  # A plural is the thing counted.
@@ -87,14 +85,14 @@ _DIRECTION = re.compile(
 class Unit:
     text: str = ""
     meanings: frozenset[str] = frozenset()
-    """A pound is a weight or money."""
+    """The symbols that it may stand for: "pound" is `lb` or `GBP`."""
     per: frozenset[str] = frozenset()
     """A rate that may go unsaid: `$5 an hour` answers the same questions as `$5`."""
     direction: frozenset[str] = frozenset()
     """Which way a change or a distance goes: `10% increase`, `5 km north`."""
 
     def agrees(self, other: "Unit") -> bool:
-        """What only one side says is dropped, and what both say must match."""
+        """Whether the units match, ignoring any part that only one of them has."""
         mine, theirs = ((unit.meanings, unit.per, unit.direction) for unit in (self, other))
         return all(a & b for a, b in zip(mine, theirs, strict=True) if a and b)
 
@@ -143,7 +141,8 @@ def _term(text: str, start: int) -> tuple[set[str], int]:
         return set(), start
     # Case tells mW from MW, but not KM from km, and ML may be either.
     spellings = [name, name.lower(), name.upper()] if len(name) > 1 else [name]
-    spellings += [name.lower().removesuffix("s")] if len(name) > 2 else []
+    if len(name) > 2:
+        spellings.append(name.lower().removesuffix("s"))
     known = [_MEANINGS[spelling] for spelling in spellings if spelling in _MEANINGS]
     meanings = set[str]().union(*(known if name.isupper() else known[:1]))
     in_words = {"sq": "2", "cu": "3"}.get((term["power"] or term["raised"] or "")[:2])

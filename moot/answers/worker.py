@@ -19,8 +19,24 @@ from sympy.parsing import sympy_parser
 MEMORY_BYTES = 1 << 30
 
 
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
+    refuse_code()
+    limit_memory()
+    for line in sys.stdin:
+        seconds, expressions = json.loads(line)
+        # This watchdog needs no GIL, so it fires even in the middle of one huge multiplication.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        try:
+            verdict = are_equal(*expressions) if expressions[1:] else can_evaluate(*expressions)
+        except Exception:  # What cannot be read equals nothing.
+            verdict = False
+        faulthandler.cancel_dump_traceback_later()
+        print(verdict, flush=True)
+
+
 def refuse_code() -> None:
-    """SymPy reads any stray string with `eval`. Leave it a lone name or numeral, no more."""
+    """Stop SymPy from passing anything but a single name or numeral to `eval`."""
     to_code = sympy_parser.stringify_expr
 
     def atoms_only(source: str, *args: Any) -> Any:
@@ -41,15 +57,14 @@ def limit_memory() -> None:
 
 @lru_cache(maxsize=1024)
 def read(latex: str) -> Any:
-    """By the LaTeX grammar alone: math-verify's reader for plain expressions calls `eval`."""
+    """Parse with the LaTeX grammar only: math-verify's parser for plain expressions uses `eval`."""
     config = [LatexExtractionConfig(boxed_match_priority=0)]
     source = "\\boxed{" + latex.replace("%", r"\%").replace("°", r"^\circ") + "}"
     return parse(source, config, "no_fallback", "first_match", parsing_timeout=None)[0]
 
 
-def is_tractable(latex: str) -> bool:
-    expression = read(latex)
-    if isinstance(expression, sympy.Expr):
+def can_evaluate(latex: str) -> bool:
+    if isinstance(expression := read(latex), sympy.Expr):
         expression.doit()
     return True
 
@@ -67,34 +82,18 @@ def are_equal(a: str, b: str) -> bool:
 
 
 def is_implicit_equation(x: Any) -> bool:
-    """`x = 0` may stand for 0, but math-verify would let `2x + y = 0` do so too."""
+    """Whether it is an equation like `2x + y = 0`, which math-verify would take for 0."""
     return isinstance(x, sympy.Eq) and x.lhs.is_Add and bool(x.lhs.free_symbols)
 
 
 def are_far_apart(x: Any, y: Any) -> bool:
-    """math-verify's tolerance is absolute, which makes all tiny numbers equal."""
+    """Whether two numbers differ in relative terms. To math-verify, all tiny numbers are equal."""
     if not all(isinstance(value, sympy.Expr) and value.is_number for value in (x, y)):
         return False
     with suppress(ArithmeticError, TypeError):  # An exact zero in disguise, or an infinity.
         u, v = (value.doit().evalf(30, strict=True) for value in (x, y))
         return bool(abs(u - v) > max(abs(u), abs(v)) * 1e-5)
     return False
-
-
-def serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on.
-    refuse_code()
-    limit_memory()
-    for line in sys.stdin:
-        seconds, expressions = json.loads(line)
-        # This watchdog needs no GIL, so it fires even in the middle of one huge multiplication.
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        try:
-            verdict = are_equal(*expressions) if expressions[1:] else is_tractable(*expressions)
-        except Exception:  # What cannot be read equals nothing.
-            verdict = False
-        faulthandler.cancel_dump_traceback_later()
-        print(verdict, flush=True)
 
 
 if __name__ == "__main__":

@@ -21,14 +21,14 @@ def form_for(
     schema: Any = None,
     reader: Reader | None = None,
 ) -> Form:
-    """`schema` and `reader` are given apart, since a method's part of the settings lacks them."""
-    form = _asked_for(settings, choices, schema)
+    """The form that the settings ask for. `MethodSettings` holds no `schema` or `reader`."""
+    form = _base_form(settings, choices, schema)
     if reader and form.is_open:
         raise InputError("An open answer is the whole reply, so leave out `reader` or answer_type.")
     return OwnReader(form, reader) if reader else form
 
 
-def _asked_for(settings: MethodSettings, choices: Sequence[str], schema: Any) -> Form:
+def _base_form(settings: MethodSettings, choices: Sequence[str], schema: Any) -> Form:
     if settings.vote == "fields":
         if not (schema := schema or getattr(settings, "output_schema", None)):
             raise InputError("A vote on each field needs the fields. Give an `output_schema`.")

@@ -1,4 +1,4 @@
-"""Tools that agents vote on calling. The caller runs the winner; Moot runs none."""
+"""Check and compare the tool calls that agents vote on. The caller runs the winner, not Moot."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ MOST_ACTIONS = 128
 
 
 class UnfitError(ValueError):
-    """A reply's calls cannot be run. The message tells its author why."""
+    """A reply's tool calls are invalid. The message is shown to the agent."""
 
 
 class Actions:
@@ -24,13 +24,10 @@ class Actions:
         self.choice = choice if self.offered else None
         self._functions = {tool["function"]["name"]: tool["function"] for tool in self.offered}
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._functions
-
     def read(self, calls: Sequence[Call], cut_off: bool) -> str | None:
-        """One spelling for the same calls in the same order; None for a reply in text.
+        """The calls as one canonical string, or None for a reply in text.
 
-        Raises `UnfitError` if they could not be run, or if text will not do.
+        Raises `UnfitError` if a call is invalid, or if one was required and none was made.
         """
         if not calls and self.choice:
             raise UnfitError("It replied in text, where it had to call a tool.")
@@ -38,15 +35,15 @@ class Actions:
             raise UnfitError("Its call was cut off.")
         for call in calls:
             self._check(call)
-        return "; ".join(written(self._essentials(call)) for call in calls) or None
+        return "; ".join(written(self._without_defaults(call)) for call in calls) or None
 
-    def _essentials(self, call: Call) -> Call:
+    def _without_defaults(self, call: Call) -> Call:
         shape = _parameters(self._functions[call["name"]]).shape
         return {**call, "args": shape.without_defaults(call["args"])}
 
     def _check(self, call: Call) -> None:
         name = call["name"]
-        if name not in self:
+        if name not in self._functions:
             raise UnfitError(f"It called {name!r:.80}, which is not one of the tools.")
         if self.choice not in (None, "any", name):
             raise UnfitError(f"It called {name}, where it had to call {self.choice}.")
@@ -59,16 +56,17 @@ class Actions:
 
 
 def written(call: Call) -> str:
-    arguments, _ = json_at(json.dumps(call["args"]))  # Read again, 2.0 is 2.
+    """A call as `name({...})`, with sorted keys."""
+    arguments, _ = json_at(json.dumps(call["args"]))  # Parsing it again turns 2.0 into 2.
     return f"{call['name']}({json.dumps(arguments, sort_keys=True, ensure_ascii=False)})"
 
 
 def checked_actions(tools: Any, choice: Any) -> tuple[list[Any], str | None]:
-    """A request's `actions` and `tool_choice`, as `Actions` takes them."""
+    """Validate a request's `actions` and `tool_choice`, and return the arguments of `Actions`."""
     tools = tools or []
     if not isinstance(tools, list | tuple) or len(tools) > MOST_ACTIONS:
         raise InputError(f"`actions` must be a list of at most {MOST_ACTIONS} tools.")
-    names = [_name_of(tool) for tool in tools]
+    names = [_checked_name(tool) for tool in tools]
     if len(set(names)) < len(names):
         raise InputError(f"Two of the `actions` are named {max(names, key=names.count)}.")
     modes = {None: None, "": None, "auto": None, "none": "none", "required": "any", "any": "any"}
@@ -79,7 +77,7 @@ def checked_actions(tools: Any, choice: Any) -> tuple[list[Any], str | None]:
     return list(tools), modes.get(choice, choice)
 
 
-def _name_of(tool: Any) -> str:
+def _checked_name(tool: Any) -> str:
     function = tool.get("function") if isinstance(tool, dict) else None
     name = function.get("name") if isinstance(function, dict) else None
     if not name or not isinstance(name, str) or tool.get("type") != "function":

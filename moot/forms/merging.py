@@ -1,4 +1,4 @@
-"""A vote on each field of several objects."""
+"""Merge several objects by voting on each field."""
 
 import json
 from collections.abc import Hashable, Mapping, Sequence
@@ -8,23 +8,23 @@ from typing import Any
 
 from moot.forms.values import ABSENT, Figure, Slot, Unordered, align, folded_keys, identity
 
-Given = Mapping[int, Any]
-"""By voter, its value at one place."""
+ByVoter = Mapping[int, Any]
+"""Each voter's value at one place in the object."""
 
 
 @dataclass
 class Field:
-    """How the vote went at one place in an object."""
+    """The result of the vote at one place in an object."""
 
     path: str
     """Such as `items[0].price`."""
     value: Any
     backers: set[int]
-    """For a list, those who gave one in this order, and added no item to it."""
+    """The voters who gave this value. For a list: in this order, and with no extra item."""
     margin: float
     parts: list["Field"] = field(default_factory=list)
     is_prose: bool = False
-    """Whether it follows the vote on the other fields, and has no part in the agreement."""
+    """Whether it is free text, which follows the other fields and does not count in agreement."""
 
     def walk(self) -> list["Field"]:
         """Itself, and every field within it."""
@@ -35,20 +35,20 @@ class Field:
 
 
 def merge(objects: Sequence[Any], weights: Sequence[float]) -> Field:
-    """The object that wins field by field."""
+    """Vote field by field, and return the winning object's root field."""
     return _vote("", dict(enumerate(objects)), weights)
 
 
 def backing_of(chosen: Any, objects: Sequence[Any]) -> Field:
-    """The fields of `chosen`, each with those of the objects that have the same value there."""
+    """The fields of `chosen`, each backed by the objects that have the same value there."""
     whole = _vote("", dict(enumerate([chosen, *objects], -1)), [*[0.0] * len(objects), 1.0])
     for part in whole.walk():
         part.backers.discard(-1)
     return whole
 
 
-def _vote(path: str, given: Given, weights: Sequence[float]) -> Field:
-    ranked = _camps({voter: _kind(value) for voter, value in given.items()}, weights)
+def _vote(path: str, given: ByVoter, weights: Sequence[float]) -> Field:
+    ranked = _groups({voter: _kind(value) for voter, value in given.items()}, weights)
     margin = _margin(ranked, weights)
     winners = {voter: given[voter] for voter in ranked[0]}
     won = Field(path, winners[ranked[0][0]], set(winners), margin)
@@ -64,7 +64,7 @@ def _vote(path: str, given: Given, weights: Sequence[float]) -> Field:
 
 
 def _kind(value: Any) -> Hashable:
-    """Values of one kind are equal, or can be voted on part by part."""
+    """A key shared by values that are equal, or that can be voted on part by part."""
     if isinstance(value, tuple):
         return tuple, len(value)
     if isinstance(value, dict):
@@ -72,15 +72,15 @@ def _kind(value: Any) -> Hashable:
     return list if isinstance(value, list) else identity(value)
 
 
-def _vote_on_positions(won: Field, rows: Given, weights: Sequence[float]) -> None:
+def _vote_on_positions(won: Field, rows: ByVoter, weights: Sequence[float]) -> None:
     for n in range(len(won.value)):
         given = {voter: row[n] for voter, row in rows.items()}
         won.parts.append(_vote(f"{won.path}[{n}]", given, weights))
     won.value = tuple(part.value for part in won.parts)
 
 
-def _vote_on_keys(won: Field, objects: Given, weights: Sequence[float]) -> None:
-    """Ties and prose go to the voter who is most with the rest on the other fields."""
+def _vote_on_keys(won: Field, objects: ByVoter, weights: Sequence[float]) -> None:
+    """Vote on each key. Ties and prose go to the voter who agrees most on the other keys."""
     folded = folded_keys(objects.values())
     spellings: dict[str, dict[int, str]] = {}
     for voter, one in objects.items():
@@ -105,17 +105,17 @@ def _vote_on_keys(won: Field, objects: Given, weights: Sequence[float]) -> None:
     parts |= {key: replace(vote(key, best), is_prose=True) for key in prose}
     won.parts = [parts[key] for key in keys]
     values = {key: parts[key].value for key in keys if parts[key].value is not ABSENT}
-    won.value = copy(won.value)  # It keeps what the schema says of it.
+    won.value = copy(won.value)  # A copy keeps the `variant` and `prose` attributes.
     won.value.clear()
     won.value.update(values)
 
 
-def _vote_on_list(won: Field, lists: Given, weights: Sequence[float]) -> None:
+def _vote_on_list(won: Field, lists: ByVoter, weights: Sequence[float]) -> None:
     kind, half = type(won.value), _weight(list(lists), weights) / 2
-    alike = _camps({voter: len(items) for voter, items in lists.items()}, weights)
+    alike = _groups({voter: len(items) for voter, items in lists.items()}, weights)
     items = [item for one in lists.values() for item in one]
     is_series = kind is not Unordered and all(type(item) in (int, float, Figure) for item in items)
-    if is_series and _weight(alike[0], weights) > half:  # A number has only its place to go by.
+    if is_series and _weight(alike[0], weights) > half:  # Numbers are matched by position.
         won.backers, won.margin = set(alike[0]), min(won.margin, _margin(alike, weights))
         won.value = lists[alike[0][0]]
         _vote_on_positions(won, {voter: lists[voter] for voter in alike[0]}, weights)
@@ -124,8 +124,8 @@ def _vote_on_list(won: Field, lists: Given, weights: Sequence[float]) -> None:
     won.value = kind(won.value)
 
 
-def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
-    """An item stays if most of the lists have it. Rather than be emptied, one list stands."""
+def _vote_on_items(won: Field, lists: ByVoter, weights: Sequence[float]) -> None:
+    """Keep the items that most lists have. If there are none, keep the best supported list."""
     voters, kept = list(lists), []
     support = dict.fromkeys(voters, 0.0)
     heaviest = max(voters, key=weights.__getitem__)
@@ -144,14 +144,16 @@ def _vote_on_items(won: Field, lists: Given, weights: Sequence[float]) -> None:
         best = max(voters, key=lambda voter: round(support[voter], 9))
         kept = [{best: at} for at in range(len(lists[best]))]
         won.backers, won.margin = {best}, 0.0
-    for n, positions in enumerate(_in_order(won, kept, lists, weights)):
+    for n, positions in enumerate(_vote_on_order(won, kept, lists, weights)):
         given = {voter: lists[voter][at] for voter, at in positions.items()}
         won.parts.append(_vote(f"{won.path}[{n}]", given, weights))
     won.value = [part.value for part in won.parts]
 
 
-def _in_order(won: Field, kept: list[Slot], lists: Given, weights: Sequence[float]) -> list[Slot]:
-    """The items in the order that most voters gave, and never in an average of several."""
+def _vote_on_order(
+    won: Field, kept: list[Slot], lists: ByVoter, weights: Sequence[float]
+) -> list[Slot]:
+    """Sort the kept items into the order that most voters gave. Orders are never averaged."""
     orders = {}
     for voter in lists:
         held = {slot[voter]: n for n, slot in enumerate(kept) if voter in slot}
@@ -164,34 +166,34 @@ def _in_order(won: Field, kept: list[Slot], lists: Given, weights: Sequence[floa
 
     longest = max(map(len, orders.values()))
     fullest = {voter: order for voter, order in orders.items() if len(order) == longest}
-    order = list(orders[_camps(fullest, weights)[0][0]])
+    order = list(orders[_groups(fullest, weights)[0][0]])
     for n in sorted(set(range(len(kept))) - set(order)):  # Each goes after its predecessor.
         own = orders[next(iter(kept[n]))]
         before = [other for other in own[: own.index(n)] if other in order]
         order.insert(order.index(before[-1]) + 1 if before else 0, n)
     if not isinstance(won.value, Unordered):
         agreeing = followers(order)
-        others = _camps({v: own for v, own in orders.items() if v not in agreeing}, weights)
+        others = _groups({v: own for v, own in orders.items() if v not in agreeing}, weights)
         won.backers &= set(agreeing)
         won.margin = min(won.margin, max(0.0, _margin([agreeing, *others], weights)))
     return [kept[n] for n in order]
 
 
-def _camps(kinds: Mapping[int, Hashable], weights: Sequence[float]) -> list[list[int]]:
-    """The voters for each kind, the heaviest first."""
-    camps: dict[Hashable, list[int]] = {}
+def _groups(kinds: Mapping[int, Hashable], weights: Sequence[float]) -> list[list[int]]:
+    """Group the voters by kind, with the heaviest group first."""
+    groups: dict[Hashable, list[int]] = {}
     for voter, kind in kinds.items():
-        camps.setdefault(kind, []).append(voter)
-    return sorted(camps.values(), key=lambda camp: -_weight(camp, weights))
+        groups.setdefault(kind, []).append(voter)
+    return sorted(groups.values(), key=lambda group: -_weight(group, weights))
 
 
-def _margin(camps: Sequence[list[int]], weights: Sequence[float]) -> float:
-    return _weight(camps[0], weights) - _weight(camps[1] if camps[1:] else [], weights)
+def _margin(groups: Sequence[list[int]], weights: Sequence[float]) -> float:
+    return _weight(groups[0], weights) - _weight(groups[1] if groups[1:] else [], weights)
 
 
-def _commonest_spelling(given: Given, weights: Sequence[float]) -> Any:
+def _commonest_spelling(given: ByVoter, weights: Sequence[float]) -> Any:
     spelt = {voter: json.dumps(value, default=repr) for voter, value in given.items()}
-    return given[_camps(spelt, weights)[0][0]]
+    return given[_groups(spelt, weights)[0][0]]
 
 
 def _weight(voters: Sequence[int], weights: Sequence[float]) -> float:

@@ -14,49 +14,31 @@ import regex
 from jsonschema import FormatChecker, ValidationError
 from jsonschema.validators import extend, validator_for
 
-MATCH_SECONDS = 0.25
+_MATCH_SECONDS = 0.25
 """Processor time for all the matches in one value."""
-MOST_REPEATS = 100_000
-"""`regex` writes out each repeat that a pattern requires, at about 300 bytes each."""
-# `regex` drops and retakes the GIL on each match, which in a loop starves the other threads.
-LEAST_COUNT = re.compile(r"(\)?)\{0*([1-9]\d*)")
-JAVASCRIPT = re.compile(
+_MAX_REPEATS = 100_000
+"""The most repeats that a pattern may require. `regex` takes about 300 bytes for each."""
+# Matched with `re`: `regex` retakes the GIL on each match, which in a loop starves other threads.
+_LEAST_COUNT = re.compile(r"(\)?)\{0*([1-9]\d*)")
+_JAVASCRIPT = re.compile(
     r"\\u\{(?P<code>[0-9a-fA-F]{1,6})\}|\\.|(?P<any>\[\^\])(?!\[?(?:\\.|[^\\\[\]])*\])"
 )
-"""What only JavaScript writes. A `[^]` that a later `]` closes is Python's, as in `[^]]`."""
+"""JavaScript-only syntax. A `[^]` that a later `]` closes is Python's, as in `[^]]`."""
 SYNTAX = FormatChecker([])
 """Checks the patterns in a schema."""
+SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or _compiled(text))
 
 Faults = Iterator[ValidationError]
 
 
-def _in_python(found: Any) -> str:
-    if found["code"]:
-        return rf"\U{found['code']:0>8}"
-    return r"[\s\S]" if found["any"] else str(found[0])
-
-
-def _compiled(pattern: str) -> Any:
-    translated = JAVASCRIPT.sub(_in_python, pattern)
-    counts = LEAST_COUNT.findall(translated)
-    single = sum(int(count) for of_group, count in counts if not of_group)
-    nested = math.prod(int(count) for of_group, count in counts if of_group)
-    if max(single, 1) * nested > MOST_REPEATS:
-        raise ValueError(f"{pattern!r:.80} requires too many repeats. Use minLength.")
-    return regex.compile(translated)
-
-
-SYNTAX.checks("regex", regex.error)(lambda text: type(text) is not str or _compiled(text))
-
-
 class Patterns:
-    """The keywords that match patterns, for one validation.
+    """Replaces jsonschema's pattern keywords with timed ones, for one validation.
 
     Their messages are worded as jsonschema's are, since a stored call's prompt may quote one.
     """
 
     def __init__(self) -> None:
-        self._seconds_left = MATCH_SECONDS
+        self._seconds_left = _MATCH_SECONDS
 
     def validator(self, schema: Mapping[str, Any], **options: Any) -> Any:
         draft = validator_for(schema)
@@ -106,3 +88,19 @@ class Patterns:
             yield ValidationError(f"{keys} {verb} not match any of the regexes: {tried}")
         else:
             yield from self._additional(validator, part, others, {})
+
+
+def _compiled(pattern: str) -> Any:
+    translated = _JAVASCRIPT.sub(_in_python, pattern)
+    counts = _LEAST_COUNT.findall(translated)
+    single = sum(int(count) for of_group, count in counts if not of_group)
+    nested = math.prod(int(count) for of_group, count in counts if of_group)
+    if max(single, 1) * nested > _MAX_REPEATS:
+        raise ValueError(f"{pattern!r:.80} requires too many repeats. Use minLength.")
+    return regex.compile(translated)
+
+
+def _in_python(found: Any) -> str:
+    if found["code"]:
+        return rf"\U{found['code']:0>8}"
+    return r"[\s\S]" if found["any"] else str(found[0])

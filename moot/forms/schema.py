@@ -1,4 +1,4 @@
-"""The shape that a user wants a reply in."""
+"""Validate replies against a user's output schema: a pydantic model or a JSON Schema."""
 
 import json
 from collections.abc import Callable
@@ -20,45 +20,11 @@ from moot.errors import InputError
 from moot.forms.patterns import SYNTAX, Patterns
 from moot.forms.shape import Shape, referred_to
 
-LONGEST_FAULT = 400
-# These alone, so that what is valid does not depend on which optional packages are installed.
-FORMATS = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
-FORMATS.checks("date-time", ValueError)(lambda v: type(v) is not str or datetime.fromisoformat(v))
-FORMATS.checks("time", ValueError)(lambda v: type(v) is not str or time.fromisoformat(v))
-
-
-def dumped(instance: BaseModel, **options: Any) -> Any:
-    """A secret is given as it was written, since asterisks would all agree."""
-    plain = instance.model_dump(mode="json", by_alias=True, **options)
-    return _revealed(plain, instance.model_dump(by_alias=True, **options))
-
-
-def written_part(instance: BaseModel) -> Any:
-    """Without what was computed, or made by a factory, unless that is only an empty container."""
-    whole = dumped(instance, round_trip=True)
-    return _kept(whole, dumped(instance, round_trip=True, exclude_unset=True))
-
-
-def _revealed(plain: Any, rich: Any) -> Any:
-    if hasattr(rich, "get_secret_value"):
-        return to_jsonable_python(rich.get_secret_value())
-    if isinstance(plain, dict) and isinstance(rich, dict) and len(plain) == len(rich):
-        return dict(zip(plain, map(_revealed, plain.values(), rich.values()), strict=True))
-    if isinstance(plain, list) and isinstance(rich, list | tuple) and len(plain) == len(rich):
-        return list(map(_revealed, plain, rich))
-    return plain
-
-
-def _kept(whole: Any, written: Any) -> Any:
-    if isinstance(whole, dict) and isinstance(written, dict):
-        return {
-            key: _kept(part, written.get(key, part))
-            for key, part in whole.items()
-            if key in written or part in ([], {})
-        }
-    if isinstance(whole, list) and isinstance(written, list):
-        return list(map(_kept, whole, written))
-    return written
+_MAX_FAULT_CHARS = 400
+# Only these formats, so that validity does not depend on which optional packages are installed.
+_FORMATS = FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+_FORMATS.checks("date-time", ValueError)(lambda v: type(v) is not str or datetime.fromisoformat(v))
+_FORMATS.checks("time", ValueError)(lambda v: type(v) is not str or time.fromisoformat(v))
 
 
 class OutputSchema:
@@ -91,9 +57,9 @@ class OutputSchema:
         }
 
     def checked(self) -> "OutputSchema":
-        """Itself, if replies can be validated with it. Only a schema's first check is slow."""
+        """Return self, or raise `InputError` if the schema cannot be used. The check is cached."""
         try:
-            problem = cached_problem_with(json.dumps(self.json))
+            problem = _problem_with(json.dumps(self.json))
         except (SchemaError, TypeError, ValueError, AttributeError, RecursionError) as error:
             problem = f"is not a valid JSON Schema: {getattr(error, 'message', error)!s:.200}"
         if problem:
@@ -101,21 +67,21 @@ class OutputSchema:
         return self
 
     def conform(self, value: Any) -> dict[str, Any]:
-        """The value as plain data. Raises `ValueError`, saying why, if it does not fit."""
+        """Validate a value and return it as plain data. Raises `ValueError` if it does not fit."""
         if self._model:
-            return dict(_validated(self._model, value, dumped))
+            return dict(_validated(self._model, value, _dumped))
         # With a registry of its own, the validator fetches nothing that a schema refers to.
-        validator = Patterns().validator(self.json, registry=Registry(), format_checker=FORMATS)
+        validator = Patterns().validator(self.json, registry=Registry(), format_checker=_FORMATS)
         try:
             fault = best_match(validator.iter_errors(value))
         except (Unresolvable, RecursionError):
             raise InputError(f"{self._name} has a $ref that leads nowhere.") from None
         if fault:
-            raise ValueError(_at(fault.absolute_path, fault.message)[:LONGEST_FAULT])
+            raise ValueError(_at(fault.absolute_path, fault.message)[:_MAX_FAULT_CHARS])
         return dict(value)
 
     def as_written(self, value: Any) -> dict[str, Any]:
-        """Like `conform`, but with no value that code made up, and fit to be conformed again."""
+        """Like `conform`, but without computed values, and safe to validate a second time."""
         if not self._model:
             return OutputSchema.conform(self, value)
         tidied: dict[str, Any] = self._tidied(self._model, value)
@@ -125,11 +91,11 @@ class OutputSchema:
         return dict(value)
 
     def _tidied(self, model: type[BaseModel], value: Any) -> Any:
-        return self.shape.with_defaults(_validated(model, value, written_part))
+        return self.shape.with_defaults(_validated(model, value, _dumped_as_given))
 
 
 class CallersSchema(OutputSchema):
-    """Its caller makes the instance, so what a validator changes must not be changed twice."""
+    """A schema whose caller builds the model instance, so validators must not apply twice."""
 
     def conform(self, value: Any) -> dict[str, Any]:
         return self.as_written(value)
@@ -140,10 +106,44 @@ def _validated(model: type[BaseModel], value: Any, dump: Callable[[BaseModel], A
         return dump(model.model_validate_json(json.dumps(value)))
     except ValidationError as error:
         faults = (_at(fault["loc"], fault["msg"]) for fault in error.errors())
-        raise ValueError("; ".join(faults)[:LONGEST_FAULT]) from None
+        raise ValueError("; ".join(faults)[:_MAX_FAULT_CHARS]) from None
     except Exception as error:  # A user's validator may raise anything.
         fault = f"validating it raised {type(error).__name__}: {error}"
-        raise ValueError(fault[:LONGEST_FAULT]) from None
+        raise ValueError(fault[:_MAX_FAULT_CHARS]) from None
+
+
+def _dumped(instance: BaseModel, **options: Any) -> Any:
+    """Dump a model as JSON data, with secrets revealed: masked ones would all agree in a vote."""
+    plain = instance.model_dump(mode="json", by_alias=True, **options)
+    return _with_secrets(plain, instance.model_dump(by_alias=True, **options))
+
+
+def _dumped_as_given(instance: BaseModel) -> Any:
+    """Dump only the fields that were given, and any that default to an empty container."""
+    whole = _dumped(instance, round_trip=True)
+    return _kept(whole, _dumped(instance, round_trip=True, exclude_unset=True))
+
+
+def _with_secrets(plain: Any, rich: Any) -> Any:
+    if hasattr(rich, "get_secret_value"):
+        return to_jsonable_python(rich.get_secret_value())
+    if isinstance(plain, dict) and isinstance(rich, dict) and len(plain) == len(rich):
+        return dict(zip(plain, map(_with_secrets, plain.values(), rich.values()), strict=True))
+    if isinstance(plain, list) and isinstance(rich, list | tuple) and len(plain) == len(rich):
+        return list(map(_with_secrets, plain, rich))
+    return plain
+
+
+def _kept(whole: Any, written: Any) -> Any:
+    if isinstance(whole, dict) and isinstance(written, dict):
+        return {
+            key: _kept(part, written.get(key, part))
+            for key, part in whole.items()
+            if key in written or part in ([], {})
+        }
+    if isinstance(whole, list) and isinstance(written, list):
+        return list(map(_kept, whole, written))
+    return written
 
 
 def _at(path: Any, fault: str) -> str:
@@ -151,8 +151,8 @@ def _at(path: Any, fault: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def cached_problem_with(text: str) -> str | None:
-    """Why a schema cannot be used. Checking is slow, and an agent sends its tools at every step."""
+def _problem_with(text: str) -> str | None:
+    """Why a schema cannot be used, or None. Cached, since an agent sends its tools at each step."""
     schema = json.loads(text)
     draft = validator_for(schema)
     draft.check_schema(schema, format_checker=SYNTAX)

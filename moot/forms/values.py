@@ -1,4 +1,4 @@
-"""Comparing JSON values, and pairing off the items of lists."""
+"""Compare JSON values, and match up the items of several lists."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence, Set
@@ -10,10 +10,10 @@ from moot.answers.text import is_code
 ABSENT: Any = type("Absent", (), {})()
 """Stands for a key that an object lacks. It is the same answer as null."""
 
-NEAREST = 16
+_MAX_NEIGHBOURS = 16
 
 Slot = dict[int, int]
-"""The items that stand for one thing: by list, the item's position in it."""
+"""Matching items of several lists, as {list number: position in that list}."""
 Leaves = frozenset[Hashable]
 
 
@@ -39,7 +39,7 @@ class Object(dict[str, Any]):
 
 
 def number_of(digits: str) -> float:
-    """A JSON number. `2.0` is 2."""
+    """Parse a JSON number. `2.0` becomes 2, and one too long for a float keeps its digits."""
     number = float(digits)
     if Decimal(repr(number)) == Decimal(digits):
         return int(number) if number.is_integer() else number
@@ -49,7 +49,7 @@ def number_of(digits: str) -> float:
 
 
 def identity(value: Any, ordered: bool = True) -> Hashable:
-    """The same for any case and spacing of text, any order of keys, and any prose."""
+    """A key to compare a value by. It ignores case, spacing, the order of keys, and prose."""
     if isinstance(value, dict):
         prose, keys = getattr(value, "prose", ()), folded_keys([value])
         given = (key for key, part in value.items() if part is not None and key not in prose)
@@ -67,13 +67,9 @@ def identity(value: Any, ordered: bool = True) -> Hashable:
 
 
 def folded_keys(objects: Collection[Mapping[str, Any]]) -> dict[str, str]:
-    """Each key without case or spacing, unless that would join two keys of one object."""
+    """Map each key to its form without case or spacing, unless two of one object would clash."""
     is_safe = all(len(set(map(_folded, one))) == len(one) for one in objects)
     return {key: _folded(key) if is_safe else key for one in objects for key in one}
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -102,10 +98,10 @@ def depth(value: Any) -> int:
 def align(lists: Sequence[list[Any]]) -> list[Slot]:
     """Sort several lists' items into slots, by what they hold and not by where they are.
 
-    Equal items go together first. Then the likest slots are joined, if no list is in both.
+    Equal items go together first. Then the most similar slots are joined, if no list is in both.
     """
     slots = _equal_items(lists)
-    held = [[_held(item) for item in items] for items in lists]
+    held = [[_leaf_set(item) for item in items] for items in lists]
     counts = [Counter(leaf for item in items for leaf in item) for items in held]
     # A value that recurs within a list, such as a currency, does not tell its items apart.
     common = frozenset(leaf for count in counts for leaf, times in count.items() if times > 1)
@@ -115,29 +111,33 @@ def align(lists: Sequence[list[Any]]) -> list[Slot]:
         if len(slot) < len(lists)
     }
 
-    def promise(a: int, b: int) -> tuple[float, int, int, float]:
-        """A slip in one reply is likelier than the same invention in two."""
+    def likeness(a: int, b: int) -> tuple[float, int, int, float]:
+        """Rank a pair for joining. Fuller slots win ties: one slip is likelier than two."""
         shared = unfilled[a] & unfilled[b]
         share = len(shared) / max(len(unfilled[a]), len(unfilled[b]), 1)
         distance = abs(_position(slots[a]) - _position(slots[b]))
         return share, len(slots[a]) + len(slots[b]), len(shared - common), -distance
 
     neighbours = _neighbours(unfilled, slots)
-    pairs = [(a, b) for a, b in neighbours if _may_be_one(unfilled[a], unfilled[b], common)]
+    pairs = [(a, b) for a, b in neighbours if _may_match(unfilled[a], unfilled[b], common)]
     home = {place: [place] for place in unfilled}  # The slots that have been joined share a list.
-    for a, b in sorted(pairs, key=lambda pair: promise(*pair), reverse=True):
+    for a, b in sorted(pairs, key=lambda pair: likeness(*pair), reverse=True):
         kept, joining = home[a][0], home[b][0]
         if slots[kept].keys().isdisjoint(slots[joining]):
             slots[kept], slots[joining] = slots[kept] | slots[joining], {}
             home[a] += home[b]
             home |= dict.fromkeys(home[b], home[a])
     everywhere = common.intersection(*(item for items in held for item in items))
-    parted = (part for slot in slots for part in _without_strangers(slot, lists, everywhere))
+    parted = (part for slot in slots for part in _split_unrelated(slot, lists, everywhere))
     return sorted(filter(None, parted), key=_position)
 
 
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
 def _neighbours(unfilled: Mapping[int, Leaves], slots: Sequence[Slot]) -> list[tuple[int, int]]:
-    """The pairs of slots that share a value. Of those with a common one, only the nearest."""
+    """The pairs of slots that share a value. For a widely shared value, only the nearest pairs."""
     holders: dict[Hashable, list[int]] = {}
     for place in sorted(unfilled, key=lambda place: _position(slots[place])):
         for leaf in unfilled[place]:
@@ -147,15 +147,15 @@ def _neighbours(unfilled: Mapping[int, Leaves], slots: Sequence[Slot]) -> list[t
             (min(a, b), max(a, b))
             for places in holders.values()
             for n, a in enumerate(places, 1)
-            for b in places[n : n + NEAREST]
+            for b in places[n : n + _MAX_NEIGHBOURS]
         }
     )
 
 
-def _without_strangers(slot: Slot, lists: Sequence[list[Any]], everywhere: Leaves) -> list[Slot]:
-    """An item that only happens to share a value, such as a count of 1, gets a slot of its own."""
+def _split_unrelated(slot: Slot, lists: Sequence[list[Any]], everywhere: Leaves) -> list[Slot]:
+    """Move an item that shares a value only by chance, such as a count of 1, to its own slot."""
     items = {n: lists[n][position] for n, position in slot.items()}
-    held = {n: _held(item) for n, item in items.items()}
+    held = {n: _leaf_set(item) for n, item in items.items()}
     counts = Counter(leaf for values in held.values() for leaf in values)
     shared = frozenset(leaf for leaf, times in counts.items() if times > 1)
 
@@ -186,11 +186,11 @@ def _position(slot: Slot) -> float:
     return sum(slot.values()) / len(slot)
 
 
-def _held(item: Any) -> Leaves:
+def _leaf_set(item: Any) -> Leaves:
     return frozenset((path, identity(leaf)) for path, leaf in leaves(item))
 
 
-def _may_be_one(a: Leaves, b: Leaves, common: Leaves) -> bool:
-    """They share most of their values, or one that no other item has."""
+def _may_match(a: Leaves, b: Leaves, common: Leaves) -> bool:
+    """Whether two items share most of their values, or one value that no other item has."""
     shared = a & b
     return 2 * len(shared) > max(len(a), len(b)) or not shared <= common

@@ -323,7 +323,7 @@ def test_a_peers_object_that_is_quoted_to_reject_it_is_passed_over():
 def test_pairing_items_is_linear_in_their_number(monkeypatch):
     def pairs_tried(size):
         tried = []
-        monkeypatch.setattr(values, "_may_be_one", lambda *pair: tried.append(pair))
+        monkeypatch.setattr(values, "_may_match", lambda *pair: tried.append(pair))
         values.align([[{"id": f"{a}.{n}", "unit": "kg"} for n in range(size)] for a in range(3)])
         return len(tried)
 
