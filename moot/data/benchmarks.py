@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -12,21 +13,23 @@ from moot.errors import InputError, MootError, require
 from moot.records import Problem
 
 GITHUB = "https://raw.githubusercontent.com"
+_TEST_PERCENT = 30
+
+Split = Literal["train", "validation", "test", "all"]
 
 
 @dataclass(frozen=True)
 class GitHubFile:
     local: str
     """Its path within a data folder."""
-    repository: str
-    commit: str
-    path: str
+    remote: str
+    """Its owner, repository, commit and path, joined by slashes."""
     sha256: str
 
     def fetch(self) -> list[Path]:
         import pooch
 
-        url = f"{GITHUB}/{self.repository}/{self.commit}/{self.path}"
+        url = f"{GITHUB}/{self.remote}"
         cache = pooch.create(
             pooch.os_cache("moot"),
             base_url="",
@@ -37,9 +40,9 @@ class GitHubFile:
         try:
             return [Path(cache.fetch(self.local))]
         except OSError as error:
-            raise _failure(self.local, url, _first_line(error)) from error
+            raise _download_error(self.local, url, error) from error
         except ValueError as error:
-            raise _failure(self.local, url, "its checksum is not the pinned one") from error
+            raise _download_error(self.local, url, "its checksum is not the pinned one") from error
 
 
 @dataclass(frozen=True)
@@ -53,33 +56,16 @@ class HubFiles:
         require("local", "huggingface_hub")
         from huggingface_hub import errors, hf_hub_download
 
+        download = partial(hf_hub_download, repo_type="dataset", revision=self.revision)
         try:
-            return [
-                Path(
-                    hf_hub_download(
-                        self.repository, path, repo_type="dataset", revision=self.revision
-                    )
-                )
-                for path in self.paths
-            ]
+            return [Path(download(self.repository, path)) for path in self.paths]
         except errors.GatedRepoError as error:
             raise MootError(
                 f"{self.repository} is gated. Accept its terms on the Hugging Face Hub, "
                 "then run `hf auth login` or set HF_TOKEN."
             ) from error
         except Exception as error:  # The client's network errors share no narrower base.
-            raise _failure(self.local, self.repository, _first_line(error)) from error
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200] or type(error).__name__
-
-
-def _failure(local: str, origin: str, cause: str) -> MootError:
-    return MootError(
-        f"Could not download {origin}: {cause}. "
-        f"Try again, or save it as {local} in a folder and pass that as --data-dir."
-    )
+            raise _download_error(self.local, self.repository, error) from error
 
 
 @dataclass(frozen=True)
@@ -101,20 +87,23 @@ _MATH_SUBJECTS = (
     "precalculus",
 )
 
+_GSM8K = "openai/grade-school-math/3101c7d5072418e28b9008a6636bde82a006892c"
+_MATH500 = "hkust-nlp/simpleRL-reason/cf1c7858bfc145a27aa733e75d930d34f0d318a6"
+_ASDIV = "chaochun/nlu-asdiv-dataset/883f90a9a65bf00304ba8f37423910fe743abc47"
+_SVAMP = "arkilpatel/SVAMP/689d7ccac74b9983a2ac7cc3b264f441b99e7c53"
+_MAWPS = "kojima-takeshi188/zero_shot_cot/5ef330fcdeec0cd26aee27943504f91f8ec1c33c/dataset"
+_AQUA = "google-deepmind/AQuA/26b64ed1f22208c6742f47df547dfd65088ec30d"
+
 CATALOGUE = {
     "gsm8k": Benchmark(
         GitHubFile(
             "gsm8k/train.jsonl",
-            "openai/grade-school-math",
-            "3101c7d5072418e28b9008a6636bde82a006892c",
-            "grade_school_math/data/train.jsonl",
+            f"{_GSM8K}/grade_school_math/data/train.jsonl",
             "17f347dc51477c50d4efb83959dbb7c56297aba886e5544ee2aaed3024813465",
         ),
         test=GitHubFile(
             "gsm8k/test.jsonl",
-            "openai/grade-school-math",
-            "3101c7d5072418e28b9008a6636bde82a006892c",
-            "grade_school_math/data/test.jsonl",
+            f"{_GSM8K}/grade_school_math/data/test.jsonl",
             "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14",
         ),
     ),
@@ -127,9 +116,7 @@ CATALOGUE = {
         ),
         test=GitHubFile(
             "math/test.jsonl",
-            "hkust-nlp/simpleRL-reason",
-            "cf1c7858bfc145a27aa733e75d930d34f0d318a6",
-            "examples/simplelr_math_eval/data/math500/test.jsonl",
+            f"{_MATH500}/examples/simplelr_math_eval/data/math500/test.jsonl",
             "35dc41080a3680858b27fa7e0533d2d547825316fc5dafe5d316f4ccc5a06132",
         ),
     ),
@@ -137,72 +124,53 @@ CATALOGUE = {
     "asdiv": Benchmark(
         GitHubFile(
             "asdiv/ASDiv.xml",
-            "chaochun/nlu-asdiv-dataset",
-            "883f90a9a65bf00304ba8f37423910fe743abc47",
-            "dataset/ASDiv.xml",
+            f"{_ASDIV}/dataset/ASDiv.xml",
             "ef8904068482919ac48c8eeaaf6df344b8a308ba66d048c2d4d87eab82dc4929",
         )
     ),
     "svamp": Benchmark(
         GitHubFile(
             "svamp/SVAMP.json",
-            "arkilpatel/SVAMP",
-            "689d7ccac74b9983a2ac7cc3b264f441b99e7c53",
-            "SVAMP.json",
+            f"{_SVAMP}/SVAMP.json",
             "5be77703a6d891ae476d7c082787ad361392aa02453b132516cdd5f4e7934e3e",
         )
     ),
     "multiarith": Benchmark(
         GitHubFile(
             "multiarith/MultiArith.json",
-            "kojima-takeshi188/zero_shot_cot",
-            "5ef330fcdeec0cd26aee27943504f91f8ec1c33c",
-            "dataset/MultiArith/MultiArith.json",
+            f"{_MAWPS}/MultiArith/MultiArith.json",
             "dc9db1b6cc68b1ecc2dec830d15aaf8c9a0932aa31d5ffce88ef3628179d36f4",
         )
     ),
     "singleeq": Benchmark(
         GitHubFile(
             "singleeq/questions.json",
-            "kojima-takeshi188/zero_shot_cot",
-            "5ef330fcdeec0cd26aee27943504f91f8ec1c33c",
-            "dataset/SingleEq/questions.json",
+            f"{_MAWPS}/SingleEq/questions.json",
             "051507bd2b489c257057b485774a83d2710c23a4bc0f4a58e1822ae2773ef05e",
         )
     ),
     "addsub": Benchmark(
         GitHubFile(
             "addsub/AddSub.json",
-            "kojima-takeshi188/zero_shot_cot",
-            "5ef330fcdeec0cd26aee27943504f91f8ec1c33c",
-            "dataset/AddSub/AddSub.json",
+            f"{_MAWPS}/AddSub/AddSub.json",
             "21930fa90385c72b5a15f4b9a4dda27276b889ae9ff44285505cdd9fa0a20df8",
         )
     ),
     "aqua": Benchmark(
         GitHubFile(
             "aqua/dev.json",
-            "google-deepmind/AQuA",
-            "26b64ed1f22208c6742f47df547dfd65088ec30d",
-            "dev.json",
+            f"{_AQUA}/dev.json",
             "4a52301d8a49ae0b286f8e697f9c5da1b109b247b825b47b4c6de34312dceec5",
         ),
         test=GitHubFile(
             "aqua/test.json",
-            "google-deepmind/AQuA",
-            "26b64ed1f22208c6742f47df547dfd65088ec30d",
-            "test.json",
+            f"{_AQUA}/test.json",
             "de41581881ef95c5588c44ddc701c77fd480839241dd422a0d181262af24520c",
         ),
         validation_percent=30,
     ),
 }
-
-
-Split = Literal["train", "validation", "test", "all"]
-
 BENCHMARKS = tuple(CATALOGUE)
-TEST_PERCENT = 30
 
 
 def load_benchmark(name: str, split: Split, data_seed: int, data_dir: Path | None) -> list[Problem]:
@@ -231,8 +199,16 @@ def load_benchmark(name: str, split: Split, data_seed: int, data_dir: Path | Non
 
 
 def _split_of(question: str, benchmark: Benchmark) -> Split:
-    """By letters and digits alone, so a repeat falls on one side, even in another benchmark."""
+    """A question's split, by a hash of its letters and digits, so that repeats stay together."""
     percentile = stable_hash(re.sub(r"[\W_]+", "", question.casefold())) % 100
     if percentile < benchmark.validation_percent:
         return "validation"
-    return "test" if not benchmark.test and percentile >= 100 - TEST_PERCENT else "train"
+    return "test" if not benchmark.test and percentile >= 100 - _TEST_PERCENT else "train"
+
+
+def _download_error(local: str, origin: str, cause: Exception | str) -> MootError:
+    summary = str(cause).partition("\n")[0][:200] or type(cause).__name__
+    return MootError(
+        f"Could not download {origin}: {summary}. "
+        f"Try again, or save it as {local} in a folder and pass that as --data-dir."
+    )

@@ -1,4 +1,4 @@
-"""From a path to rows: JSON, JSON Lines, Parquet, XML and folders here, tables next door."""
+"""Read rows from a file or folder. CSV, TSV and workbooks are in `tables`."""
 
 import json
 import re
@@ -9,21 +9,20 @@ from xml.etree import ElementTree
 
 from moot.data.columns import FIELDS
 from moot.data.exports import rows_of_splits
-from moot.data.non_question_rows import unfenced
+from moot.data.non_question_rows import strip_fences
 from moot.data.rows import SourceRow, Warn, as_row, check_size, column_key, is_blank, is_long
 from moot.data.tables import read_delimited, read_workbook
 from moot.errors import InputError
 
-_BYTES_A_ROW = 100  # The least that a row takes in memory, however well it packs.
+_MIN_ROW_BYTES = 100  # The least memory that a row takes, however well it compresses.
 
 
 def read_path(
     path: Path, columns: Mapping[str, str], warn: Warn = lambda sentence: None
 ) -> list[SourceRow]:
     try:
-        rows = (
-            _read_folder(path, columns, warn) if path.is_dir() else _read_file(path, columns, warn)
-        )
+        read = _read_folder if path.is_dir() else _read_file
+        rows = read(path, columns, warn)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if not rows:
@@ -35,13 +34,12 @@ def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Sourc
     check_size(path, path.stat().st_size)
     match path.suffix.lower():
         case ".csv" | ".tsv":
-            return read_delimited(
-                path, unfenced(path, _text(path), warn, is_table=True), columns, warn
-            )
+            text = strip_fences(path, _read_text(path), warn, is_table=True)
+            return read_delimited(path, text, columns, warn)
         case ".xlsx":
             return read_workbook(path, columns, warn)
         case ".json" | ".jsonl" | ".ndjson":
-            return _read_json(path, unfenced(path, _text(path), warn), columns, warn)
+            return _read_json(path, strip_fences(path, _read_text(path), warn), columns, warn)
         case ".parquet":
             return _read_parquet(path)
         case ".xml":
@@ -51,7 +49,7 @@ def _read_file(path: Path, columns: Mapping[str, str], warn: Warn) -> list[Sourc
     )
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -63,12 +61,12 @@ def _text(path: Path) -> str:
 
 
 def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
-    """MATH's layout: a JSON file for each problem, whose path is its id."""
+    """Read MATH's layout: a JSON file for each problem, whose path is its id."""
     rows = []
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.json"))
     check_size(folder, sum((folder / name).stat().st_size for name in names))
     for name in names:
-        found = _read_json(folder / name, _text(folder / name), columns, warn)
+        found = _read_json(folder / name, _read_text(folder / name), columns, warn)
         if len(found) != 1:
             raise InputError(f"{folder} is a folder. Name a file in it, such as {folder / name}.")
         rows.append(SourceRow(str(folder / name), {"unique_id": name, **found[0].cells}))
@@ -78,7 +76,7 @@ def _read_folder(folder: Path, columns: Mapping[str, str], warn: Warn) -> list[S
 
 
 def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
-    """One document or one a line, whatever the ending: AQuA's `.json` files are JSON Lines."""
+    """Read JSON or JSON Lines, whatever the suffix: AQuA's `.json` files are JSON Lines."""
     lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if not lines or (len(lines) > 1 and re.fullmatch(r"\s*\{.*\}\s*", lines[0][1])):
         return [as_row(f"{path}, line {n}", _parse(path, line, n)) for n, line in lines]
@@ -95,7 +93,7 @@ def _read_json(path: Path, text: str, columns: Mapping[str, str], warn: Warn) ->
 
 
 def _key_of_records(document: dict[str, Any]) -> str | None:
-    """Where the list is, in `{"data": [...]}` and its like."""
+    """The key that holds the list of questions, as in `{"data": [...]}`."""
     for key, value in document.items():
         if key.lower() in ("data", "questions", "problems", "rows", "examples", "items"):
             return key if value and isinstance(value, list) else None
@@ -105,7 +103,7 @@ def _key_of_records(document: dict[str, Any]) -> str | None:
 def _shared_cells(
     path: Path, beside: dict[str, Any], columns: Mapping[str, str], warn: Warn
 ) -> dict[str, Any]:
-    """What stands beside a list of questions and belongs to each, such as their passage."""
+    """The values beside a list of questions that apply to all of them, such as a passage."""
     for_all = ("documents", "instructions", "choices")
     wanted = {
         key for field in for_all for key in (*FIELDS[field], column_key(columns.get(field, field)))
@@ -151,7 +149,7 @@ def _read_parquet(path: Path) -> list[SourceRow]:
         with parquet.ParquetFile(path) as file:
             about = file.metadata
             stated = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
-            check_size(path, max(stated, about.num_rows * _BYTES_A_ROW), " when unpacked")
+            check_size(path, max(stated, about.num_rows * _MIN_ROW_BYTES), " when unpacked")
             size, records = 0, []
             for batch in file.iter_batches(batch_size=64):  # Repeated values are stated only once.
                 size += batch.nbytes
@@ -163,7 +161,7 @@ def _read_parquet(path: Path) -> list[SourceRow]:
 
 
 def _read_xml(path: Path) -> list[SourceRow]:
-    """ASDiv's layout: `Problem` elements, whose attributes and children are the columns."""
+    """Read ASDiv's layout: `Problem` elements, whose attributes and children are the columns."""
     try:
         problems = ElementTree.parse(path).iterfind(".//{*}Problem")
     except (ElementTree.ParseError, LookupError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Gold answers: several right ones, and the many ways of naming a choice."""
+"""Read gold answers, and turn those that name choices into letters."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from moot.answers.options import letter_of, letters_of
-from moot.data.rows import Warn, as_data, as_text, listed
+from moot.data.rows import Warn, as_data, as_python, as_text
 from moot.errors import InputError
 from moot.records import Problem
 
@@ -27,11 +27,11 @@ _POSITIONS = re.compile(r"\[?\d{1,2}(?:[,;] ?\d{1,2})*\]?")
 
 def golds_of(cell: Any) -> list[str]:
     """The answers in a cell: one, a list, SQuAD's spans or TriviaQA's aliases, or a JSON object."""
-    if isinstance(cell, Enum):  # As a label is.
+    if isinstance(cell, Enum):
         cell = cell.value if isinstance(cell.value, str) else cell.name
-    cell = (
-        cell.model_dump(mode="json", by_alias=True) if isinstance(cell, BaseModel) else listed(cell)
-    )
+    if isinstance(cell, BaseModel):
+        cell = cell.model_dump(mode="json", by_alias=True)
+    cell = as_python(cell)
     if isinstance(cell, list):
         return list(dict.fromkeys(gold for item in cell for gold in golds_of(item)))
     if not isinstance(cell, Mapping):
@@ -43,30 +43,33 @@ def golds_of(cell: Any) -> list[str]:
     return [json.dumps(as_data(cell), ensure_ascii=False)]
 
 
-def with_letters(
+def golds_as_letters(
     problems: list[Problem], places: Mapping[str, str], gold_format: GoldFormat | None, warn: Warn
 ) -> list[Problem]:
     """The problems, with each gold that names choices turned into their letters."""
     lettered = [problem for problem in problems if problem.choices and problem.gold]
-    reading = gold_format or _only_reading(lettered, places, warn)
+    reading = gold_format or _infer_format(lettered, places, warn)
     letters = {problem.id: _letters(problem, reading) for problem in lettered}
     for problem in lettered:
         if not letters[problem.id]:
             last = ascii_uppercase[len(problem.choices) - 1]
-            advice = "If it counts choices, set --gold-format to index0 or index1."
-            if reading in ("index0", "index1"):
-                advice = f"It was read {_MEANINGS[reading]}."
+            if not _is_numeric(problem):
+                advice = ""
+            elif reading in ("index0", "index1"):
+                advice = f" It was read {_MEANINGS[reading]}."
+            else:
+                advice = " If it counts choices, set --gold-format to index0 or index1."
             raise InputError(
                 f"{places[problem.id]}: the gold {problem.gold!r:.60} is neither a letter from A "
-                f"to {last} nor a choice." + f" {advice}" * _is_numeric(problem)
+                f"to {last} nor a choice.{advice}"
             )
     return [replace(p, gold=letters[p.id]) if p.id in letters else p for p in problems]
 
 
-def _only_reading(
+def _infer_format(
     problems: Sequence[Problem], places: Mapping[str, str], warn: Warn
 ) -> GoldFormat | None:
-    """The way that numeric golds name choices, if only one way fits the whole data set."""
+    """Infer how numeric golds name choices. Raises if several formats fit and disagree."""
     if not problems or not all(map(_is_numeric, problems)):
         return None
     readings = {way: [_letters(problem, way) for problem in problems] for way in _MEANINGS}
@@ -91,7 +94,8 @@ def _is_numeric(problem: Problem) -> bool:
 def _letters(problem: Problem, reading: GoldFormat | None) -> str | None:
     gold, choices = problem.gold or "", problem.choices
     if reading in ("index0", "index1") and _is_numeric(problem):
-        positions = {int(n) - (reading == "index1") for n in re.findall(r"\d+", gold)}
+        first = 1 if reading == "index1" else 0
+        positions = {int(n) - first for n in re.findall(r"\d+", gold)}
         fits = positions <= set(range(len(choices)))
         return ", ".join(ascii_uppercase[n] for n in sorted(positions)) if fits else None
     if reading == "text" and gold in choices:

@@ -1,4 +1,4 @@
-"""From whatever a user names to a sample of problems."""
+"""Load a sample of problems from a benchmark's name, a path or a table in memory."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from moot.data.benchmarks import BENCHMARKS, Split, load_benchmark
-from moot.data.cells import (
-    with_images_read,
-)
+from moot.data.cells import read_images
 from moot.data.columns import FIELDS
-from moot.data.exports import of_split
+from moot.data.exports import select_split
 from moot.data.files import read_path
 from moot.data.golds import GoldFormat
 from moot.data.problems import to_problems
@@ -56,8 +54,8 @@ def load(
     notes: list[str] = []
     if gold_format not in (None, *get_args(GoldFormat)):
         raise unknown("gold format", str(gold_format), get_args(GoldFormat))
-    for field in named.keys() - FIELDS.keys():
-        raise unknown("field", field, FIELDS)
+    if strays := named.keys() - FIELDS.keys():
+        raise unknown("field", min(strays), FIELDS)
     if split not in (None, *get_args(Split)):
         raise unknown("split", str(split), get_args(Split))
     if limit is not None and limit < 1:
@@ -68,15 +66,15 @@ def load(
             raise InputError(f"Column names are for your own data. Leave them out for {source}.")
         problems = load_benchmark(source.lower(), split or "test", data_seed, data_dir)
     else:
-        usual = "train" if for_fitting else "test"
-        rows = of_split(_rows(source, named, notes.append), split, usual, notes.append)
+        default_split = "train" if for_fitting else "test"
+        rows = select_split(_rows(source, named, notes.append), split, default_split, notes.append)
         problems = to_problems(rows, named, data_seed, gold_format, notes.append)
     for note in dict.fromkeys(notes):
         (warn or warnings.warn)(note)
     if limit is not None:
         problems = sorted(problems, key=lambda problem: stable_hash(data_seed, problem.id))[:limit]
-    beside = Path(source).expanduser().parent if isinstance(source, str | PathLike) else Path()
-    return [with_images_read(problem, beside) for problem in problems]
+    folder = Path(source).expanduser().parent if isinstance(source, str | PathLike) else Path()
+    return [read_images(problem, folder) for problem in problems]
 
 
 def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
@@ -89,7 +87,7 @@ def _rows(source: Source, columns: Mapping[str, str], warn: Warn) -> list[Source
 
 
 def _records(table: Any) -> list[Any]:
-    """Tables are known by their methods, so that neither pandas nor datasets is imported."""
+    """The records of a list, DataFrame or data set, without importing pandas or datasets."""
     if hasattr(table, "iterrows"):
         named_index = table.index.name and table.index.name not in table.columns
         frame = table.reset_index(drop=not named_index)

@@ -1,4 +1,4 @@
-"""Detecting rows that are not questions: totals, rules and code fences."""
+"""Detect rows that are not questions: totals, horizontal rules and code fences."""
 
 import re
 from collections.abc import Iterable
@@ -11,11 +11,11 @@ _COUNTED = r"(?:questions?|problems?|items?|rows?|answers?|points?|pts|marks?|sc
 _GAP = r"[\s:：=*_#.,;()\[\]–—-]*+"  # noqa: RUF001
 _NUMBER = r"\d++(?:[.,]\d++)?%?"
 # Two numbers with no noun between them are a sum to work out.
-_TALLY = (
+_COUNT = (
     rf"(?:{_GAP}(?:(?:{_NUMBER} ?)?{_COUNTED}|number|of|all|for|in))*+{_GAP}(?:{_NUMBER}{_GAP})?"
 )
-_TOTAL = re.compile(rf"{_TALLY}(?:{_TOTAL_WORD}){_TALLY}|{_GAP}sum(?:me)?{_TALLY}", re.IGNORECASE)
-_ONLY_TALLY = re.compile(_TALLY, re.IGNORECASE)
+_TOTAL = re.compile(rf"{_COUNT}(?:{_TOTAL_WORD}){_COUNT}|{_GAP}sum(?:me)?{_COUNT}", re.IGNORECASE)
+_ONLY_COUNT = re.compile(_COUNT, re.IGNORECASE)
 _OPENS_AS_TOTAL = re.compile(rf"\W*(?:{_TOTAL_WORD})(?![a-z])[^?+*]{{0,40}}", re.IGNORECASE)
 
 _FENCE = r" *(?:`{3,}|~{3,}) ?[\w-]*[ \t,;]*"
@@ -24,8 +24,8 @@ _RULE = re.compile(rf"\s*(?::?-+:?|[-=_*+|: ]{{3,}})\s*|{_FENCE}")
 
 
 def is_total(first: object, question: object) -> bool:
-    """Whether `Total` stands in place of a row's question, or opens a row that only counts."""
-    only_counts = question is None or _ONLY_TALLY.fullmatch(str(question))
+    """Whether a row is a total, such as `Total: 20 questions`, by its first cell and question."""
+    only_counts = question is None or _ONLY_COUNT.fullmatch(str(question))
     heading = first if only_counts else question
     return isinstance(heading, str) and bool(_TOTAL.fullmatch(heading))
 
@@ -39,8 +39,8 @@ def is_rule(cells: Iterable[object]) -> bool:
     return all(is_blank(cell) or _RULE.fullmatch(str(cell)) for cell in cells)
 
 
-def unfenced(path: Path, text: str, warn: Warn, *, is_table: bool = False) -> str:
-    """A file's text without the code fences of the chat that it was copied from."""
+def strip_fences(path: Path, text: str, warn: Warn, *, is_table: bool = False) -> str:
+    """Remove the code fences around a file that was copied from a chat, keeping line numbers."""
     if "```" not in text and "~~~" not in text:
         return text
     passed_over = f"{_QUOTED_CELL}|" if is_table else ""  # A cell may hold a fence of its own.

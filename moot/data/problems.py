@@ -1,18 +1,13 @@
-"""From rows to checked problems."""
+"""Turn rows into checked problems."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from moot.data.cells import (
-    choices_of,
-    documents_of,
-    illustrated,
-    images_of,
-    unpacked,
-)
+from moot.data.cells import choices_of, documents_of, flatten, images_of, with_images
 from moot.data.columns import Columns, split_worked_answer
-from moot.data.exports import in_plain_columns
-from moot.data.golds import GoldFormat, golds_of, with_letters
+from moot.data.exports import standardise_columns
+from moot.data.golds import GoldFormat, golds_as_letters, golds_of
+from moot.data.non_question_rows import is_total, may_be_total
 from moot.data.rows import SourceRow, Warn, as_text, is_blank
 from moot.errors import InputError
 from moot.records import MAX_QUESTION_CHARS, Problem
@@ -25,22 +20,23 @@ def to_problems(
     gold_format: GoldFormat | None = None,
     warn: Warn = lambda sentence: None,
 ) -> list[Problem]:
-    """Rows without an id are numbered from 1. Skipped rows take no number."""
+    """Check each row and make a problem of it. Those without an id are numbered from 1."""
     rows = [row for row in rows if not all(map(is_blank, row.cells.values()))]
     if not rows:
         raise InputError("The data holds no questions.")
-    rows = [in_plain_columns(row, columns, warn) for row in rows]
+    rows = [standardise_columns(row, columns, warn) for row in rows]
     layout = Columns(rows, columns, data_seed)
     problems: list[Problem] = []
     places: dict[str, str] = {}
     for row in rows:
-        if layout.is_total(row):
+        cells = layout.first_and_question(row)
+        if is_total(*cells):
             warn(f"{row.place} is a total, not a question, so it was skipped.")
             continue
-        if row is rows[-1] and layout.may_be_total(row):
+        if row is rows[-1] and any(map(may_be_total, cells)):
             warn(f"{row.place} was read as a question. If it is a total, delete it.")
         try:
-            problem = _problem(unpacked(layout.fields(row)), str(len(problems) + 1), warn)
+            problem = _problem(flatten(layout.fields(row)), str(len(problems) + 1), warn)
         except ValueError as error:
             raise row.error(f"{error}.") from error
         if problem.id in places:
@@ -49,9 +45,9 @@ def to_problems(
         problems.append(problem)
     if not problems:
         raise InputError("The data holds no questions.")
-    for sentence in layout.notes():
+    for sentence in layout.warnings():
         warn(sentence)
-    return with_letters(problems, places, gold_format, warn)
+    return golds_as_letters(problems, places, gold_format, warn)
 
 
 def _problem(fields: Mapping[str, Any], default_id: str, warn: Warn) -> Problem:
@@ -89,4 +85,4 @@ def _problem(fields: Mapping[str, Any], default_id: str, warn: Warn) -> Problem:
         also_right=tuple(other for other in dict.fromkeys(others) if other != gold),
         metadata=fields["metadata"] or None,
     )
-    return illustrated(problem, read("images", images_of))
+    return with_images(problem, read("images", images_of))

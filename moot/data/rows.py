@@ -1,4 +1,4 @@
-"""A row as it was read, before it is checked, and the text of its cells."""
+"""Rows as they were read from a source, and conversions of their cells."""
 
 import hashlib
 import math
@@ -30,7 +30,7 @@ class SourceRow:
     """Where a user would look for it: `quiz.csv, row 7`."""
     cells: Mapping[Any, Any]
     was_loaded: bool = False
-    """Whether it is a `Problem` already, whose metadata is meant to go unseen."""
+    """Whether it came from a `Problem`, whose metadata needs no warning."""
     split: str | None = None
     """Its split, in a file that holds several."""
 
@@ -46,9 +46,7 @@ def as_row(place: str, item: object) -> SourceRow:
     if isinstance(item, Mapping):
         return SourceRow(place, item)
     if isinstance(item, list | tuple):
-        return SourceRow(
-            place, {str(position): cell for position, cell in enumerate(item, start=1)}
-        )
+        return SourceRow(place, {str(n): cell for n, cell in enumerate(item, start=1)})
     raise InputError(f"{place}: expected a question or an object with one, not {item!r:.60}.")
 
 
@@ -66,16 +64,22 @@ def column_key(name: object) -> str:
     return re.sub(r"[\W_]+", "", str(name)).casefold()
 
 
-def listed(value: Any) -> Any:
-    """A tuple or an array as a list, NumPy's numbers as Python's, and anything else as it is."""
+def as_python(value: Any) -> Any:
+    """Turn a tuple or an array into a list, and a NumPy number into a Python one."""
     if hasattr(value, "tolist"):
         return value.tolist()
     return list(value) if isinstance(value, tuple) else value
 
 
+def as_list(value: Any) -> list[Any]:
+    """A cell's items, or the cell alone if it is not a list."""
+    value = as_python(value)
+    return value if isinstance(value, list) else [value]
+
+
 def as_text(value: object) -> str:
     """A cell as its author typed it, or empty. Raises `ValueError` if it is not a single value."""
-    match value := listed(value):
+    match value := as_python(value):
         case None | []:
             return ""
         case str():
@@ -94,7 +98,7 @@ def as_text(value: object) -> str:
                 f"it is a date ({value:%Y-%m-%d}), which is what a spreadsheet makes of 1/2. "
                 "Format the column as text and type it again"
             )
-        case ValueError():  # A reader's note on a broken cell, which matters only if it is used.
+        case ValueError():  # A broken cell is stored as its error, raised only if it is used.
             raise value
         case [only]:
             return as_text(only)
@@ -102,8 +106,8 @@ def as_text(value: object) -> str:
 
 
 def as_data(value: object) -> Any:
-    """A cell as JSON can hold it. Bytes, such as an image's, and broken cells become `None`."""
-    match value := listed(value):
+    """A cell as JSON data. Bytes, such as an image's, and broken cells become `None`."""
+    match value := as_python(value):
         case Mapping():
             return {as_data(str(key)): as_data(item) for key, item in value.items()}
         case list():
@@ -128,7 +132,7 @@ def is_blank(value: object) -> bool:
 
 
 def is_long(value: object) -> bool:
-    """Whether a cell holds as much as a sentence in all, and so may be more than a tag."""
+    """Whether a cell holds at least 8 words or 80 characters in all."""
     characters = words = 0
     for part in _parts(value):
         characters += len(part) if isinstance(part, str) else 0
@@ -137,16 +141,16 @@ def is_long(value: object) -> bool:
     return False
 
 
+def stable_hash(*parts: object) -> int:
+    """A hash that is the same on every machine and Python version, unlike `hash`."""
+    digest = hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
+    return int.from_bytes(digest[:8])
+
+
 def _parts(value: object) -> Iterator[str | float]:
-    value = listed(value)
+    value = as_python(value)
     if isinstance(value, Mapping | list):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _parts(item)
     elif isinstance(value, str | int | float):
         yield value
-
-
-def stable_hash(*parts: object) -> int:
-    """The same on every machine and Python version, which `hash` and `random` do not promise."""
-    digest = hashlib.sha256("\0".join(map(str, parts)).encode()).digest()
-    return int.from_bytes(digest[:8])

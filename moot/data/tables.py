@@ -1,4 +1,4 @@
-"""Tables as people save them, in text or xlsx: with a title above, gaps between, or no header."""
+"""Read CSV, TSV and xlsx tables, which may have a title above, blank rows, or no header."""
 
 import csv
 import io
@@ -8,13 +8,13 @@ import zlib
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice, pairwise, takewhile, zip_longest
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-from moot.data.columns import FIELDS, missing_column
-from moot.data.exports import INSTRUCTED
+from moot.data.columns import FIELDS, keys_for, missing_column
+from moot.data.exports import ALPACA_COLUMNS
 from moot.data.non_question_rows import is_rule
 from moot.data.rows import SourceRow, Warn, check_size, column_key, is_blank, is_long
 from moot.errors import InputError
@@ -26,69 +26,63 @@ Merge = tuple[int, int, int]
 
 _HEADER_WITHIN = 30
 _DECIMAL_COMMA = re.compile(r"-?(\d+|\d{1,3}(\.\d{3})+),\d+%?")
-_EITHER = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
-
+_AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 
 
 def read_delimited(
     path: Path, text: str, columns: Mapping[str, str], warn: Warn
 ) -> list[SourceRow]:
-    """The separator is the one under which a header appears, which is surer than sniffing."""
+    """Read a CSV or TSV file. Its separator is the one that gives the widest header."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-
     tops = {separator: _top(text, separator) for separator in "\t,;|"}
     headers = {key: top[row] for key, top in tops.items() if (row := _header_row(top, columns))}
     if headers:  # A tab wins ties: in a file of one column, commas are the question's own.
         separator = max(headers, key=lambda separator: len(headers[separator]))
-    else:  # Then it is the rarest one that divides every row.
+    else:  # With no header, take the least common separator that divides every row.
         dividing = (key for key in "\t;|," if all(len(row) > 1 for row in tops[key].values()))
         separator = "\t" if path.suffix.lower() == ".tsv" else next(dividing, "\t")
     is_table = bool(headers) or _are_positions(columns)
     grid = dict(enumerate(_records(path, text, separator, is_table), start=1))
-    rows = rows_of(str(path), grid, columns, warn, shifts=True)
+    rows = _rows_of(str(path), grid, columns, warn, is_delimited=True)
     return [_with_decimal_point(row, columns) for row in rows] if separator == ";" else rows
 
 
-def has_questions(grid: Grid, columns: Mapping[str, str]) -> bool:
-    return bool(grid) and (_are_positions(columns) or _header_row(grid, columns) is not None)
+def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
+    """Read the first visible sheet that has a question column."""
+    try:
+        with ZipFile(path) as archive:
+            check_size(path, sum(part.file_size for part in archive.infolist()), " when unpacked")
+        sheets = _sheets(path, columns)
+    except InputError:
+        raise
+    except (BadZipFile, LookupError, ValueError, SyntaxError, TypeError, zlib.error) as error:
+        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
+    titles = [title for title, grid in sheets.items() if _has_questions(grid, columns)]
+    for title in titles[1:]:
+        warn(f"{path}: only the sheet {titles[0]!r} was read, though {title!r} has questions too.")
+    if not (title := next(iter(titles or sheets), "")):
+        return []
+    return _rows_of(f"{path}, sheet {title!r}", sheets[title], columns, warn)
 
 
-def with_merged(grid: Grid, merges: Iterable[Merge], columns: Mapping[str, str]) -> Grid:
-    """A cell that is merged down a column is each of those rows'. A question is not repeated."""
-    start, numbers, filled = _header_row(grid, columns) or 0, list(grid), dict(grid)
-    keys = [column_key(cell) for cell in grid[start]] if start else []
-    asking = {n for n, key in enumerate(keys, 1) if key in _question_keys(columns)}
-    if not start and _are_positions(columns):
-        asking = {int(columns["question"])}
-    for column, top, bottom in merges:
-        if top <= start or column in asking or len(grid.get(top, ())) < column:
-            continue
-        for number in numbers[bisect(numbers, top) : bisect(numbers, bottom)]:
-            record = [*filled[number], *[None] * (column - len(filled[number]))]
-            record[column - 1] = grid[top][column - 1]
-            filled[number] = record
-    return filled
-
-
-def rows_of(
-    name: str, grid: Grid, columns: Mapping[str, str], warn: Warn, *, shifts: bool = False
+def _rows_of(
+    name: str, grid: Grid, columns: Mapping[str, str], warn: Warn, *, is_delimited: bool = False
 ) -> list[SourceRow]:
-    """The rows under the header. Where a stray separator `shifts` cells, a long row is refused."""
+    """The rows under the header. In a delimited file, a row with too many cells is refused."""
     grid = {number: record for number, record in grid.items() if not is_rule(record)}
     if not grid:
         return []
     start = _header_row(grid, columns)
     if start:
         header = ["" if cell is None else str(cell).strip() for cell in grid[start]]
-        above = {number: grid[number] for number in takewhile(start.__gt__, grid)}
-        if (rival := _header_row(above, columns)) and (
-            _width(above[rival]) > 1 or rival < max(above)
-        ):
+        above = {number: record for number, record in grid.items() if number < start}
+        rival = _header_row(above, columns)
+        if rival and (_width(above[rival]) > 1 or rival < max(above)):
             warn(f"{name}: row {start} was taken for the header, and not row {rival} above it.")
     elif _are_positions(columns):
         first = next(iter(grid))
-        width = len(grid[first]) if shifts else max(map(len, grid.values()))
+        width = len(grid[first]) if is_delimited else max(map(len, grid.values()))
         header = [str(position) for position in range(1, width + 1)]
         if start := _header_row({first: grid[first]}, {}):
             warn(f"{name}, row {start} looks like a header, so it was skipped.")
@@ -102,7 +96,7 @@ def rows_of(
     rows = []
     for number, record in body.items():
         place = f"{name}, row {number}"
-        if shifts and (any(record[len(header) :]) or len(record) > padded):
+        if is_delimited and (any(record[len(header) :]) or len(record) > padded):
             raise InputError(
                 f"{place}: it has {len(record)} cells, but the header has {len(header)}. "
                 "Put quotes around a cell that holds the separator."
@@ -137,15 +131,15 @@ def _records(path: Path, text: str, separator: str, is_table: bool) -> Iterator[
 
 
 def _header_row(grid: Grid, columns: Mapping[str, str]) -> int | None:
-    """The row with a question column; the first of several, unless that is a title."""
+    """The number of the header row: the first with a question column, unless that is a title."""
     top = {n: set(map(column_key, grid[n])) for n in islice(grid, _HEADER_WITHIN)}
     if _are_positions(columns):  # Only pandas heads its columns with numbers, and from 0.
         first = next(iter(top), 0)
         numbered = set(map(str, range(len(top.get(first, set()) - {""}))))
         return first if numbered and top[first] - {""} == numbered else None
-    questions = _question_keys(columns)
+    questions = keys_for("question", columns)
     known = {*map(column_key, columns.values()), *(key for keys in FIELDS.values() for key in keys)}
-    asking = (n for n, keys in top.items() if keys & questions or keys >= INSTRUCTED)
+    asking = (n for n, keys in top.items() if keys & questions or keys >= ALPACA_COLUMNS)
     scores = {number: len(top[number] & known) for number in asking}
     header = next(iter(scores), 0)
     for before, number in pairwise(top):
@@ -154,10 +148,6 @@ def _header_row(grid: Grid, columns: Mapping[str, str]) -> int | None:
             if follows_a_title or _width(grid[number]) > _width(grid[header]):
                 header = number
     return header or None
-
-
-def _question_keys(columns: Mapping[str, str]) -> set[str]:
-    return {column_key(columns["question"])} if "question" in columns else {*FIELDS["question"]}
 
 
 def _width(record: Sequence[Any]) -> int:
@@ -170,19 +160,19 @@ def _cells(header: Sequence[str], record: Sequence[Any]) -> dict[str, Any]:
     for position, (name, value) in enumerate(zip_longest(header, record), start=1):
         if name:
             # Both of two like-named columns are kept, so that a clash that matters is reported.
-            cells[name + " " * (name in cells)] = value
+            cells[f"{name} " if name in cells else name] = value
         elif is_long(value):
             unnamed[f"column {position}"] = value
     return cells if all(map(is_blank, cells.values())) else cells | unnamed
 
 
 def _with_decimal_point(row: SourceRow, columns: Mapping[str, str]) -> SourceRow:
-    """Spreadsheets separate with semicolons where the decimal mark is a comma."""
-    golds = [column_key(columns["gold"])] if "gold" in columns else FIELDS["gold"]
+    """Rewrite a gold's decimal comma as a point, in a file that is separated by semicolons."""
+    golds = keys_for("gold", columns)
     cells = dict(row.cells)
     for name, value in row.cells.items():
         gold = (value or "").strip() if column_key(name) in golds else ""
-        if _EITHER.fullmatch(gold):
+        if _AMBIGUOUS_NUMBER.fullmatch(gold):
             raise row.error(
                 f"the gold {gold} could be {gold.replace(',', '.')} or "
                 f"{re.sub('[,.]', '', gold)}. Write whichever is meant, adding a 0 to a decimal."
@@ -190,24 +180,6 @@ def _with_decimal_point(row: SourceRow, columns: Mapping[str, str]) -> SourceRow
         if _DECIMAL_COMMA.fullmatch(gold):
             cells[name] = gold.replace(".", "").replace(",", ".")
     return SourceRow(row.place, cells)
-
-
-def read_workbook(path: Path, columns: Mapping[str, str], warn: Warn) -> list[SourceRow]:
-    """The first visible sheet that has a question column."""
-    try:
-        with ZipFile(path) as archive:
-            check_size(path, sum(part.file_size for part in archive.infolist()), " when unpacked")
-        sheets = _sheets(path, columns)
-    except InputError:
-        raise
-    except (BadZipFile, LookupError, ValueError, SyntaxError, TypeError, zlib.error) as error:
-        raise InputError(f"{path} is not a readable workbook. Save it again as .xlsx.") from error
-    titles = [title for title, grid in sheets.items() if has_questions(grid, columns)]
-    for title in titles[1:]:
-        warn(f"{path}: only the sheet {titles[0]!r} was read, though {title!r} has questions too.")
-    if not (title := next(iter(titles or sheets), "")):
-        return []
-    return rows_of(f"{path}, sheet {title!r}", sheets[title], columns, warn)
 
 
 def _sheets(path: Path, columns: Mapping[str, str]) -> dict[str, Grid]:
@@ -220,14 +192,35 @@ def _sheets(path: Path, columns: Mapping[str, str]) -> dict[str, Grid]:
         closing(load_workbook(path, read_only=True)) as formulas,
     ):
         return {
-            sheet.title: with_merged(_grid(sheet, formulas[sheet.title]), _merges(sheet), columns)
+            sheet.title: _fill_merged(_grid(sheet, formulas[sheet.title]), _merges(sheet), columns)
             for sheet in values.worksheets
             if sheet.sheet_state == "visible"
         }
 
 
+def _has_questions(grid: Grid, columns: Mapping[str, str]) -> bool:
+    return bool(grid) and (_are_positions(columns) or _header_row(grid, columns) is not None)
+
+
+def _fill_merged(grid: Grid, merges: Iterable[Merge], columns: Mapping[str, str]) -> Grid:
+    """Copy each vertically merged cell into every row that it spans, except for a question."""
+    start, numbers, filled = _header_row(grid, columns) or 0, list(grid), dict(grid)
+    keys = [column_key(cell) for cell in grid[start]] if start else []
+    asking = {n for n, key in enumerate(keys, 1) if key in keys_for("question", columns)}
+    if not start and _are_positions(columns):
+        asking = {int(columns["question"])}
+    for column, top, bottom in merges:
+        if top <= start or column in asking or len(grid.get(top, ())) < column:
+            continue
+        for number in numbers[bisect(numbers, top) : bisect(numbers, bottom)]:
+            record = [*filled[number], *[None] * (column - len(filled[number]))]
+            record[column - 1] = grid[top][column - 1]
+            filled[number] = record
+    return filled
+
+
 def _merges(sheet: Any) -> list[Merge]:
-    """A streamed sheet does not tell of its merged cells, so they are read from its XML."""
+    """A sheet's merged cells. They are read from its XML, since a streamed sheet omits them."""
     from openpyxl.utils import column_index_from_string
 
     with sheet._get_source() as source:

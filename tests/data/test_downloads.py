@@ -21,7 +21,7 @@ CONTENT = json.dumps([{"ID": "x", "Body": "Ana has 2.", "Question": "How many?",
 def published(tmp_path, monkeypatch):
     """SVAMP's file, as a loopback server publishes it."""
     source = replace(CATALOGUE["svamp"].pool, sha256=hashlib.sha256(CONTENT.encode()).hexdigest())
-    path = tmp_path / source.repository / source.commit / source.path
+    path = tmp_path / source.remote
     path.parent.mkdir(parents=True)
     path.write_text(CONTENT)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
