@@ -1,4 +1,4 @@
-"""One HTML page on any runs, which works offline."""
+"""Write one offline HTML page about any runs."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,19 +13,17 @@ def write(folders: list[Path], page: Path, trainers: Mapping[str, Describe]) -> 
     # Imported here, since showing one result in a notebook needs neither SciPy nor Matplotlib.
     from moot.evaluation.comparison import Comparison
     from moot.report import comparison, transcripts, tuning
-    from moot.report.comparison import breakdown_sections
     from moot.storage.manifests import read_run
 
     describers = {"tune": tuning.sections, **trainers}
     title = ", ".join(folder.resolve().name for folder in folders)
     kinds = {folder: read_run(folder).kind for folder in folders}
-    training: list[Section] = []
-    for kind, sections in describers.items():
+    sections: list[Section] = []
+    for kind, describe in describers.items():
         if trained := [folder for folder in kinds if kinds[folder] == kind]:
-            training += sections(trained)
+            sections += describe(trained)
     if compared := [folder for folder in kinds if kinds[folder] not in describers]:
         found = Comparison.open(*compared)
-        training = breakdown_sections(found.arms) + training
-        write_page(page, title, comparison.sections(found) + training, transcripts.data(found.arms))
+        write_page(page, title, comparison.sections(found) + sections, transcripts.data(found.arms))
     else:
-        write_page(page, title, training)
+        write_page(page, title, sections)

@@ -1,7 +1,7 @@
-"""The sections on a comparison. One evaluation is a comparison with one arm."""
+"""The report's sections on a comparison. A single evaluation is a comparison with one arm."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moot.evaluation.comparison import ALPHA, MARGIN, Arm, Comparison
@@ -11,7 +11,7 @@ from moot.report.outcomes import shared_outcomes
 from moot.report.page import Block, Caution, Section, Table, Terms, percent
 from moot.report.tables import arms_table, tests_table
 
-FINDINGS = {
+_FINDINGS = {
     "Clearly better or worse": "The gap is too large to put down to chance.",
     "Level": (
         f"The gap's whole 95% interval is within {100 * MARGIN:.0f} points of accuracy, either way."
@@ -24,18 +24,18 @@ FINDINGS = {
     "Cheapest": "In money if every method has a price, and otherwise in tokens.",
 }
 
-MOST_CONFUSIONS = 10
-MOST_ROWS = 50
-
-Counted = dict[str, Breakdown]
+_MAX_CONFUSIONS = 10
+_MAX_ROWS = 50
 
 
 def sections(found: Comparison) -> list[Section]:
-    """Those with nothing to show are left out."""
+    """The verdict, and each other section that has something to show."""
     asked = [arm for arm in found.arms if not arm.added]
     ordered = [*asked, *(arm for arm in found.arms if arm.added)]
     possible = [_methods(found), _tests(found), _tokens(ordered)]
     possible += debates.sections(shared_outcomes(ordered))
+    counted = {arm.label: _counted(arm) for arm in found.arms}
+    possible += [_labels(counted), _fields(counted)]
     return [_verdict(found), *(section for section in possible if section.blocks)]
 
 
@@ -45,7 +45,7 @@ def _verdict(found: Comparison) -> Section:
         warnings.append(
             f"Debates that ended in an error: {found.n_errors:,}. The same command retries them."
         )
-    terms = [Terms(FINDINGS)] if found.tests else []
+    terms = [Terms(_FINDINGS)] if found.tests else []
     return Section("Verdict", found.verdict, [*map(Caution, warnings), *found.findings, *terms])
 
 
@@ -94,12 +94,12 @@ def _tokens(arms: Sequence[Arm]) -> Section:
     if any(curve.x for curve in series):
         labels = ("Tokens for one question", "Accuracy")
         blocks.append(plots.scatter(series, *labels, percent=True, x_from_zero=True))
-        blocks += _returns(arms)
+        blocks += _gains_table(arms)
     return Section("Accuracy against tokens", explanation, blocks)
 
 
-def _returns(arms: Sequence[Arm]) -> list[Block]:
-    """What each arm's extra tokens bought over the cheapest arm."""
+def _gains_table(arms: Sequence[Arm]) -> list[Block]:
+    """Each arm's tokens and accuracy, relative to the arm that used the fewest tokens."""
     cheapest, *others = sorted((arm for arm in arms if arm.tokens), key=lambda arm: arm.tokens)
     rows = [
         [
@@ -123,20 +123,16 @@ def _curve(name: str, arms: Sequence[Arm]) -> plots.Series:
     return plots.Series(label, x, y, intervals, reference=arms[0].added)
 
 
-def breakdown_sections(arms: Sequence[Arm]) -> list[Section]:
-    counted = {arm.label: _counted(arm) for arm in arms}
-    return [*_labels(counted), *_fields(counted)]
-
-
 def _counted(arm: Arm) -> Breakdown:
     breakdown = Breakdown()
     for run in arm.runs:
-        for row in run.rows() if run.labels or run.fields else ():
-            breakdown.count(row)
+        if run.labels or run.fields:
+            for row in run.rows():
+                breakdown.count(row)
     return breakdown
 
 
-def _labels(counted: Counted) -> list[Section]:
+def _labels(counted: Mapping[str, Breakdown]) -> Section:
     scores = {
         arm: [
             [arm, label, score.n, percent(score.precision), percent(score.recall)]
@@ -144,41 +140,40 @@ def _labels(counted: Counted) -> list[Section]:
         ]
         for arm, breakdown in counted.items()
     }
-    if not any(scores.values()):
-        return []
     confusions = [
         [arm, one.gold, one.answer or "no answer", one.n]
         for arm, breakdown in counted.items()
-        for one in breakdown.confusions()[:MOST_CONFUSIONS]
+        for one in breakdown.confusions()[:_MAX_CONFUSIONS]
     ]
     blocks = _shortened(["Method", "Label", "Questions", "Precision", "Recall"], scores, "labels")
-    if confusions:
+    if blocks and confusions:
         table = Table(["Method", "Gold", "Taken for", "Questions"], confusions, text_columns=3)
         blocks += ["The commonest confusions:", table]
     explanation = (
         "Precision is how often a label was right when it was given. Recall is how often it was "
         "given when it was right. Repeats are counted together."
     )
-    return [Section("Labels", explanation, blocks)]
+    return Section("Labels", explanation, blocks)
 
 
-def _fields(counted: Counted) -> list[Section]:
+def _fields(counted: Mapping[str, Breakdown]) -> Section:
     scores = {
         arm: [[arm, field, one.n, percent(one.accuracy)] for field, one in found.fields().items()]
         for arm, found in counted.items()
     }
-    if not any(scores.values()):
-        return []
     explanation = (
         "How often each field matched the gold's, the least accurate first. A list's own row is "
         "for having no extra item. A question is right only if all of its fields are."
     )
     headers = ["Method", "Field", "Marked", "Accuracy"]
-    return [Section("Fields", explanation, _shortened(headers, scores, "fields"))]
+    return Section("Fields", explanation, _shortened(headers, scores, "fields"))
 
 
 def _shortened(headers: list[str], rows: dict[str, list[list[Any]]], key: str) -> list[Block]:
-    table = Table(headers, [row for arm in rows.values() for row in arm[:MOST_ROWS]], 2)
-    if max(map(len, rows.values())) <= MOST_ROWS:
+    """A table of each method's first rows, or nothing if there are none."""
+    if not any(rows.values()):
+        return []
+    table = Table(headers, [row for arm in rows.values() for row in arm[:_MAX_ROWS]], 2)
+    if max(map(len, rows.values())) <= _MAX_ROWS:
         return [table]
-    return [table, f"These are each method's first {MOST_ROWS}. Its evaluation's `{key}` has all."]
+    return [table, f"These are each method's first {_MAX_ROWS}. Its evaluation's `{key}` has all."]

@@ -9,15 +9,15 @@ from moot.report.outcomes import Move, Outcome
 from moot.report.page import Block, Section, Table, Terms, percent
 
 Outcomes = Mapping[str, Sequence[Outcome]]
-"""By the arm's label."""
+"""Each arm's debates, by its label."""
 
-AGREEMENTS: dict[str, Callable[[float], bool]] = {
+_AGREEMENTS: dict[str, Callable[[float], bool]] = {
     "Half or fewer": lambda share: share <= 0.5,
     "A majority": lambda share: 0.5 < share < 1,
     "All": lambda share: share >= 1,
 }
 
-MOVES = {
+_MOVES = {
     "Right to wrong": "Of the right answers that an agent revised, those that became wrong.",
     "Wrong to right": "Of the wrong answers that an agent revised, those that became right.",
     "Yielded to a wrong majority": (
@@ -29,12 +29,12 @@ MOVES = {
 
 def sections(outcomes: Outcomes) -> list[Section]:
     styles = {label: position for position, label in enumerate(outcomes)}
-    traced = {
+    graded = {
         label: debates
         for label, debates in outcomes.items()
         if debates and all(debate.votes for debate in debates)
     }
-    revised = {label: debates for label, debates in traced.items() if _rounds(debates) > 1}
+    revised = {label: debates for label, debates in graded.items() if _rounds(debates) > 1}
     return [
         Section(
             "Accuracy by round",
@@ -66,7 +66,7 @@ def sections(outcomes: Outcomes) -> list[Section]:
             "Any agent right",
             "How often some agent gave the right answer, in any round. No way of choosing among "
             "these replies could score more. With many replies, some are right by luck.",
-            _ceilings(traced) if traced else [],
+            _any_agent_right(graded) if graded else [],
         ),
     ]
 
@@ -114,7 +114,7 @@ def _moves(outcomes: Outcomes) -> list[Block]:
                 _out_of(moves[Move.YIELDED], moves[Move.OUTNUMBERED]),
             ]
         )
-    return [Table(["Method", *MOVES], rows), Terms(MOVES)]
+    return [Table(["Method", *_MOVES], rows), Terms(_MOVES)]
 
 
 def _out_of(count: int, total: int) -> str | None:
@@ -128,9 +128,9 @@ def _by_agreement(outcomes: Outcomes, styles: Mapping[str, int]) -> list[Block]:
         if not voted:
             continue
         groups = [
-            [right for share, right in voted if holds(share)] for holds in AGREEMENTS.values()
+            [right for share, right in voted if holds(share)] for holds in _AGREEMENTS.values()
         ]
-        shares = {name: fmean(one) for name, one in zip(AGREEMENTS, groups, strict=True) if one}
+        shares = {name: fmean(one) for name, one in zip(_AGREEMENTS, groups, strict=True) if one}
         series.append(plots.Series(label, [*shares], [*shares.values()], style=styles[label]))
         cells = [f"{fmean(group):.0%} of {len(group):,}" if group else None for group in groups]
         rows.append([label, *cells])
@@ -142,12 +142,12 @@ def _by_agreement(outcomes: Outcomes, styles: Mapping[str, int]) -> list[Block]:
         "Accuracy",
         percent=True,
         caption="A group with no debates has no bar. A stub is 0%.",
-        order=list(AGREEMENTS),
+        order=list(_AGREEMENTS),
     )
-    return [figure, Table(["Method", *AGREEMENTS], rows)]
+    return [figure, Table(["Method", *_AGREEMENTS], rows)]
 
 
-def _ceilings(outcomes: Outcomes) -> list[Block]:
+def _any_agent_right(outcomes: Outcomes) -> list[Block]:
     rows = [
         [
             label,

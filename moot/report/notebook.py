@@ -1,4 +1,4 @@
-"""How results look in Jupyter: no script, and no colour that depends on the theme."""
+"""Draw results in Jupyter, with no script and no colour that depends on the theme."""
 
 from typing import TYPE_CHECKING
 

@@ -15,7 +15,6 @@ from functools import lru_cache
 from hashlib import sha256
 from html import escape, unescape
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,95 +24,10 @@ from markupsafe import Markup
 from moot.errors import InputError
 from moot.files import refuse_to_replace, write_text
 
-LONGEST_FORMULA = 2000
-SPANS = re.compile(
-    r"""
-    (?=[`$\\])
-    (?: ```.*?``` | `[^`\n]+` | \\[$\\]   # Code and escapes are passed over.
-      | \$\$ (?P<dollars> (?:\\.|[^$\\])++ ) \$\$
-      | \\\[ (?P<brackets> (?:\\[^][]|[^\\])++ ) \\\]
-      | \\\( (?P<parentheses> (?:\\[^()]|[^\\])++ ) \\\)
-      | (?P<environment> \\begin\{align\*?\} (?:(?!\\begin\{align).)+? \\end\{align\*?\} )
-      | (?P<boxed> \\boxed\{ (?:[^{}]|\{ (?:[^{}]|\{[^{}]*+\})*+ \})++ \} )
-      # Pandoc's rule for money: no space inside the dollars, and no digit after them.
-      | \$ (?P<tight> (?!\s) (?:\\.|[^$\\\n])++ (?<!\s) ) \$ (?!\d)
-      # Models also pad both ends, which a price written as "$ 5" must not pass for.
-      | \$ (?P<padded> [ ] (?:\\.|[^$\\\n])++ (?<=[ ]) ) \$ (?![ ]?\d)
-    )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-DISPLAYED = ("dollars", "brackets", "environment")
-PRICE_THEN_WORDS = re.compile(r" ?\d[^\\{]*? [a-z]{2,}\b", re.IGNORECASE)
-BARE_LATEX = re.compile(r"\\[a-zA-Z]{2}|\^[{\d]")
-AROUND_DISPLAY = re.compile(r'(?:(?<!\s)\s++)?(<math display="block">.*?</math>)\s*', re.DOTALL)
-"""A displayed formula breaks the line by itself."""
-MACRO = re.compile(r"\\(def|let|(re)?new[a-z]+|Declare)")
-
-ELEMENTS = frozenset(
-    {
-        *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "mpadded", "mphantom"),
-        *("mfrac", "msqrt", "mroot", "menclose", "mtable", "mtr", "mtd"),
-        *("msub", "msup", "msubsup", "munder", "mover", "munderover"),
-    }
-)
-ATTRIBUTES = frozenset(
-    {
-        *("display", "displaystyle", "mathvariant", "notation", "columnalign", "linethickness"),
-        *("accent", "fence", "form", "stretchy", "movablelimits", "minsize", "maxsize", "width"),
-    }
-)
-PLAIN_VALUE = re.compile(r"[a-z -]+|\d(\.\d+)?(em)?")
-CHARACTER_REFERENCE = re.compile(r"&#x[0-9A-Fa-f]{1,6};")
-
-BLANK = "\N{EN DASH}"
-
-
-def prose(text: str) -> Markup:
-    parts, done = [], 0
-    for span in SPANS.finditer(text):
-        kind = span.lastgroup
-        if kind is None or (kind in ("tight", "padded") and PRICE_THEN_WORDS.match(span[kind])):
-            continue
-        if formula := _mathml(span[kind], kind in DISPLAYED):
-            parts += [escape(text[done : span.start()], False), formula]
-            done = span.end()
-    html = "".join([*parts, escape(text[done:], False)]).strip()
-    return Markup(AROUND_DISPLAY.sub(r"\1", html))
-
-
-def answer(text: str) -> Markup:
-    """A short answer, which may be LaTeX with no delimiters."""
-    bare = BARE_LATEX.search(text) and "$" not in text
-    return Markup(formula) if bare and (formula := _mathml(text, False)) else prose(text)
-
-
-@lru_cache(maxsize=20_000)
-def _mathml(latex: str, displayed: bool) -> str | None:
-    """None for a formula that is better left as it was typed."""
-    if len(latex) > LONGEST_FORMULA or MACRO.search(latex):  # Macros can expand without bound.
-        return None
-    try:
-        return _allowed(convert_to_element(latex, display="block" if displayed else "inline"))
-    except Exception:  # The converter's errors share no base class.
-        return None
-
-
-def _allowed(element: Element) -> str:
-    r"""The converter passes on raw `\text` and the values of `\href` and `\style`: we do not."""
-    tag = element.tag if element.tag in ELEMENTS else "mrow"
-    attributes = "".join(
-        f' {name}="{value}"'
-        for name, value in element.items()
-        if name in ATTRIBUTES and PLAIN_VALUE.fullmatch(value)
-    )
-    text = CHARACTER_REFERENCE.sub(lambda found: unescape(found[0]), element.text or "")
-    return f"<{tag}{attributes}>{escape(text, False)}{''.join(map(_allowed, element))}</{tag}>"
-
 
 @dataclass(frozen=True)
 class Table:
-    """Format numbers first, say with `percent`. A cell of None is shown as a dash."""
+    """A table. Format numbers first, say with `percent`. A cell of None is shown as a dash."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -196,8 +110,91 @@ def write_page(
         raise InputError(f"Cannot write {page}: {error.strerror}.") from None
 
 
-def macros(template: str) -> Any:
-    return TEMPLATES.get_template(template).module
+# Rendering LaTeX as MathML
+
+_MAX_FORMULA_CHARS = 2000
+_SPANS = re.compile(
+    r"""
+    (?=[`$\\])
+    (?: ```.*?``` | `[^`\n]+` | \\[$\\]   # Code and escapes are passed over.
+      | \$\$ (?P<dollars> (?:\\.|[^$\\])++ ) \$\$
+      | \\\[ (?P<brackets> (?:\\[^][]|[^\\])++ ) \\\]
+      | \\\( (?P<parentheses> (?:\\[^()]|[^\\])++ ) \\\)
+      | (?P<environment> \\begin\{align\*?\} (?:(?!\\begin\{align).)+? \\end\{align\*?\} )
+      | (?P<boxed> \\boxed\{ (?:[^{}]|\{ (?:[^{}]|\{[^{}]*+\})*+ \})++ \} )
+      # Pandoc's rule for money: no space inside the dollars, and no digit after them.
+      | \$ (?P<tight> (?!\s) (?:\\.|[^$\\\n])++ (?<!\s) ) \$ (?!\d)
+      # Models also pad both ends, which a price written as "$ 5" must not pass for.
+      | \$ (?P<padded> [ ] (?:\\.|[^$\\\n])++ (?<=[ ]) ) \$ (?![ ]?\d)
+    )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_DISPLAYED = ("dollars", "brackets", "environment")
+_PRICE_THEN_WORDS = re.compile(r" ?\d[^\\{]*? [a-z]{2,}\b", re.IGNORECASE)
+_BARE_LATEX = re.compile(r"\\[a-zA-Z]{2}|\^[{\d]")
+_AROUND_DISPLAY = re.compile(r'(?:(?<!\s)\s++)?(<math display="block">.*?</math>)\s*', re.DOTALL)
+"""The space around a displayed formula, which is dropped since it breaks the line by itself."""
+_MACRO = re.compile(r"\\(def|let|(re)?new[a-z]+|Declare)")
+
+ELEMENTS = frozenset(
+    {
+        *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "mstyle", "mpadded", "mphantom"),
+        *("mfrac", "msqrt", "mroot", "menclose", "mtable", "mtr", "mtd"),
+        *("msub", "msup", "msubsup", "munder", "mover", "munderover"),
+    }
+)
+ATTRIBUTES = frozenset(
+    {
+        *("display", "displaystyle", "mathvariant", "notation", "columnalign", "linethickness"),
+        *("accent", "fence", "form", "stretchy", "movablelimits", "minsize", "maxsize", "width"),
+    }
+)
+_PLAIN_VALUE = re.compile(r"[a-z -]+|\d(\.\d+)?(em)?")
+_CHARACTER_REFERENCE = re.compile(r"&#x[0-9A-Fa-f]{1,6};")
+
+
+def prose(text: str) -> Markup:
+    """Escape a text as HTML, and render its LaTeX formulas as MathML."""
+    parts, done = [], 0
+    for span in _SPANS.finditer(text):
+        kind = span.lastgroup
+        if kind is None or (kind in ("tight", "padded") and _PRICE_THEN_WORDS.match(span[kind])):
+            continue
+        if formula := _mathml(span[kind], kind in _DISPLAYED):
+            parts += [escape(text[done : span.start()], False), formula]
+            done = span.end()
+    html = "".join([*parts, escape(text[done:], False)]).strip()
+    return Markup(_AROUND_DISPLAY.sub(r"\1", html))
+
+
+def answer(text: str) -> Markup:
+    """Like `prose`, for a short answer, which may be LaTeX with no delimiters."""
+    bare = _BARE_LATEX.search(text) and "$" not in text
+    return Markup(formula) if bare and (formula := _mathml(text, False)) else prose(text)
+
+
+@lru_cache(maxsize=20_000)
+def _mathml(latex: str, displayed: bool) -> str | None:
+    """Convert LaTeX to MathML. None if it is too long, defines macros or cannot be parsed."""
+    if len(latex) > _MAX_FORMULA_CHARS or _MACRO.search(latex):  # Macros can expand without bound.
+        return None
+    try:
+        return _sanitised(convert_to_element(latex, display="block" if displayed else "inline"))
+    except Exception:  # The converter's errors share no base class.
+        return None
+
+
+def _sanitised(element: Element) -> str:
+    """Serialise MathML with only safe tags and attributes. The converter lets raw HTML through."""
+    tag = element.tag if element.tag in ELEMENTS else "mrow"
+    attributes = "".join(
+        f' {name}="{value}"'
+        for name, value in element.items()
+        if name in ATTRIBUTES and _PLAIN_VALUE.fullmatch(value)
+    )
+    text = _CHARACTER_REFERENCE.sub(lambda found: unescape(found[0]), element.text or "")
+    return f"<{tag}{attributes}>{escape(text, False)}{''.join(map(_sanitised, element))}</{tag}>"
 
 
 TEMPLATES = Environment(
@@ -207,7 +204,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
-    finalize=lambda value: BLANK if value is None else value,
+    finalize=lambda value: "\N{EN DASH}" if value is None else value,
 )
 TEMPLATES.filters |= {
     "prose": prose,

@@ -14,14 +14,14 @@ from matplotlib.text import Text
 
 from moot.report.page import Figure
 
-INK = "#010203"
-"""Stands for the page's text colour, which Matplotlib has no way to name."""
-COLOURS = ("#2f7ed8", "#e07b1a", "#1a9e77", "#c8508f", "#8468d6", "#b39a12", "#27a5bd", "#d1493f")
-GREY = "#868e99"
-MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼"}
-INCHES = (5.0, 3.2)
-"""Small, so that the labels can still be read on a phone."""
-DENSE = 30
+_INK = "#010203"
+"""A placeholder for the page's text colour, replaced by `currentColor` in the SVG."""
+_COLOURS = ("#2f7ed8", "#e07b1a", "#1a9e77", "#c8508f", "#8468d6", "#b39a12", "#27a5bd", "#d1493f")
+_GREY = "#868e99"
+_MARKERS = {"o": "●", "s": "■", "D": "◆", "^": "▲", "v": "▼"}
+_INCHES = (5.0, 3.2)
+"""A plot's size: small, so that the labels can still be read on a phone."""
+_DENSE = 30
 """A line with more points than this has no markers."""
 
 
@@ -44,9 +44,9 @@ class Series:
 def lines(
     series: Sequence[Series], x_label: str, y_label: str, percent: bool = False, caption: str = ""
 ) -> Figure:
-    """With `percent`, y values are shares from 0 to 1. So too in the other plots.
+    """A line plot. In every plot, `percent` means that y values are shares from 0 to 1.
 
-    Other values' axis reaches zero, so that a flat line looks flat.
+    Without `percent`, the y axis reaches zero, so that a flat line looks flat.
     """
     axes = _axes(x_label, y_label, percent)
     for position, one in enumerate(series):
@@ -83,7 +83,7 @@ def bars(
     caption: str = "",
     order: Sequence[str] = (),
 ) -> Figure:
-    """A group of bars for each category. A series may leave some out, which `order` still shows."""
+    """A bar plot, with a group for each category. Those in `order` are shown even if empty."""
     axes = _axes(x_label, y_label, percent)
     longest_first = sorted(series, key=lambda one: -len(one.x))
     categories = list(dict.fromkeys([*order, *(name for one in longest_first for name in one.x)]))
@@ -91,25 +91,26 @@ def bars(
     for position, one in enumerate(series):
         shift = (position - (len(series) - 1) / 2) * width
         x = [categories.index(name) + shift for name in one.x]
-        colour = _look(one, position)[0]
+        colour = _colour_and_marker(one, position)[0]
         # The outline leaves a stub at zero, which tells it from a bar that is left out.
         axes.bar(x, one.y, width * 0.8, color=colour, ec=colour, linewidth=2, clip_on=False)
-        _draw_intervals(axes, x, one, INK)
+        _draw_intervals(axes, x, one, _INK)
     names = [str(name) for name in categories]
     crowded = len(names) * max(map(len, names), default=0) > 50
     slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if crowded else {}
-    axes.set_xticks(range(len(names)), [_shortened(name) for name in names], **slant)
+    labels = [name if len(name) <= 22 else name[:21] + "…" for name in names]
+    axes.set_xticks(range(len(names)), labels, **slant)
     axes.set_xlim(-0.5, max(1, len(names)) - 0.5)
     return _figure(axes, series, percent, caption, swatch="■")
 
 
 def _axes(x_label: str, y_label: str, percent: bool) -> Axes:
-    axes = figure.Figure(INCHES, layout="constrained").add_subplot()
-    axes.set_xlabel(x_label, color=INK, fontsize=10, labelpad=6)
-    axes.set_ylabel(y_label, color=INK, fontsize=10, labelpad=6)
-    axes.tick_params(length=0, pad=5, labelcolor=INK, labelsize=10)
+    axes = figure.Figure(_INCHES, layout="constrained").add_subplot()
+    axes.set_xlabel(x_label, color=_INK, fontsize=10, labelpad=6)
+    axes.set_ylabel(y_label, color=_INK, fontsize=10, labelpad=6)
+    axes.tick_params(length=0, pad=5, labelcolor=_INK, labelsize=10)
     axes.spines[:].set_visible(False)
-    axes.grid(axis="y", color=INK, alpha=0.18, linewidth=0.6)
+    axes.grid(axis="y", color=_INK, alpha=0.18, linewidth=0.6)
     axes.set_axisbelow(True)
     for axis in (axes.xaxis, axes.yaxis):
         whole = axis is axes.xaxis or not percent
@@ -120,15 +121,15 @@ def _axes(x_label: str, y_label: str, percent: bool) -> Axes:
     return axes
 
 
-def _look(series: Series, position: int) -> tuple[str, str]:
+def _colour_and_marker(series: Series, position: int) -> tuple[str, str]:
     style = position if series.style is None else series.style
-    colour = GREY if series.reference or series.faint else COLOURS[style % len(COLOURS)]
-    return colour, list(MARKERS)[style % len(MARKERS)]
+    colour = _GREY if series.reference or series.faint else _COLOURS[style % len(_COLOURS)]
+    return colour, list(_MARKERS)[style % len(_MARKERS)]
 
 
 def _draw(axes: Axes, series: Series, position: int, joined: bool) -> None:
-    colour, marker = _look(series, position)
-    dense = len(series.x) > DENSE
+    colour, marker = _colour_and_marker(series, position)
+    dense = len(series.x) > _DENSE
     axes.plot(
         series.x,
         series.y,
@@ -159,8 +160,8 @@ def _figure(
     # The legend is HTML, so that a label wraps, and may be in any script.
     legend = []
     for position, one in enumerate(series):
-        colour, marker = _look(one, position)
-        mark = Markup('<span style="color:{}">{}</span>').format(colour, swatch or MARKERS[marker])
+        colour, marker = _colour_and_marker(one, position)
+        mark = Markup('<span style="color:{}">{}</span>').format(colour, swatch or _MARKERS[marker])
         legend.append((mark, one.label))
     return Figure(_svg(axes), legend, caption)
 
@@ -173,14 +174,10 @@ def _svg(axes: Axes) -> Markup:
     file = StringIO()
     canvas.savefig(file, format="svg", transparent=True)
     svg = file.getvalue()
-    svg = svg[svg.index("<svg") :].replace(INK, "currentColor")
+    svg = svg[svg.index("<svg") :].replace(_INK, "currentColor")
     svg = re.sub(r"<!--.*?-->|<(metadata|style)\b.*?</\1>", "", svg, flags=re.DOTALL)
     # A page's plots share one space of ids.
     prefix = sha256(svg.encode()).hexdigest()[:6]
     svg = re.sub(r'( id="|href="#|url\(#)', rf"\1p{prefix}-", " ".join(svg.split()))
     described = Markup('<svg role="img" aria-label="{} by {}"')
     return described.format(axes.get_ylabel(), axes.get_xlabel()) + Markup(svg.removeprefix("<svg"))
-
-
-def _shortened(name: str, most: int = 22) -> str:
-    return name if len(name) <= most else name[: most - 1] + "…"

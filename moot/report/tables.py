@@ -7,7 +7,7 @@ from moot.report.page import Table, percent
 
 
 def arms_table(found: Comparison) -> Table:
-    """A column that no arm has a value for is left out."""
+    """A row for each arm. A column that no arm has a value for is left out."""
     uneven = any(run.n_graded != found.n for arm in found.arms for run in arm.runs)
     seeded = any(len(arm.runs) > 1 for arm in found.arms)
     columns: dict[str, Callable[[Arm], object]] = {

@@ -17,15 +17,14 @@ from markupsafe import Markup
 from moot.evaluation.comparison import Arm, question_key
 from moot.records import Result
 from moot.report.outcomes import Outcome
-from moot.report.page import macros
+from moot.report.page import TEMPLATES
 
 CHUNK_CHARS = 250_000
-KEY_CHARS = 12
-"""Of a question's key, in a link to it."""
+_KEY_CHARS = 12  # How much of a question's key goes into a link to it.
 
 
 def data(arms: Sequence[Arm]) -> Iterator[Markup]:
-    """The index comes first, so that the filters work while the rest of a large page loads."""
+    """Yield the page's data elements. The index is first, so filters work while the rest loads."""
     with TemporaryFile("w+", encoding="ascii") as spool:
         chunks = _Chunks(spool)
         yield Markup(_packed("index", _index(arms, chunks)))
@@ -40,7 +39,7 @@ class _Chunks:
         self.pieces: list[str] = []
 
     def add(self, *pieces: str) -> tuple[int, int]:
-        """The first one's place. The others follow it in the same chunk."""
+        """Add pieces to one chunk, and return the first one's place."""
         if self.size > CHUNK_CHARS:
             self.flush()
         self.pieces += pieces
@@ -53,7 +52,7 @@ class _Chunks:
 
 
 def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
-    draw = macros("debate.html")
+    draw: Any = TEMPLATES.get_template("debate.html").module
     questions: dict[str, dict[str, Any]] = {}
     for number, arm in enumerate(arms):
         for seed, run in enumerate(arm.runs):
@@ -62,7 +61,7 @@ def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
                     words = [row["id"], row["question"], *row["choices"], row["gold"] or ""]
                     questions[key] = {
                         "index": row["index"],
-                        "key": key[:KEY_CHARS],
+                        "key": key[:_KEY_CHARS],
                         "text": "\n".join(words),
                         "place": chunks.add(draw.question(row)),
                         "debates": [],
@@ -81,7 +80,7 @@ def _index(arms: Sequence[Arm], chunks: _Chunks) -> dict[str, Any]:
 
 
 def _raw_text(result: Result, error: str | None) -> str:
-    """What models and tools wrote, as they wrote it, with none of the page's own words."""
+    """The text that a search of the replies reads: only what models and tools wrote."""
     texts = [error, *result.strategies, *(aside.text for aside in result.asides)]
     for turn in result.turns:
         texts += [turn.strategy, turn.text, turn.error]
@@ -90,7 +89,7 @@ def _raw_text(result: Result, error: str | None) -> str:
 
 
 def _marks(row: Mapping[str, Any]) -> tuple[str, ...]:
-    """What the filter can ask of a debate."""
+    """The outcomes that a debate can be filtered by."""
     outcome = Outcome.of(row)
     unanswered = row["answer"] is None and not row["error"]
     marks = {
@@ -105,6 +104,6 @@ def _marks(row: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _packed(name: str, value: object) -> str:
-    """Base64 has no character that could close the element."""
+    """A script element that holds a value as gzipped JSON, in Base64 so nothing can close it."""
     packed = b64encode(gzip.compress(json.dumps(value).encode(), compresslevel=6, mtime=0))
     return f'<script type="application/gzip" id="{name}">{packed.decode()}</script>\n'

@@ -15,7 +15,8 @@ def sections(folders: Sequence[Path]) -> list[Section]:
         tuning = Tuning.open(folder)
         title = "Tuned policy" + (f": {folder.name}" if folders[1:] else "")
         found += [Section(title, tuning.verdict, summary(tuning), finding=True), _choices(tuning)]
-        found += [_confidence(tuning)] if tuning.risks else []
+        if tuning.risks:
+            found.append(_confidence(tuning))
     return found
 
 
@@ -38,9 +39,8 @@ def _choices(tuning: Tuning) -> Section:
         heights = [one.agreement if one.accuracy is None else one.accuracy for one in figures]
         return Series(label, [scale * one.cost for one in figures], heights, faint=faint)
 
-    scale, unit = (
-        (1, "Tokens for one question") if tuning.unit == "tokens" else (1000, "Cost of 1,000")
-    )
+    in_tokens = tuning.unit == "tokens"
+    scale, unit = (1, "Tokens for one question") if in_tokens else (1000, "Cost of 1,000")
     drawn = [
         series("Other candidates", tuning.candidates, faint=True),
         series("The baseline", [tuning.baseline]),
@@ -69,9 +69,8 @@ def _confidence(tuning: Tuning) -> Section:
     shares = [100 * point.share for point in tuning.risks]
     risks = [Series("The policy", shares, [1 - point.accuracy for point in tuning.risks], style=2)]
     if deferral := tuning.deferral:
-        risks.append(
-            Series("The error allowed", [0, 100], [deferral.max_error] * 2, reference=True)
-        )
+        limit = [deferral.max_error] * 2
+        risks.append(Series("The error allowed", [0, 100], limit, reference=True))
     return Section(
         "Confidence",
         "First, whether answers given a confidence of 80% are right 80% of the time. Second, the "
