@@ -71,7 +71,7 @@ async def are_correct(
 
     def is_right(answer: str | None) -> bool:
         return answer is not None and any(
-            restates(answer, gold, answer_type, choices) or comparer.same(answer, gold)
+            matches_gold(answer, gold, answer_type, choices) or comparer.same(answer, gold)
             for gold in golds
         )
 
@@ -114,7 +114,7 @@ def numbered(identities: Iterable[Hashable | None]) -> Groups:
     return [None if one is None else numbers.setdefault(one, len(numbers)) for one in identities]
 
 
-def restates(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:
+def matches_gold(answer: str, gold: str, answer_type: AnswerType, choices: Sequence[str]) -> bool:
     """Whether an answer is the gold shortened by the reader, in another order, or rounded."""
     if choices:
         picked = [set(_chosen_texts(one, choices)) for one in (answer, gold)]

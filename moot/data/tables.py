@@ -159,8 +159,9 @@ def _cells(header: Sequence[str], record: Sequence[Any]) -> dict[str, Any]:
     unnamed = {}
     for position, (name, value) in enumerate(zip_longest(header, record), start=1):
         if name:
-            # Both of two like-named columns are kept, so that a clash that matters is reported.
-            cells[f"{name} " if name in cells else name] = value
+            while name in cells:  # Like-named columns are all kept, so that a clash is reported.
+                name += " "
+            cells[name] = value
         elif is_long(value):
             unnamed[f"column {position}"] = value
     return cells if all(map(is_blank, cells.values())) else cells | unnamed

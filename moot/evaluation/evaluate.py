@@ -72,6 +72,7 @@ class Evaluator:
         graph = compile_graph(resources)
         self._debate = partial(_debate, graph, self.settings)
         self._work = _debate_and_grade(graph, resources, self.settings)
+        self._seen = sum(bool({one.key, one.whole_key} & resources.trained_on) for one in problems)
         cautions = [*cautions, *self._cautions(needs_golds=not quiet)]
         if not quiet:
             for caution in cautions:
@@ -81,7 +82,7 @@ class Evaluator:
         self._run_folder = RunFolder(folder, "eval", self.settings, problems, prints)
         self.is_begun = self._run_folder.earlier is not None
         self.manifest = manifest = self._run_folder.manifest
-        manifest.label, manifest.warnings = label, cautions
+        manifest.label, manifest.warnings, manifest.seen = label, cautions, self._seen > 0
         prices = {name: model.settings.price for name, model in resources.models.items()}
         manifest.prices = {name: price for name, price in prices.items() if price}
         if isinstance(graph.builder, DebateGraph):
@@ -133,9 +134,9 @@ class Evaluator:
         self.record()
 
     def _cautions(self, needs_golds: bool) -> list[str]:
-        problems, resources, cautions = self.problems, self.resources, []
+        problems, cautions = self.problems, []
         fitted = "tuned" if self.settings.policy else "trained"
-        if seen := sum(bool({one.key, one.whole_key} & resources.trained_on) for one in problems):
+        if seen := self._seen:
             cautions.append(
                 f"{self.label} was {fitted} on {seen} of these {len(problems)} questions, so its "
                 "accuracy here may flatter it. Evaluate on another split."

@@ -13,7 +13,7 @@ Call = dict[str, Any]
 MOST_ACTIONS = 128
 
 
-class UnfitError(ValueError):
+class InvalidCallError(ValueError):
     """A reply's tool calls are invalid. The message is shown to the agent."""
 
 
@@ -27,15 +27,15 @@ class Actions:
     def read(self, calls: Sequence[Call], cut_off: bool) -> str | None:
         """The calls as one canonical string, or None for a reply in text.
 
-        Raises `UnfitError` if a call is invalid, or if one was required and none was made.
+        Raises `InvalidCallError` if a call is invalid, or if one was required and none was made.
         """
         if not calls and self.choice:
-            raise UnfitError("It replied in text, where it had to call a tool.")
+            raise InvalidCallError("It replied in text, where it had to call a tool.")
         if calls and cut_off:
-            raise UnfitError("Its call was cut off.")
+            raise InvalidCallError("Its call was cut off.")
         for call in calls:
             self._check(call)
-        return "; ".join(written(self._without_defaults(call)) for call in calls) or None
+        return "; ".join(format_call(self._without_defaults(call)) for call in calls) or None
 
     def _without_defaults(self, call: Call) -> Call:
         shape = _parameters(self._functions[call["name"]]).shape
@@ -44,18 +44,18 @@ class Actions:
     def _check(self, call: Call) -> None:
         name = call["name"]
         if name not in self._functions:
-            raise UnfitError(f"It called {name!r:.80}, which is not one of the tools.")
+            raise InvalidCallError(f"It called {name!r:.80}, which is not one of the tools.")
         if self.choice not in (None, "any", name):
-            raise UnfitError(f"It called {name}, where it had to call {self.choice}.")
+            raise InvalidCallError(f"It called {name}, where it had to call {self.choice}.")
         try:
             _parameters(self._functions[name]).conform(call["args"])
         except InputError:
             raise
         except ValueError as error:
-            raise UnfitError(f"Its arguments do not fit {name}: {error}") from None
+            raise InvalidCallError(f"Its arguments do not fit {name}: {error}") from None
 
 
-def written(call: Call) -> str:
+def format_call(call: Call) -> str:
     """A call as `name({...})`, with sorted keys."""
     arguments, _ = json_at(json.dumps(call["args"]))  # Parsing it again turns 2.0 into 2.
     return f"{call['name']}({json.dumps(arguments, sort_keys=True, ensure_ascii=False)})"

@@ -12,9 +12,6 @@ from moot.files import inside, write_text
 from moot.records import FORMAT_VERSION
 from moot.storage.manifests import MANIFEST, TABLES, ArmRecord, read_run
 
-SEEN_QUESTIONS_WARNING = "may flatter it"
-"""Words of an evaluation's warning that it was trained or tuned on its own questions."""
-
 
 class PlannedCell(BaseModel):
     folder: str
@@ -151,6 +148,6 @@ def _fill(score: Score, run: Evaluation, unseated: str | None) -> None:
             notes.append(f"though of the team's models, {unseated}")
         if run.n_degraded:
             notes.append(f"though {run.n_degraded} debates went on without a call that failed")
-        if any(SEEN_QUESTIONS_WARNING in warning for warning in run.warnings):
+        if read_run(run.folder).seen:
             notes.append("though it was trained or tuned on some of these questions")
         score.note = f"counted, {', and '.join(notes)}" if notes else None

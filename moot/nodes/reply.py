@@ -180,12 +180,12 @@ async def structure(state: DebateState, step: Step) -> Data | None:
     """The reply in the shape of `output_schema`, if there is one."""
     if step.brief.schema is None or state["tool_calls"]:
         return None
-    if not step.brief.restates:
+    if not step.brief.needs_structuring:
         if state["answer"] is None:
             return None
         with suppress(ValueError):  # A reviewer's correction may be in words.
             return step.brief.schema.conform(as_object(state["answer"]))
-    is_short = step.brief.restates and not step.form.is_open
+    is_short = step.brief.needs_structuring and not step.form.is_open
     return await _restated(
         state["reply"], state["answer"] if is_short else None, step.brief.schema, step
     )

@@ -99,7 +99,7 @@ async def choose(pick: Pick, state: DebateState, step: Step) -> Data:
 def _too_small(state: DebateState, step: Step) -> BudgetError:
     if "queued" in state["note_codes"].values():
         return BudgetError(f"No agent could reply in time. {QUEUED}")
-    reply = "one reply and its structured form" if step.brief.restates else "one reply"
+    reply = "one reply and its structured form" if step.brief.needs_structuring else "one reply"
     return BudgetError(
         f"{state['stop_reason']} is too small for even {reply}. Raise it, or unset it."
     )

@@ -16,7 +16,7 @@ from moot.errors import (
     FilteredError,
     UnreachableError,
 )
-from moot.forms.actions import UnfitError, written
+from moot.forms.actions import InvalidCallError, format_call
 from moot.models import Reply
 from moot.nodes import restating
 from moot.nodes.layout import prompt_for, summaries_of
@@ -181,12 +181,12 @@ async def _read(
     turn.text = reply.text
     if _proposes(reply, step):
         turn.proposed = [{"name": call["name"], "args": call["args"]} for call in reply.tool_calls]
-        calls = "; ".join(map(written, turn.proposed))
+        calls = "; ".join(map(format_call, turn.proposed))
         proposal = step.resources.prompts.text("proposal", **step.task, calls=calls)
         turn.text = f"{turn.text}\n\n{proposal}".strip()
     try:
         turn.answer = step.brief.actions.read(turn.proposed, turn.cut_off)
-    except UnfitError as error:
+    except InvalidCallError as error:
         turn.rejected, turn.unfit = str(error), True
     if turn.text and not (turn.answer or turn.unfit):
         await restating.read_answer(turn, heard, step, restate)

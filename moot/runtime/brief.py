@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from moot.forms import OutputSchema, form_for
-from moot.forms.actions import Actions, written
+from moot.forms.actions import Actions, format_call
 from moot.models.attachments import Block, attachments_in, blocks_of, words_in
 from moot.models.model import Offer
 from moot.runtime.resources import Resources
@@ -38,7 +38,7 @@ def as_progress(steps: Sequence[BaseMessage]) -> str:
     lines = []
     for step in steps:
         if isinstance(step, AIMessage):
-            calls |= {call["id"]: written(dict(call)) for call in step.tool_calls}
+            calls |= {call["id"]: format_call(dict(call)) for call in step.tool_calls}
             lines += [f"You said: {step.text}"] if step.text else []
         elif isinstance(step, ToolMessage):
             call = calls.get(step.tool_call_id, step.name or "A tool")
@@ -112,7 +112,7 @@ def split_history(
 
 
 def _with_calls(message: BaseMessage, words: str) -> str:
-    calls = (written(call) for call in getattr(message, "tool_calls", ()))
+    calls = (format_call(call) for call in getattr(message, "tool_calls", ()))
     return " ".join([words, *calls]).strip()
 
 
@@ -166,7 +166,7 @@ class Brief:
         return attachments_in(self.messages)
 
     @property
-    def restates(self) -> bool:
+    def needs_structuring(self) -> bool:
         """Whether the reply must be put into a schema that the agents do not fill in."""
         return bool(self.schema and not self.form.schema)
 

@@ -92,7 +92,7 @@ class Step:
         """All that was left of the budget when this step began."""
         self.allowance = self.remaining
         """The part of it that this step's calls get, unless they are passed another."""
-        if self.brief.restates:
+        if self.brief.needs_structuring:
             self.allowance = self.allowance.holding_back(STRUCTURE_SHARE)
         self._usage: list[Usage] = []
         self._accounted = 0

@@ -62,6 +62,8 @@ class RunManifest(BaseModel):
     label: str = ""
     prices: dict[str, Price] = {}
     warnings: list[str] = []
+    seen: bool = False
+    """Whether its generator, team or policy learned from some of its questions."""
     reader: int = 0
     """The version of the code that read its answers."""
     shape: dict[str, int] = {}

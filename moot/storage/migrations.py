@@ -104,6 +104,7 @@ def _upgrade_run(old: Data, folder: Path) -> Data:
     is_early = "bindings" not in old
     run: Data = {"by_cost": False, "alike": False} | old
     run |= {"reader": 0, "loader": 1 if is_early else FORMAT_VERSION}
+    run["seen"] = any("may flatter it" in warning for warning in old.get("warnings", ()))
     run["settings"] = settings = _upgrade_settings(old["settings"])
     if old.get("tuned"):
         run["tuned"] = old["tuned"] | {"design": _upgrade_design(old["tuned"]["design"])}

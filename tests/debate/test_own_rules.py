@@ -197,7 +197,7 @@ def test_a_shorter_replay_needs_a_call_unless_the_rule_is_a_vote(method):
 
 @pytest.mark.filterwarnings("ignore:.*only the first two")
 def test_each_is_matched_with_the_models_that_it_seats_and_has_a_report(tmp_path):
-    team = [ScriptedModel(sure((2, 90))[0], name=name) for name in "abc"]
+    team = [ScriptedModel("The answer is 2.", name=name) for name in "abc"]
     found = moot.compare(sums(1), list(OWN_RULES), model=team, out=tmp_path)
     arms = {arm.label: arm for arm in found.arms}
     for method, models in zip(OWN_RULES, ("ab", "abc", "abc"), strict=True):

@@ -1,6 +1,6 @@
 """Reading, comparing and grading one answer at a time."""
 
-from moot.answers.equivalence import group, restates
+from moot.answers.equivalence import group, matches_gold
 from moot.answers.reading import read
 
 
@@ -14,4 +14,4 @@ def equivalent(a, b, answer_type="auto", choices=()):
 
 def is_correct(answer, gold, answer_type="auto", choices=()):
     pair = (answer, gold, answer_type, choices)
-    return answer is not None and (restates(*pair) or equivalent(*pair))
+    return answer is not None and (matches_gold(*pair) or equivalent(*pair))

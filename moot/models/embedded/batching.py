@@ -72,7 +72,8 @@ def _read_prompt(model: Any, pool: PagePool, row: BatchRow, batch: Sequence[Batc
     }
     row.cache = pool.prefix(shared[max(shared)], max(shared))
     rest = torch.tensor(wanted[row.cache.length :])
-    for chunk in rest.tensor_split(math.ceil(len(rest) / CHUNK)) if len(rest) else ():
+    chunks = rest.tensor_split(math.ceil(len(rest) / CHUNK)) if len(rest) else ()
+    for chunk in chunks:
         scores = _forward(model, pool, [row], [chunk.tolist()])
         if row.fail_on_overflow(scores[0]):
             row.cache = RowCache()  # The overflow may have spread to tokens that a peer shares.
