@@ -67,7 +67,7 @@ def as_chat(prompt: list[dict[str, Any]], reply: str) -> dict[str, Any]:
     return {"messages": [*context, {"role": "assistant", "content": reply}]}
 
 
-def winning_group(row: Row, by_count: bool) -> int | None:
+def stored_winner(row: Row, by_count: bool) -> int | None:
     """The group whose answer won, if it is known.
 
     An open answer may have been reworded, and then only a plain majority shows whose it was.
@@ -93,7 +93,7 @@ def _chats(folder: Path, found: ChatExport, first_round: bool) -> Iterator[dict[
     left_out: Counter[str] = Counter()
     for row in read_rows(folder):
         found.failed_debates += bool(row["error"])
-        winner, calls = winning_group(row, by_count), last_calls(row)
+        winner, calls = stored_winner(row, by_count), last_calls(row)
         for turn in row["turns"]:
             call = calls.get(place_of(turn))
             has_won = winner is not None and turn["group"] == winner

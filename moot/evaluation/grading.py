@@ -80,7 +80,7 @@ async def by_gold(row: Row, problem: Problem, form: Form, settings: MethodSettin
     if problem.gold is None:
         return
     golds, answer, turns = [problem.gold, *problem.also_right], row["answer"], row["turns"]
-    if is_restated(form, settings) and not as_object(answer):  # Only the reply has an object.
+    if is_restated(form, settings) and not as_object(answer):  # The turns have no object.
         answer, turns = json.dumps(row["structured"]), []
     right = await form.grade([answer, *(turn["answer"] for turn in turns)], golds)
     row |= {"correct": right[answer], **form.marks(answer, golds)}
@@ -99,13 +99,12 @@ async def by_function(grader: Grader, problem: Problem, result: Result) -> bool 
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
     except Exception as error:  # A user's function may raise anything. It is retried on resume.
         raise CallError(f"The grader raised {type(error).__name__}: {error}") from None
-    if isinstance(verdict, re.Match):
-        return True
     verdict = verdict.item() if getattr(verdict, "shape", None) == () else verdict  # NumPy's
     if verdict is not None and not (isinstance(verdict, int | float) and verdict in (0, 1)):
         raise InputError(
             f"The grader returned {verdict!r:.60} for question {problem.id}. It must return True, "
-            "False, or None for ungraded: compare a score with your threshold."
+            "False, or None for ungraded: compare a score with your threshold, and put a "
+            "regular expression's match in bool()."
         )
     return None if verdict is None else bool(verdict)
 

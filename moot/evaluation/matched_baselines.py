@@ -61,7 +61,7 @@ class Comparer:
         self.listed: dict[str, ArmRecord] = {}
         # The arms guard their own settings, so a later command may add arms or seeds.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
-        self.run_folder = RunFolder(folder, "compare", settings, problems, only=sample)
+        self.run_folder = RunFolder(folder, "compare", settings, problems, recorded_settings=sample)
         earlier = self.run_folder.earlier
         self.earlier = earlier.arms if earlier and earlier.questions == len(problems) else []
         self.alike = self.run_folder.manifest.alike

@@ -23,7 +23,7 @@ from moot.settings.debate import CMAD_PAPER
 
 
 def pin(asked: MethodSettings) -> dict[str, Any]:
-    return asked.unless_given(**CMAD_PAPER)
+    return asked.paper_overrides(**CMAD_PAPER)
 
 
 def build(resources: Resources) -> DebateGraph:
@@ -58,7 +58,7 @@ def build_examples(resources: Resources) -> DebateGraph:
         resources, _paper, selection.SelectionState, selection.SelectionOutput, SelectionSettings
     )
     graph.add_step("correctness", partial(selection.select_correct, selector))
-    graph.add_step("diversity", partial(selection.select_diverse, bound.embedder))
+    graph.add_step("diversity", partial(selection.keep_diverse, bound.embedder))
     graph.add_step("alignment", selection.align)
     graph.add_rounds(
         before=("strategies", propose_strategies),
@@ -72,4 +72,4 @@ def build_examples(resources: Resources) -> DebateGraph:
 
 
 def _paper(asked: MethodSettings) -> dict[str, Any]:
-    return asked.unless_given(**CMAD_PAPER, **PAPER_SELECTION)
+    return asked.paper_overrides(**CMAD_PAPER, **PAPER_SELECTION)

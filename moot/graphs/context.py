@@ -91,7 +91,7 @@ def pinned(asked: Mapping[str, Any], part: type[MethodSettings], pin: Pin) -> di
         if count > agents and "agents" in asked:
             raise InputError(f"There are more {plural} than agents. Set agents to {count}.")
         values["agents"] = agents = max(agents, count)
-    values |= part.model_construct(**values).unless_given(**PAPER)
+    values |= part.model_construct(**values).paper_overrides(**PAPER)
     values |= pin(part.model_construct(**values))
     if values.get("labels") or values.get("vote") == "fields":  # They say how answers are read.
         values.pop("answer_type", None)

@@ -70,7 +70,7 @@ class Attempts:
 
     def _accept(self, reply: Reply) -> Reply | None:
         self._search.succeeded()
-        self._budget.succeeded()
+        self._budget.remember_cap()
         reply = self._model.thinking.remove_from(reply)
         reply.raised_cap = self._budget.raised
         if reply.withheld or not self._budget.raise_cap(reply):

@@ -19,9 +19,10 @@ class Thinking:
     unopened: bool = False
     """Its replies begin inside thinking, with no tag to show it."""
     cap: int = 0
-    """The cap that it last needed. Calls start there, so as not to pay for a try that fails."""
+    """The largest cap it has needed. Calls start there, so as not to pay for a try that fails."""
 
     def remove_from(self, reply: Reply) -> Reply:
+        """Move a reply's thinking out of its text, and note whether it began with no tag."""
         self.unopened |= closes_unopened(reply.text)
         marked = has_marks(reply.text)
         never_closed = self.unopened and reply.cut_off and not (marked or reply.thought)
@@ -71,7 +72,8 @@ class ReasoningBudget:
         self.raised = self._above_asked(self.raised)
         return True
 
-    def succeeded(self) -> None:
+    def remember_cap(self) -> None:
+        """Have the model's later calls start from the cap that this one ended with."""
         if self.raised != NO_CAP:
             self._known.cap = max(self._known.cap, self.raised or 0)
 

@@ -33,7 +33,7 @@ def count_fields(
 
 
 @dataclass(frozen=True)
-class ByFields:
+class FieldVote:
     """Decides for the merged object if it is valid, or else the reply most like it."""
 
     tally: Tally
@@ -69,7 +69,7 @@ class ByFields:
 
 
 @dataclass(frozen=True)
-class WithFields:
+class AddFieldAgreement:
     """Adds each field's agreement to a rule's verdict, and makes the object the reply."""
 
     rule: Rule

@@ -8,7 +8,7 @@ from moot.errors import InputError, MootError
 from moot.plugins import wrap_user_errors
 from moot.policies import plans, rules
 from moot.policies.calibration import Calibration, why_unlike_tuning
-from moot.policies.fields import ByFields, WithFields, count_fields
+from moot.policies.fields import AddFieldAgreement, FieldVote, count_fields
 from moot.policies.judging import ByRuling, BySynthesis
 from moot.policies.plans import FirstOf, Lead, unanimous
 from moot.policies.rules import AVERAGES, ByAverage
@@ -106,7 +106,7 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
     plan = plans.Arranged(plan, plans.TOPOLOGIES[settings.topology])
     plan = wrap_user_errors("plan")(own.plan) if own.plan else plan
 
-    by_vote: dict[str, Rule] = {"judge": rules.ByJudge(tally), "fields": ByFields(tally, check)}
+    by_vote: dict[str, Rule] = {"judge": rules.ByJudge(tally), "fields": FieldVote(tally, check)}
     by_vote |= {name: ByAverage(name, tally) for name in AVERAGES}
     rule = by_vote.get(settings.vote, rules.ByTally(tally))
     consults = settings.vote in CONSULTING_RULES
@@ -121,7 +121,7 @@ def policy_for(settings: MethodSettings, own: OwnParts, check: Check | None = No
         rule = BySynthesis(rule)
     rule = rules.UnlessChatting(rule, tally)
     if settings.vote == "fields":
-        rule = WithFields(rule)
+        rule = AddFieldAgreement(rule)
     return Policy(plan, FirstOf(tuple(reasons)), rule, tally, consults, own.calibration)
 
 

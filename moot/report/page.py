@@ -112,6 +112,7 @@ def write_page(
 
 # Rendering LaTeX as MathML
 
+BLANK = "\N{EN DASH}"
 _MAX_FORMULA_CHARS = 2000
 _SPANS = re.compile(
     r"""
@@ -204,7 +205,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
-    finalize=lambda value: "\N{EN DASH}" if value is None else value,
+    finalize=lambda value: BLANK if value is None else value,
 )
 TEMPLATES.filters |= {
     "prose": prose,

@@ -18,7 +18,7 @@ def arms_table(found: Comparison) -> Table:
         "Seeds": lambda arm: len(arm.runs) if seeded else None,
         "Calls": lambda arm: f"{arm.calls:,.1f}" if arm.calls else None,
         "Tokens": lambda arm: f"{arm.tokens:,.0f}" if arm.tokens else None,
-        "Cost per 1,000": lambda arm: None if arm.cost is None else _amount(1000 * arm.cost),
+        "Cost per 1,000": lambda arm: None if arm.cost is None else amount(1000 * arm.cost),
         "Errors": lambda arm: f"{arm.n_errors:,}",
         "No answer": lambda arm: f"{sum(run.n_unanswered for run in arm.runs):,}",
         "Not deferred": _coverage,
@@ -62,7 +62,7 @@ def _coverage(arm: Arm) -> str | None:
     return f"{covered:.0%}, of which {right / graded:.1%} right" if graded else f"{covered:.0%}"
 
 
-def _amount(cost: float) -> str:
+def amount(cost: float) -> str:
     return f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
 
 

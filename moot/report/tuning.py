@@ -6,6 +6,7 @@ from pathlib import Path
 from moot.report import plots
 from moot.report.page import Block, Caution, Section, Table, percent
 from moot.report.plots import Series
+from moot.report.tables import amount
 from moot.tuning.findings import Figures, Tuning
 
 
@@ -49,12 +50,14 @@ def _choices(tuning: Tuning) -> Section:
     height = "Accuracy" if tuning.difference is not None else "Same answer as the full vote"
     by_cost = sorted(tuning.candidates, key=lambda one: one.cost)
     return Section(
-        "Accuracy against cost",
+        f"{height} against cost",
         "Higher and further left is better. The chosen policy's point includes the risk of "
         "choosing badly, so it need not sit on any one candidate.",
         [
             plots.scatter(drawn, unit, height, percent=True, x_from_zero=True),
-            _table(tuning, {one.description.capitalize(): one for one in by_cost}),
+            _table(
+                tuning, {one.description[:1].upper() + one.description[1:]: one for one in by_cost}
+            ),
         ],
     )
 
@@ -84,7 +87,7 @@ def _confidence(tuning: Tuning) -> Section:
 
 def _table(tuning: Tuning, rows: dict[str, Figures]) -> Table:
     def cells(one: Figures) -> list[str | None]:
-        cost = f"{one.cost:,.0f}" if tuning.unit == "tokens" else f"{1000 * one.cost:,.3g}"
+        cost = f"{one.cost:,.0f}" if tuning.unit == "tokens" else amount(1000 * one.cost)
         interval = one.interval and "{:.0%} to {:.0%}".format(*one.interval)
         quality = [percent(one.accuracy), interval] if interval else [percent(one.agreement)]
         return [*quality, f"{one.calls:.1f}", cost]

@@ -44,4 +44,4 @@ class CmadSettings(TrainingSettings, SelectionSettings):
     """Your own selection, as file.py:function, instead of correctness and diversity."""
 
     def by_preset(self) -> dict[str, Any]:
-        return super().by_preset() | self.unless_given(**PAPER_SELECTION)
+        return super().by_preset() | self.paper_overrides(**PAPER_SELECTION)

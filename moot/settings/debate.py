@@ -128,8 +128,8 @@ class MethodSettings(BaseSettings):
             raise ValueError("at least one must be above 0.")
         return weights
 
-    def unless_given(self, **paper: Any) -> dict[str, Any]:
-        """A paper's choices, if the preset asks for them, less any that were set by name."""
+    def paper_overrides(self, **paper: Any) -> dict[str, Any]:
+        """Under `preset="paper"`, these values, less any that the user set. Otherwise none."""
         unset = {name: value for name, value in paper.items() if name not in self.model_fields_set}
         return unset if self.preset == "paper" else {}
 
@@ -276,7 +276,7 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
 
     def by_preset(self) -> dict[str, Any]:
         """Every setting that the preset decides."""
-        return self.unless_given(**PAPER, **(CMAD_PAPER if self.method == "cmad" else {}))
+        return self.paper_overrides(**PAPER, **(CMAD_PAPER if self.method == "cmad" else {}))
 
     def for_method(
         self, part: type[MethodSettings] = MethodSettings, escalate: str | None = None

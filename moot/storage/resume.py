@@ -78,8 +78,8 @@ class Fingerprints:
 class RunFolder:
     """A folder for a run. Making one checks that the folder holds no other run.
 
-    A larger `limit` is no other run: it extends an evaluation or a comparison. The settings
-    named in `free` may differ too. With `only`, no other settings are recorded.
+    Raising `limit` extends an evaluation or a comparison, and the settings in `may_change` may
+    differ too. `recorded_settings` are what to record and compare, if not all of them.
     """
 
     def __init__(
@@ -90,13 +90,13 @@ class RunFolder:
         problems: Sequence[Problem],
         fingerprints: Fingerprints | None = None,
         *,
-        only: Mapping[str, Any] | None = None,
-        free: Collection[str] = (),
+        recorded_settings: Mapping[str, Any] | None = None,
+        may_change: Collection[str] = (),
     ) -> None:
         self.folder, self._settings, self._problems = folder, settings, problems
         self._fingerprints = fingerprints = fingerprints or Fingerprints()
         content = {
-            "settings": recorded(settings) if only is None else only,
+            "settings": recorded_settings or recorded(settings),
             "fingerprints": {**fingerprints.parts, "data": data_fingerprint(problems)},
             "by_preset": list(settings.by_preset()),
             "conditions": fingerprints.conditions,
@@ -110,7 +110,7 @@ class RunFolder:
             kind=kind, questions=len(problems), packages=_packages(), **content
         )
         if self.earlier:
-            self._refuse_another_run(self.earlier, free)
+            self._refuse_another_run(self.earlier, may_change)
 
     def record(self) -> None:
         """Write the manifest. Call this again after the work.
@@ -129,14 +129,14 @@ class RunFolder:
             write_manifest(self.folder / DEFAULTS, beginning.model_dump())
         self.manifest.write(self.folder)
 
-    def _refuse_another_run(self, earlier: RunManifest, free: Collection[str]) -> None:
+    def _refuse_another_run(self, earlier: RunManifest, may_change: Collection[str]) -> None:
         misread = None
         if earlier.kind != self.manifest.kind:
             changes = [f"`moot {earlier.kind}` made it"]
         elif earlier.replayed is not None:
             changes = ["`moot replay` made it"]
         else:
-            old, now = self._settings_then(earlier, free), self.manifest.settings
+            old, now = self._settings_then(earlier, may_change), self.manifest.settings
             has_grown = earlier.kind in ("eval", "compare") and _grew(old, now)
             is_same_data = self._is_same_data(earlier, has_grown)
             if is_same_data and has_grown:
@@ -157,12 +157,12 @@ class RunFolder:
                 f"({self._settings.cache or self.folder}), so that no call is paid for twice."
             )
 
-    def _settings_then(self, earlier: RunManifest, free: Collection[str]) -> dict[str, Any]:
+    def _settings_then(self, earlier: RunManifest, may_change: Collection[str]) -> dict[str, Any]:
         """A setting that the run did not record had the default of its day."""
         now = self.manifest.settings
         defaults = defaults_of(type(self._settings)) | RunDefaults.of(self.folder).defaults
         old = {name: defaults.get(name) for name in now} | earlier.settings
-        return old | {name: now[name] for name in (*free, *earlier.unrecorded)}
+        return old | {name: now[name] for name in (*may_change, *earlier.unrecorded)}
 
     def _is_same_data(self, earlier: RunManifest, has_grown: bool) -> bool:
         if self.manifest.kind not in ("eval", "compare"):
@@ -172,7 +172,7 @@ class RunFolder:
         return is_same or self._was_read(earlier, self._problems)
 
     def _was_read(self, earlier: RunManifest, problems: Sequence[Problem]) -> bool:
-        """Whether the run's own loader would have made its questions of these."""
+        """Whether these problems match the stored fingerprint, as the run's loader read them."""
         count = earlier.questions if self._settings.limit else None
         readings = migrations.earlier_readings(earlier.loader, problems, self.folder)
         return any(
@@ -216,7 +216,7 @@ def holds_work(folder: Path) -> bool:
         if (folder / LOG).exists():
             raise InputError(f"{folder} has a {LOG} but no {MANIFEST}. Use another --out.")
         return False
-    read_run(folder)
+    read_run(folder)  # Raises if the manifest is damaged or too new.
     return any(not row["error"] for log in folder.rglob(LOG) for row in read_rows(log.parent))
 
 
@@ -255,7 +255,7 @@ def with_run_defaults(settings: S, folder: Path) -> S:
     run = read_run(folder).settings
     internal = {name: run[name] for name in tagged(Tag.INTERNAL) if name in run}
     settings = migrations.for_resuming(settings, run).replace(**internal)
-    return _under(RunDefaults.of(folder), settings)
+    return _restore_defaults(RunDefaults.of(folder), settings)
 
 
 def with_grid_defaults(settings: GridSettings, folder: Path) -> GridSettings:
@@ -268,12 +268,13 @@ def with_grid_defaults(settings: GridSettings, folder: Path) -> GridSettings:
     beginning = RunDefaults.of(folder)
     if not (settings.arms or settings.methods):  # There, a method would replace the usual rows.
         del beginning.defaults["method"]
-    return _under(beginning, settings)
+    return _restore_defaults(beginning, settings)
 
 
-def _under(beginning: RunDefaults, settings: S) -> S:
-    then = beginning.defaults | settings.unless_given(**beginning.paper)
-    today = defaults_of(type(settings)) | settings.unless_given(**PAPER)
+def _restore_defaults(beginning: RunDefaults, settings: S) -> S:
+    """Give each setting that the user left unset the default that it had then."""
+    then = beginning.defaults | settings.paper_overrides(**beginning.paper)
+    today = defaults_of(type(settings)) | settings.paper_overrides(**PAPER)
     changed = {
         name: value
         for name, value in then.items()

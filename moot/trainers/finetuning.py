@@ -11,7 +11,7 @@ from moot.models import Model
 from moot.models.embedded.chat import unload
 from moot.settings import Tag, tagged
 from moot.settings.commands import TrainingSettings
-from moot.trainers.fits import Example, Fit, FitJob
+from moot.trainers.fit_records import Example, Fit, FitJob
 
 __all__ = ["Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
 

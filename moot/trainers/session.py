@@ -45,7 +45,7 @@ class Session:
     manifest: RunManifest
     warnings: list[str] = field(default_factory=list)
 
-    def begin(self, stage: str) -> None:
+    def require_stage(self, stage: str) -> None:
         """Raise `StageOverError` unless this command runs the stage, `collect` or `fit`."""
         if self.settings.stage not in ("all", stage):
             raise StageOverError(stage)
@@ -58,7 +58,7 @@ class Session:
         A question that a service always refuses is left out, and `warnings` says so.
         """
         if sum(map(_is_settled, read_rows(folder))) < len(problems):
-            self.begin("collect")
+            self.require_stage("collect")
             run_sync(work_through(problems, make_work, self.caller, folder, self.settings, label))
         rows = sorted(read_rows(folder), key=lambda row: row["index"])
         refused = [row for row in rows if row.get("refused")]
@@ -124,16 +124,24 @@ def training_session(
     fitted: bool,
     shared: Caller | None = None,
 ) -> Iterator[tuple[Session, Resources]]:
-    """Lock the folder, and check that it holds this run or none. `fitted`: it holds weights."""
+    """Lock the folder, and check that it holds this run or none."""
     with writing(settings.out, settings, shared) as caller:
         resources = Resources(settings, caller)
         values = recorded(resources.settings)
         del values["iterations"]
         problems = training + validation
-        # Until weights are fitted, these may change, say after running out of memory.
-        free = () if fitted else tagged(Tag.FIT)
+        # Until the folder has `fitted` weights, these may change, say if memory ran out.
+        may_change = () if fitted else tagged(Tag.FIT)
         parts = fingerprinted(resources)
-        claim = RunFolder(settings.out, kind, settings, problems, parts, only=values, free=free)
+        claim = RunFolder(
+            settings.out,
+            kind,
+            settings,
+            problems,
+            parts,
+            recorded_settings=values,
+            may_change=may_change,
+        )
         claim.record()
         try:
             yield Session(settings, caller, training, validation, claim.manifest), resources

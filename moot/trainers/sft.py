@@ -17,7 +17,7 @@ from trl import SFTConfig, SFTTrainer
 from moot.errors import MootError, TrainingError
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import best_device, fastest_dtype, for_template, load, release
-from moot.trainers.fits import Example, Fit, FitJob
+from moot.trainers.fit_records import Example, Fit, FitJob
 from moot.trainers.lora import lora_config, unused_by_text
 
 

@@ -46,7 +46,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         settings = with_run_defaults(settings, folder)
         # Each recording guards its own settings, so a later command may add members or methods.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
-        run_folder = RunFolder(folder, "tune", settings, problems, only=sample)
+        run_folder = RunFolder(folder, "tune", settings, problems, recorded_settings=sample)
         resources = Resources(_model_settings(settings), caller)
         recorder = Recorder(problems, folder, settings, resources)
         run_folder.record()

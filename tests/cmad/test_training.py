@@ -173,6 +173,25 @@ def test_a_generator_with_no_weights_is_refused_before_any_call(train):
     assert not model.calls
 
 
+@pytest.mark.parametrize("fixed", [{"fixed_strategies": True}, {"strategy": "Draw it."}])
+def test_fixed_strategies_leave_nothing_to_train(train, fixed):
+    with pytest.raises(moot.InputError, match="nothing to train"):
+        train(**fixed)
+
+
+def test_a_resume_that_is_stopped_winds_no_file_back(train, monkeypatch):
+    folder = train(iterations=2).folder
+    files = [folder / "training.json", folder / "examples.jsonl"]
+    before = [file.read_text() for file in files]
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(
+            "moot.trainers.cmad.loop._CmadTrainer._fit_generator",
+            lambda *_: (_ for _ in ()).throw(KeyboardInterrupt),
+        )
+        train(iterations=2)
+    assert [file.read_text() for file in files] == before
+
+
 def test_open_questions_train_too(train):
     settings = {"answer_type": "open", "judge": ScriptedModel("[[1, 2, 3]]")}
     assert train(["What helps?"], **settings).iterations[1].kept["correctness"] == 3

@@ -208,7 +208,9 @@ def test_a_degraded_row_stays_until_its_retry_has_an_answer(server, hosted, tmp_
     assert len((tmp_path / "results.jsonl").read_text().splitlines()) == 12
 
 
-@pytest.mark.parametrize("verdict", ["incorrect", 0.05, 2, {"score": 0}, [False], float("nan")])
+@pytest.mark.parametrize(
+    "verdict", ["incorrect", 0.05, 2, {"score": 0}, [False], float("nan"), re.match("", "")]
+)
 def test_a_grader_that_does_not_say_true_or_false_is_refused(run, verdict):
     with pytest.raises(moot.InputError, match="must return True, False, or None"):
         run(grader=lambda *_: verdict)

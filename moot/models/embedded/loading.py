@@ -1,4 +1,4 @@
-"""Loading a model on the best device, freeing its memory, and applying its chat template."""
+"""Loading a model on the best device, freeing its memory, and fitting messages to its template."""
 
 import gc
 import os
@@ -44,7 +44,7 @@ def dtype_of(weights: Weights) -> torch.dtype:
 def load(weights: Weights, to_pack: bool = False) -> tuple[Any, Any]:
     """A model and its tokenizer, read from safetensors only.
 
-    With `to_pack`, a CPU's weights keep the dtype that they were saved in, until `speed_up`.
+    With `to_pack`, weights on a CPU keep the dtype they were saved in, until `linears.speed_up`.
     """
     device, dtype = best_device(), dtype_of(weights)
     # When several processes train, each has a GPU of its own.

@@ -48,27 +48,14 @@ class SelectionState(SelectionOutput, DebateState, total=False):  # type: ignore
 
 
 async def select_correct(selector: Selector | None, state: SelectionState, step: Step) -> Data:
-    """Keep the strategies of the agents who ended on a strict majority's answer (Eq. 4)."""
-    strategies, supporters = state["strategies"], state["supporters"]
+    """Keep the strategies of the agents who ended on a strict majority's answer (Eq. 4).
+
+    They are put in the order that diversity selection prefers. A user's `selector` replaces both.
+    """
     echoes = Echoes(step.resources.prompts, step.task, await similar_examples(step))
-    copied = [strategy for strategy in strategies if strategy in echoes]
-    alone = _right_alone(state)
-    candidates = [
-        Candidate(
-            t.agent,
-            strategies[t.agent - 1],
-            t.text,
-            t.answer,
-            agrees=t.agent in supporters,
-            right_alone=t.agent in alone,
-        )
-        for t in rounds_of(state)[-1]
-        if t.text and (t.group is not None or t.agent not in supporters)
-    ]
-    own = [each for each in candidates if each.strategy not in copied]
-    if own or not _settings(state).alignment:  # Otherwise the aligner may yet write new ones.
-        candidates = own
-    counts, set_aside = {"proposed": len(strategies)}, {"echoes": len(copied)}
+    copied = [strategy for strategy in state["strategies"] if strategy in echoes]
+    candidates = _eligible_candidates(state, copied)
+    counts, set_aside = {"proposed": len(state["strategies"])}, {"echoes": len(copied)}
     if selector:
         chosen = await asyncio.to_thread(selector, step.task["question"], candidates)
         chosen = list(chosen) if isinstance(chosen, Iterable) else [chosen]
@@ -82,7 +69,7 @@ async def select_correct(selector: Selector | None, state: SelectionState, step:
     return _after("correctness", candidates, counts) | set_aside
 
 
-async def select_diverse(embedder: str, state: SelectionState, step: Step) -> Data:
+async def keep_diverse(embedder: str, state: SelectionState, step: Step) -> Data:
     """Keep the candidates that are far enough from those before them (Eq. 7)."""
     settings, candidates = _settings(state), _candidates(state)
     if "selector" in state["kept"]:
@@ -118,6 +105,27 @@ async def align(state: SelectionState, step: Step) -> Data:
     ]
     kept = {**state["kept"], "alignment": len(examples)}
     return {"examples": list(examples), "others": others, "kept": kept}
+
+
+def _eligible_candidates(state: SelectionState, copied: list[str]) -> list[Candidate]:
+    """A candidate for each agent who replied in the last round, less `copied` strategies."""
+    strategies, supporters, alone = state["strategies"], state["supporters"], _right_alone(state)
+    candidates = [
+        Candidate(
+            t.agent,
+            strategies[t.agent - 1],
+            t.text,
+            t.answer,
+            t.agent in supporters,
+            t.agent in alone,
+        )
+        for t in rounds_of(state)[-1]
+        # A supporter with no last vote stands on an earlier answer, which this text does not give.
+        if t.text and (t.group is not None or t.agent not in supporters)
+    ]
+    own = [each for each in candidates if each.strategy not in copied]
+    # If all were copied, the aligner may yet write new ones from their solutions.
+    return own if own or not _settings(state).alignment else candidates
 
 
 def _right_alone(state: SelectionState) -> set[int]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages.utils import convert_to_openai_messages
 
-from moot.evaluation.export import as_chat, winning_group
+from moot.evaluation.export import as_chat, stored_winner
 from moot.files import write_lines
 from moot.forms import form_for
 from moot.graphs.running import input_of
@@ -48,7 +48,7 @@ class Entry:
     strategies: list[str]
     asked: int
     """How many strategies the generator was asked for."""
-    others: list[str]
+    fillers: list[str]
     """Those that were not selected, but may fill an exported list up. The preferred first."""
 
     def row(self) -> dict[str, Any]:
@@ -59,37 +59,34 @@ class Entry:
 def entries_of(
     problems: Sequence[Problem], rows: Sequence[Row], iteration: int, settings: CmadSettings
 ) -> list[Entry]:
+    """An entry for each debate that left any examples."""
     pairs = ((problems[row["index"]], row) for row in rows)
     return [
-        Entry(problem, iteration, row["examples"], len(row["strategies"]), _spare(row, settings))
+        Entry(problem, iteration, row["examples"], len(row["strategies"]), _fillers(row, settings))
         for problem, row in pairs
         if row["examples"]
     ]
 
 
-def _spare(row: Row, settings: CmadSettings) -> list[str]:
-    """The unselected strategies that may fill up an export: those whose agents were right."""
+def _fillers(row: Row, settings: CmadSettings) -> list[str]:
+    """The unselected strategies that may fill up an exported list. None states the answer."""
     if settings.selector:
         return []
+    answer, asked = row["answer"], (row["question"], row["choices"])
+    safe = [text for text in row["others"] if not (answer and states_answer(text, answer, *asked))]
     if not settings.correctness_selection:
-        return _others(row)
+        return safe
     right = {row["strategies"][agent - 1] for agent in _right_throughout(row)}
-    return [text for text in _others(row) if text in right]
+    return [text for text in safe if text in right]
 
 
 def _right_throughout(row: Row) -> set[int]:
     """The agents who always gave the answer that won. Open answers count in the last round only."""
-    winner, turns = winning_group(row, by_count=True), row["turns"]
+    winner, turns = stored_winner(row, by_count=True), row["turns"]
     if all(turn["answer"] is None for turn in turns):
         turns = [turn for turn in turns if turn["round"] == turns[-1]["round"]]
     astray = {turn["agent"] for turn in turns if winner is None or turn["group"] != winner}
     return {turn["agent"] for turn in turns} - astray
-
-
-def _others(row: Row) -> list[str]:
-    """The strategies that were not selected, less any that give the answer away."""
-    answer, asked = row["answer"], (row["question"], row["choices"])
-    return [text for text in row["others"] if not (answer and states_answer(text, answer, *asked))]
 
 
 def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSettings) -> list[Entry]:
@@ -100,12 +97,13 @@ def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSetti
         return new
     texts = [strategy for entry in pool + new for strategy in entry.strategies]
     picks = set(select_diverse(embed(texts, settings.embedder), settings.pool_tau))
-    position = iter(range(sum(len(entry.strategies) for entry in pool), len(texts)))
-    thinned = []
+    thinned, offset = [], sum(len(entry.strategies) for entry in pool)
     for entry in new:
-        if kept := [text for text in entry.strategies if next(position) in picks]:
+        kept = [text for n, text in enumerate(entry.strategies, offset) if n in picks]
+        offset += len(entry.strategies)
+        if kept:
             dropped = [text for text in entry.strategies if text not in kept]
-            thinned.append(replace(entry, strategies=kept, others=dropped + entry.others))
+            thinned.append(replace(entry, strategies=kept, fillers=dropped + entry.fillers))
     return thinned
 
 
@@ -115,12 +113,13 @@ def without_echoes(pool: Sequence[Entry], prompts: Prompts, settings: Settings) 
     for entry in pool:
         echoes = Echoes(prompts, read_task(input_of(entry.problem), settings.answer_type))
         if own := [text for text in entry.strategies if text not in echoes]:
-            others = [text for text in entry.others if text not in echoes]
-            entries.append(replace(entry, strategies=own, others=others))
+            fillers = [text for text in entry.fillers if text not in echoes]
+            entries.append(replace(entry, strategies=own, fillers=fillers))
     return entries
 
 
 def kept_by_stage(rows: Sequence[Row], pooled: Sequence[Entry]) -> dict[str, int]:
+    """How many strategies were left after each stage, over all the debates."""
     kept: Counter[str] = Counter()
     for row in rows:
         kept.update(row["kept"])
@@ -148,7 +147,8 @@ def why_none(kept: Mapping[str, int], echoes: int, settings: CmadSettings) -> st
 def as_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]:
     """Fine-tuning examples: the generator's prompt, and the selected strategies as its reply.
 
-    A short list stops at the next one's number and is left open, which teaches going on.
+    A short list ends at the next number with no end-of-turn token, so that the model does not
+    learn to stop early.
     """
     examples = []
     for entry in entries:
@@ -159,10 +159,10 @@ def as_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]
 
 
 def as_whole_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]:
-    """Examples with full-length lists, filled up from the spares, for hosted fine-tuning."""
+    """Examples with full-length lists, filled up from the fillers, for hosted fine-tuning."""
     examples = []
     for entry in without_echoes(entries, resources.prompts, resources.settings):
-        strategies = list(dict.fromkeys(entry.strategies + entry.others))[: entry.asked]
+        strategies = list(dict.fromkeys(entry.strategies + entry.fillers))[: entry.asked]
         if len(strategies) == entry.asked:
             examples.append(Example(_serving_prompt(entry, resources), _numbered(strategies)))
     return examples
@@ -181,6 +181,7 @@ def _numbered(strategies: Sequence[str]) -> str:
 
 
 def write_library(folder: Path, pool: Sequence[Entry], embedder: str) -> Fit:
+    """Index the pool by question, which is all that the `library` learner does."""
     from moot.learned.cmad.library import Library
 
     Library.write(folder, [entry.row() for entry in pool], embedder)

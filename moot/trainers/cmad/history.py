@@ -92,10 +92,6 @@ class CmadTraining(BaseModel):
     """The stage to run next, if `stage` stopped the training short."""
     warnings: list[str] = []
 
-    def add(self, iteration: Iteration) -> None:
-        self.iterations.append(iteration)
-        self.save()
-
     def save(self) -> None:
         runs = [run.folder.name for run in self.sweep]
         content = self.model_dump(mode="json", include={"tau", "iterations"})

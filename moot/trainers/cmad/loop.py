@@ -40,13 +40,14 @@ FIT = "fit.json"
 
 def train(data: Any, settings: CmadSettings, caller: Caller | None = None) -> CmadTraining:
     """Train a generator into `settings.out`, or resume it there. This blocks."""
-    if settings.fixed_strategies:
+    if settings.fixed_strategies or any(settings.strategy):
         raise InputError(
-            "Fixed strategies leave nothing to train. Use `moot eval --fixed-strategies`."
+            "Fixed strategies leave nothing to train. Leave out `fixed_strategies` and `strategy`, "
+            "or use them in `moot eval`."
         )
     if settings.team:
         raise InputError("Train the generator without --team. The two can be combined afterwards.")
-    settings = for_training(settings).replace(**settings.unless_given(pool_tau=0))
+    settings = for_training(settings).replace(**settings.paper_overrides(pool_tau=0))
     training, validation = split_problems(data, settings)
     if settings.tau_sweep:
         return _sweep(settings, training, validation, caller)
@@ -64,14 +65,14 @@ def _train(
     opened = training_session(KIND, settings, training, validation, fitted, caller)
     with opened as (session, resources):
         try:
-            _Trainer(session, resources, settings).run(history)
+            _CmadTrainer(session, resources, settings).run(history)
         except StageOverError as stop:
             history.next_stage = stop.next_stage
         history.warnings = session.warnings
     return history
 
 
-class _Trainer:
+class _CmadTrainer:
     def __init__(self, session: Session, resources: Resources, settings: CmadSettings) -> None:
         self.session, self.resources, self.settings = session, resources, settings
         self.base = _trainee(resources)
@@ -86,7 +87,10 @@ class _Trainer:
         """The loop of Algorithm 1. Work that is already on disk is read back, and not redone."""
         settings = self.settings
         rows = self._held_out(None, 0)
-        history.add(Iteration(number=0, held_out=Observed.of(rows, settings.embedder)))
+        history.iterations.append(
+            Iteration(number=0, held_out=Observed.of(rows, settings.embedder))
+        )
+        self._save(history)
         # The held-out debates' own examples only measure the loss, before and after each fit.
         held_out = examples.entries_of(self.session.validation, rows, 0, settings)
 
@@ -95,16 +99,17 @@ class _Trainer:
         # A run that has gone further is not wound back by asking for fewer iterations.
         for number in range(1, max(settings.iterations, self._fitted()) + 1):
             pool, iteration = self._collect(number, generator, pool)  # Lines 3 to 18
-            history.add(iteration)
+            history.iterations.append(iteration)
+            self._save(history)
             if not pool:
                 raise TrainingError(examples.why_none(iteration.kept, iteration.echoes, settings))
-            iteration.unexported = self._export(pool)
+            iteration.unexported = self._export(pool, number)
 
             generator = settings.out / f"iteration-{number}" / "generator"
-            iteration.fit = self._fit(generator, pool, held_out)  # Line 19
-            history.save()
+            iteration.fit = self._fit_generator(generator, pool, held_out)  # Line 19
+            self._save(history)
             iteration.held_out = Observed.of(self._held_out(generator, number), settings.embedder)
-            history.save()
+            self._save(history)
 
     def _collect(
         self, number: int, generator: Path | None, pool: list[examples.Entry]
@@ -126,11 +131,17 @@ class _Trainer:
             echoes=sum(row["echoes"] for row in rows),
         )
 
-    def _export(self, pool: list[examples.Entry]) -> int:
+    def _save(self, history: CmadTraining) -> None:
+        """Write the history, unless it is still catching up with an earlier command's."""
+        if sum(iteration.fit is not None for iteration in history.iterations) >= self._fitted():
+            history.save()
+
+    def _export(self, pool: list[examples.Entry], number: int) -> int:
         """Write the pool, also in the services' formats. Gives how many entries those lack."""
-        write_lines(self.settings.out / "examples.jsonl", (entry.row() for entry in pool))
         whole = examples.as_whole_examples(pool, self.resources)
-        examples.write_exports(whole, self.settings.out / "export")
+        if number >= self._fitted():  # A later iteration's files are not wound back.
+            write_lines(self.settings.out / "examples.jsonl", (entry.row() for entry in pool))
+            examples.write_exports(whole, self.settings.out / "export")
         return len(pool) - len(whole)
 
     def _fitted(self) -> int:
@@ -143,13 +154,15 @@ class _Trainer:
         debates = partial(_debater, self.settings.replace(alignment=False), generator)
         return self.session.collect(folder, self.session.validation, debates, label)
 
-    def _fit(self, folder: Path, pool: list[examples.Entry], held_out: list[examples.Entry]) -> Fit:
+    def _fit_generator(
+        self, folder: Path, pool: list[examples.Entry], held_out: list[examples.Entry]
+    ) -> Fit:
         """Fit the generator into `folder`, unless it is there, and point the run at the latest."""
         settings = self.settings
         seen = {problem.key for problem in self.session.training} | self.resources.trained_on
         facts = (settings.learner, self.base, seen, settings.embedder)
         if not folder.exists():
-            self.session.begin("fit")
+            self.session.require_stage("fit")
             with new_folder(folder) as draft:
                 if settings.learner == "library":
                     fit = examples.write_library(draft, pool, settings.embedder)
@@ -205,7 +218,9 @@ def _sweep(
         for tau in sorted(set(settings.tau_sweep))
     ]
     with writing(settings.out, settings, shared) as caller:
-        RunFolder(settings.out, KIND, settings, training, only={"tau_sweep": True}).record()
+        RunFolder(
+            settings.out, KIND, settings, training, recorded_settings={"tau_sweep": True}
+        ).record()
         for run in runs:
             sweep.sweep.append(_train(run, training, validation, caller))
             sweep.next_stage = sweep.next_stage or sweep.sweep[-1].next_stage

@@ -65,7 +65,9 @@ def sections(folders: Sequence[Path]) -> list[Section]:
         Section(
             "Loss",
             "How badly the generator predicts the strategies that were kept: lower is better. "
-            "Each iteration starts afresh from the base model, and a step is a batch of examples.",
+            "Each iteration starts afresh from the base model, and a step is a batch of examples. "
+            "The held-out loss is on the untrained generator's strategies, so it may rise as the "
+            "generator learns aligned ones.",
             _loss(runs),
         ),
         Section(

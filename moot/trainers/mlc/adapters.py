@@ -38,8 +38,8 @@ def score(controller: Controller, episodes: Sequence[Episode]) -> list[Scored]:
 def select(replies: Sequence[Scored], agent: int, most: int, by_gold: bool = False) -> list[Scored]:
     """An agent's best replies, of those that are whole and whose prompt can be rebuilt.
 
-    The controller never sees a gold, so it values agreement, which misleads where agents err
-    alike. `by_gold` takes right replies only, and first those that most peers got wrong.
+    Golds are not among the controller's inputs, so it values agreement, which misleads where
+    agents err alike. `by_gold` takes only right replies, first those that most peers got wrong.
     """
     usable = [
         reply

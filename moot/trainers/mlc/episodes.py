@@ -84,7 +84,7 @@ class Episode:
         for turn, graded in zip(turns, row["turns"], strict=True):
             if "correct" in graded and settings.reward != "consensus":
                 right[place(turn)] = graded["correct"]
-        played = settings.unless_given(**PAPER) | {"seed": row["seed"]}
+        played = settings.paper_overrides(**PAPER) | {"seed": row["seed"]}
         tensors = Batch(debate, reward, right)
         return cls(task, row, turns, tensors, settings.model_copy(update=played))
 

@@ -109,7 +109,7 @@ class Trainer:
             self._record()
 
             if not (folder / MANIFEST).exists():
-                self.session.begin("fit")
+                self.session.require_stage("fit")
                 self._fit(folder, previous, settings.updates or max(FEWEST_UPDATES, count))
             iteration.learning, iteration.adapters = _read_fits(folder)
             self._record()
