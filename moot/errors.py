@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+REPLACED = {"adaptive": "lead", "quorum": "lead"}
+"""What to suggest for a name that is gone, where spelling would mislead."""
+
 
 class MootError(Exception):
     """Base of every error that Moot raises on purpose."""
@@ -69,6 +72,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a name that is not among the known ones, pointing at the nearest."""
     options = sorted(known)
     nearest = get_close_matches(name, options, n=1, cutoff=0.6 if len(options) <= 15 else 0)
+    nearest = [REPLACED[name]] if REPLACED.get(name) in options else nearest
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listing = f" Choose from: {', '.join(options)}." if 0 < len(options) <= 15 else ""
     return InputError(f"Unknown {kind} {name!r}.{hint}{listing}")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from langgraph.types import Overwrite
 
 import moot
 from moot.answers.equivalence import group
@@ -81,3 +82,17 @@ def test_a_step_that_is_off_is_not_entered(settings, entered):
         node for update in graph.stream({"question": "?"}, context=settings) for node in update
     }
     assert nodes & {"summarise", "review"} == entered
+
+
+def test_what_a_step_does_to_its_copies_reaches_no_other_step():
+    async def meddle(state, step):
+        step.task["question"] = "Altered"
+        for turn in step.transcript.turns:
+            turn.text = "Altered"
+        return {"stop_reason": Overwrite(None)}
+
+    def build(resources):
+        return moot.DebateGraph(resources).add_rounds(between=("meddle", meddle))
+
+    moot.ask("?", method=build, model=(model := ScriptedModel()))
+    assert len(model.calls) == 6 and not any("Altered" in call.prompt for call in model.calls)

@@ -30,7 +30,10 @@ from moot.storage.resume import RunFolder, with_run_defaults
 BASELINE = "self-consistency"
 
 
-async def compare(data: Any, settings: CompareSettings, shared: Caller | None = None) -> Comparison:
+async def compare(
+    data: Any, settings: CompareSettings, shared: Caller | None = None, like: Path | None = None
+) -> Comparison:
+    """Run a comparison. A grid passes its `shared` caller, and a cell for new arms to be `like`."""
     if folders := stored_runs(data):
         if given := settings.given().keys() - {"progress"}:
             raise InputError(f"Stored runs are compared as they are, so leave {min(given)} out.")
@@ -40,7 +43,7 @@ async def compare(data: Any, settings: CompareSettings, shared: Caller | None = 
     problems = await asyncio.to_thread(load_problems, data, settings, cautions.append)
     folder, scratch = folder_for(settings)
     with writing(folder, settings, shared) as caller:
-        await Comparer(problems, folder, settings, caller, cautions).run(arms)
+        await Comparer(problems, folder, settings, caller, cautions, like).run(arms)
     return Comparison.open(folder).keep_alive(scratch)
 
 
@@ -54,10 +57,11 @@ class Comparer:
         settings: CompareSettings,
         caller: Caller,
         cautions: Sequence[str] = (),
+        like: Path | None = None,
     ) -> None:
         settings = with_run_defaults(settings, folder)
         self.problems, self.folder, self.settings, self.caller = problems, folder, settings, caller
-        self.cautions = cautions
+        self.cautions, self._like = cautions, like or folder
         self.listed: dict[str, ArmRecord] = {}
         # The arms guard their own settings, so a later command may add arms or seeds.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
@@ -168,6 +172,9 @@ class Comparer:
         seeds = range(settings.seed, settings.seed + self.settings.repeats)
         paths = [f"{name}/seed-{n}" for n in range(1, len(seeds) + 1)]
         self.listed[label] = ArmRecord(label=label, runs=paths, added=added)
+        # A new seed runs as the first did, or the arm would average unlike runs.
+        is_begun = (self.folder / paths[0] / MANIFEST).exists()
+        settings = with_run_defaults(settings, (self.folder if is_begun else self._like) / paths[0])
         shared = (self.caller, label, self.cautions)
         return [
             Evaluator(self.problems, self.folder / path, settings.replace(seed=seed), *shared)

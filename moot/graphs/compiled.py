@@ -1,5 +1,6 @@
 """A compiled debate, and how it sits in a host graph. LangGraph's private parts are here."""
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -7,15 +8,19 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.graph import Graph as Drawing
+from langgraph._internal._constants import CONFIG_KEY_RESUMING
 from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.base import Checkpoint
 from langgraph.graph import StateGraph
 from langgraph.graph._branch import BranchSpec
 from langgraph.graph.message import add_messages
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._read import ChannelRead
+from langgraph.types import Command, Overwrite
 from pydantic import ValidationError
 
 from moot.bridge import run_sync
+from moot.errors import InputError
 from moot.records import Result
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -59,11 +64,15 @@ class Node(Runnable[Any, Any]):
 class CompiledDebate(Graph):
     """A compiled debate that can be a node of another graph without disturbing its state."""
 
+    _is_resuming = False
+
     def stream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        return super().stream(*self._enter(input, config), **options)
+        graph = self._for(input, config)
+        return CompiledStateGraph.stream(graph, *self._enter(input, config), **options)
 
     def astream(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        return super().astream(*self._enter(input, config), **options)
+        graph = self._for(input, config)
+        return CompiledStateGraph.astream(graph, *self._enter(input, config), **options)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return _for_host(input, super().invoke(input, config, **options), config)
@@ -83,6 +92,26 @@ class CompiledDebate(Graph):
         if "review_below" in getattr(self.builder, "hidden", ()) and "review" in drawing.nodes:
             drawing.remove_node(drawing.nodes["review"])
         return drawing
+
+    def _for(self, given: Any, config: RunnableConfig | None) -> "CompiledDebate":
+        """This graph or, to resume a paused debate, a copy that checks where it paused."""
+        is_parent_resuming = ensure_config(config)["configurable"].get(CONFIG_KEY_RESUMING)
+        if not (given is None or isinstance(given, Command) or is_parent_resuming):
+            return self
+        resuming = copy.copy(self)
+        resuming._is_resuming = True
+        return resuming
+
+    def _migrate_checkpoint(self, checkpoint: Checkpoint) -> None:
+        """Refuse to resume at a node that this graph lacks. LangGraph would end with no answer."""
+        super()._migrate_checkpoint(checkpoint)
+        channels = checkpoint["channel_values"]
+        due = {key.removeprefix("branch:to:") for key in channels if key.startswith("branch:to:")}
+        if self._is_resuming and (missing := due - self.nodes.keys()):
+            raise InputError(
+                f"This debate paused at {min(missing)}, a step that {self.name} does not have. "
+                "Build the graph with the method that it began with, such as cmad."
+            )
 
     def _enter(self, given: Any, config: RunnableConfig | None) -> tuple[Any, RunnableConfig]:
         """Prepare an invocation. A parent's messages go in the config, so they are stored once."""
@@ -148,7 +177,8 @@ def add_route(
     """A conditional edge, as `add_conditional_edges` adds, but without its copy of the state."""
 
     def run(update: Any, config: RunnableConfig) -> Any:
-        return route(ChannelRead.do_read(config, select=ROUTED_BY) | (update or {}))
+        state = ChannelRead.do_read(config, select=ROUTED_BY) | (update or {})
+        return route({k: v.value if isinstance(v, Overwrite) else v for k, v in state.items()})
 
     graph.branches[source]["route"] = _Route.from_path(Node("route", run), targets)
 

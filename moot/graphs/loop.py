@@ -69,7 +69,7 @@ class DebateGraph(StateGraph[Any, Any, Any, Any]):
 
         async def run(given: DebateState, config: RunnableConfig) -> Data:
             state = whole_state(given, list(self.channels), config)
-            upgrade = migrations.upgrade_state(state)
+            upgrade = migrations.upgrade_state(state, self.resources.settings)
             state |= upgrade
             step = Step(self._debate(state, config), state, config)
             update = {**(await function(state, step) or {}), **step.update()}

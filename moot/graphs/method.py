@@ -36,9 +36,9 @@ class Method:
     build: Callable[[Resources], Any]
     pin: Pin = no_pin
     settings: Set[str] = frozenset()
-    """The optional settings that it reads. One that no method lists is read by all."""
+    """Of the settings that are tagged `OPTIONAL`, those that it reads."""
     templates: Set[str] = frozenset()
-    """Likewise the templates that it sends, whatever its settings."""
+    """The templates that it always sends, and some other methods do not."""
     trained_parts: tuple[str, ...] = ()
     """Which of `generator` and `team` a comparison gives it."""
     most_models: int | None = None

@@ -7,10 +7,12 @@ from typing import Any
 from moot.graphs.method import METHODS, Method, built_in
 from moot.settings import Settings, Tag, is_own, tagged
 
+ALWAYS_SENT = {"solve", "problem", "ending", "answer", "no_answer", "shortened"}
+
 
 def unread_settings(method: Method) -> set[str]:
     """The settings that only other methods, or a trainer, read."""
-    return {"aligner"}.union(*(one.settings for one in METHODS.values())) - method.settings
+    return set(tagged(Tag.OPTIONAL)) - method.settings
 
 
 def hidden_in_studio(settings: Settings) -> set[str]:
@@ -114,7 +116,7 @@ def unsent_templates(settings: Settings) -> set[str]:
             "summarise": _summarises(settings),
             "tools_spent": settings.tools,
         }
-    return {name for name, is_sent in sent.items() if not is_sent}
+    return {name for name, is_sent in sent.items() if not is_sent} - ALWAYS_SENT
 
 
 def _is_open(settings: Settings) -> bool:

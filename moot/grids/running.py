@@ -54,7 +54,7 @@ def run(axes: Mapping[str, Any], keywords: Mapping[str, Any]) -> Grid:
 
 def _plan_cells(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCell]:
     """Read every data set, and check every run against its folder, before any call is paid for."""
-    samples, planned = {}, []
+    samples, planned, like = {}, [], _first_begun(cells)
     for cell in cells:
         settings = cell.settings
         loading = {*tagged(Tag.DATA | Tag.SAMPLE), "answer_type"}
@@ -63,7 +63,7 @@ def _plan_cells(cells: list[Cell], out: Path, caller: Caller) -> list[PlannedCel
             samples[sample] = load_problems(cell.data, settings, lambda _: None)
         for training in cell.trainings:
             _check_training(training, caller)
-        comparer = Comparer(samples[sample], cell.folder, settings, caller)
+        comparer = Comparer(samples[sample], cell.folder, settings, caller, like=like)
         labels = comparer.check(arms_of(settings), later=cell.trained)
         planned.append(
             PlannedCell(
@@ -116,7 +116,7 @@ def _run_all(
         try:
             for training in cell.trainings:
                 _train(training, caller)
-            run_sync(compare(cell.data, cell.settings, caller))
+            run_sync(compare(cell.data, cell.settings, caller, _first_begun(cells)))
         except BudgetError:
             raise
         except MootError as error:
@@ -140,3 +140,7 @@ def _train(training: Training, caller: Caller) -> None:
         stage = mlc.train(training.data, settings, caller).next_stage
     if stage:
         raise TrainingError(f"The training {settings.out.name} waits for its next stage, {stage}.")
+
+
+def _first_begun(cells: list[Cell]) -> Path | None:
+    return next((cell.folder for cell in cells if (cell.folder / MANIFEST).exists()), None)

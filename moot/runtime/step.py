@@ -61,16 +61,16 @@ class DebateSetup:
         policy = policy_for(self.settings, own, resources.check)
         self.policy = migrations.with_stored_quorum(policy, self.settings, own)
         self._sources = {key: state.get(key) for key in ("settings", "task", "messages")}
-        self._typed: tuple[list[Data] | None, list[Turn]] = (None, [])
+        self._typed: tuple[int | None, list[Turn]] = (None, [])
 
     def holds_for(self, state: DebateState) -> bool:
         """Whether it was built from these very values. A step that changes one makes a new one."""
         return all(state.get(key) is value for key, value in self._sources.items())
 
-    def turns(self, state: DebateState) -> list[Turn]:
-        """`turns_of` the state, parsed once for all the steps that see the same ones."""
-        if self._typed[0] is not state["turns"]:
-            self._typed = state["turns"], turns_of(state)
+    def turns(self, state: DebateState, superstep: int) -> list[Turn]:
+        """`turns_of` the state, parsed once for all the speakers of a wave."""
+        if self._typed[0] != superstep or "speaker" not in state:
+            self._typed = superstep, turns_of(state)
         return self._typed[1]
 
 
@@ -100,15 +100,15 @@ class Step:
         self._notes: dict[str, NoteCode] = {}
         self._asides: list[Data] = []
 
-    @property
+    @cached_property
     def task(self) -> Data:
         """The variables that every prompt may use."""
-        return self.brief.variables
+        return dict(self.brief.variables)
 
-    @property
+    @cached_property
     def turns(self) -> list[Turn]:
         """Every turn of this attempt, with the candidates that were passed over."""
-        return self._setup.turns(self._state)
+        return self._setup.turns(self._state, self.config["metadata"]["langgraph_step"])
 
     @cached_property
     def transcript(self) -> Transcript:

@@ -27,6 +27,9 @@ class Tag(Flag):
     WHOLE_GRID = auto()
     """It has one value for a whole grid, so it cannot be an axis."""
 
+    OPTIONAL = auto()
+    """Only the built-in methods that list it read it."""
+
     DATA = auto()
     """It says where the questions are, or how to read them."""
     SAMPLE = auto()

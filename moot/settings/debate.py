@@ -38,18 +38,20 @@ COUNTING = ("majority", "weighted", "all-rounds", "judge", "fields")
 class MethodSettings(BaseSettings):
     """What a request may change: a graph's context, and Studio's fields."""
 
-    agents: Annotated[int, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(3, ge=1, le=64)
+    agents: Annotated[int, Tag.OPTIONAL | Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(
+        3, ge=1, le=64
+    )
     """Number of agents. By default 3, or one for each model or strategy if there are more."""
-    rounds: Annotated[int, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(
+    rounds: Annotated[int, Tag.OPTIONAL | Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.LAYOUT] = Field(
         2, ge=1, le=MOST_ROUNDS
     )
     """Number of rounds, the first included."""
-    history: Annotated[History, Tag.TUNED | Tag.LAYOUT] = "fresh"
+    history: Annotated[History, Tag.OPTIONAL | Tag.TUNED | Tag.LAYOUT] = "fresh"
     """How later rounds are laid out: one fresh message that quotes every reply, or each agent's
     own chat, which quotes only its peers."""
-    summarise: Annotated[bool, Tag.TUNED | Tag.LAYOUT] = False
+    summarise: Annotated[bool, Tag.OPTIONAL | Tag.TUNED | Tag.LAYOUT] = False
     """Show later rounds one shared summary in place of the replies."""
-    shuffle_peers: bool = True
+    shuffle_peers: Annotated[bool, Tag.OPTIONAL] = True
     """Quote the replies in an order drawn from the seed, for each agent and round."""
     answer_type: Annotated[AnswerType, Tag.GRADING | Tag.REPLY] = "auto"
     """How answers are read and compared. With open, a judge groups whole replies."""
@@ -65,11 +67,11 @@ class MethodSettings(BaseSettings):
     """Seed from which each call's seed is derived."""
     strategy: Annotated[OneOrMore[str], Tag.SEATING | Tag.EXTRA | Tag.TUNED] = []
     """A fixed approach or persona. Repeat it, and they take seats in turn."""
-    topology: Annotated[Topology, Tag.SEATING | Tag.TUNED | Tag.LAYOUT] = "full"
+    topology: Annotated[Topology, Tag.OPTIONAL | Tag.SEATING | Tag.TUNED | Tag.LAYOUT] = "full"
     """Whom an agent hears: all, its neighbours, the first agent, or all who spoke before it."""
-    lead: Annotated[int | None, Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED] = Field(
-        None, ge=1, le=MOST_AGENTS
-    )
+    lead: Annotated[
+        int | None, Tag.OPTIONAL | Tag.SEATING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED
+    ] = Field(None, ge=1, le=MOST_AGENTS)
     """Ask in waves, and stop when one answer is this many votes ahead or cannot be caught."""
     escalate: Annotated[
         str | None, Tag.UNRECORDED | Tag.HELPER | Tag.VOTING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED
@@ -83,21 +85,24 @@ class MethodSettings(BaseSettings):
     """Most seconds for one debate."""
     budget_cost: Annotated[float | None, Tag.EXTRA | Tag.NOT_TUNED] = Field(None, gt=0)
     """Most that one debate may cost, in the currency of the models' prices."""
-    samples: Annotated[int | None, Tag.SEATING | Tag.TUNED] = Field(None, ge=1, le=MOST_AGENTS)
+    samples: Annotated[int | None, Tag.OPTIONAL | Tag.SEATING | Tag.TUNED] = Field(
+        None, ge=1, le=MOST_AGENTS
+    )
     """Samples that self-consistency votes over. By default agents times rounds."""
-    reflections: int = Field(2, ge=1, le=16)
+    reflections: Annotated[int, Tag.OPTIONAL] = Field(2, ge=1, le=16)
     """Most revisions in self-reflection."""
-    perspectives: int = Field(4, ge=2, le=16)
+    perspectives: Annotated[int, Tag.OPTIONAL] = Field(4, ge=2, le=16)
     """Perspectives that self-contrast proposes."""
-    fixed_strategies: bool = False
+    fixed_strategies: Annotated[bool, Tag.OPTIONAL] = False
     """Give CMAD's agents three predefined strategies instead of generated ones."""
-    candidates: int = Field(1, ge=1, le=16)
+    candidates: Annotated[int, Tag.OPTIONAL] = Field(1, ge=1, le=16)
     """Replies that each MLC agent samples in a round (K); its network picks one."""
-    vote: Annotated[Vote | Literal["own"], Tag.VOTING | Tag.EXTRA] = "majority"
+    vote: Annotated[Vote | Literal["own"], Tag.OPTIONAL | Tag.VOTING | Tag.EXTRA] = "majority"
     """How to decide: by the last round's majority, by weight, by all rounds, by a judge, on each
     field of output_schema, by a judge's synthesis of the replies, or by a median or a mean."""
     weights: Annotated[
-        OneOrMore[NonNegativeFloat], Tag.VOTING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED
+        OneOrMore[NonNegativeFloat],
+        Tag.OPTIONAL | Tag.VOTING | Tag.EXTRA | Tag.TUNED | Tag.NOT_TUNED,
     ] = []
     """In a weighted vote, the weight of each model in turn. By default those in their tables."""
     tool_steps: int = Field(4, ge=1, le=32)
@@ -145,16 +150,16 @@ class ResourceSettings(BaseSettings):
     """Address of the server for openai: and vllm: models, such as http://127.0.0.1:8000/v1."""
     api_key_env: Annotated[str | None, Tag.UNRECORDED | Tag.WHOLE_GRID] = None
     """Environment variable that holds the server's key."""
-    generator: Annotated[Any, Tag.UNRECORDED | Tag.HELPER | Tag.TRAINED] = None
+    generator: Annotated[Any, Tag.OPTIONAL | Tag.UNRECORDED | Tag.HELPER | Tag.TRAINED] = None
     """The model that writes strategies, or a trained folder. By default the first agent's."""
-    summariser: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
+    summariser: Annotated[Any, Tag.OPTIONAL | Tag.UNRECORDED | Tag.HELPER] = None
     """The model that summarises a round. By default the first agent's."""
     judge: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
     """The model that judges a vote or a debate, aggregates a mixture, and groups and grades open
     answers. By default the first agent's."""
-    aligner: Annotated[Any, Tag.UNRECORDED | Tag.HELPER] = None
+    aligner: Annotated[Any, Tag.OPTIONAL | Tag.UNRECORDED | Tag.HELPER] = None
     """The model that aligns strategies in training. By default the first agent's."""
-    team: Annotated[Path | None, Tag.UNRECORDED | Tag.TRAINED] = None
+    team: Annotated[Path | None, Tag.OPTIONAL | Tag.UNRECORDED | Tag.TRAINED] = None
     """Folder of a trained MLC team."""
     policy: Annotated[Path | None, Tag.UNRECORDED | Tag.NOT_TUNED] = None
     """Folder of a policy from `moot tune`, to follow instead of a method."""

@@ -205,10 +205,15 @@ def estimate_turn_tokens(row: Data, turns: Sequence[Turn]) -> bool:
     return True
 
 
-def upgrade_state(state: Data) -> Data:
+def upgrade_state(state: Data, built_with: Settings) -> Data:
     """The update that brings a paused debate's state up to date."""
     if state.get("format_version") == FORMAT_VERSION:
         return {}
+    if built_with.is_default_vote and not state.get("stop_reason"):
+        raise InputError(
+            "This debate was paused by Moot 0.1, whose default method was cmad. To resume it, "
+            "build the graph with the method that it began with."
+        )
     settings, turns = _upgrade_settings(state["settings"]), _upgrade_turns(state["turns"])
     missing: Data = Result().model_dump(exclude={"question"}) | {"roster": None, "planned": []}
     missing |= {"streamed": None, "recalled": 0, "shown": state.get("recalled", 0)}

@@ -253,6 +253,8 @@ def with_run_defaults(settings: S, folder: Path) -> S:
     if not (folder / MANIFEST).exists():
         return settings
     run = read_run(folder).settings
+    if run.get("stored_quorum") and not holds_work(folder):
+        del run["stored_quorum"]  # No result depends on it.
     internal = {name: run[name] for name in tagged(Tag.INTERNAL) if name in run}
     settings = migrations.for_resuming(settings, run).replace(**internal)
     return _restore_defaults(RunDefaults.of(folder), settings)

@@ -100,10 +100,24 @@ def test_everything_is_in_one_report(served):
 
 def test_a_comparisons_adaptive_arm_resumes_under_its_label(served, server):
     before = moot.load_run("compare")
-    Path("compare/debate+adaptive/seed-1/results.jsonl").unlink()
+    log = Path("compare/debate+adaptive/seed-1/results.jsonl")
+    log.write_text(log.read_text().splitlines(keepends=True)[0])
     arms = {"cot": {"method": "cot"}, "debate+adaptive": {"method": "debate"}}
     found = moot.compare(sums(6), arms=arms, out="compare", **served, **A)
     assert (found.verdict, server.requests) == (before.verdict, [])
+
+
+def test_its_further_seeds_run_as_the_first_did(served):
+    arms = {"debate+adaptive": {"method": "debate"}}
+    found = moot.compare(sums(6), arms=arms, out="compare", repeats=2, **served, **A)
+    (arm,) = (arm for arm in found.arms if arm.label in arms)
+    assert all("quorum" in set(run.to_pandas()["stop_reason"]) for run in arm.runs)
+
+
+def test_an_adaptive_run_with_no_results_takes_the_lead_that_it_is_given(served):
+    Path("adaptive/results.jsonl").unlink()
+    found = moot.evaluate(sums(6), out="adaptive", lead=2, **served, **DEBATE)
+    assert set(found.to_pandas()["stop_reason"]) <= {"lead", "rounds"}
 
 
 def test_a_grid_resumes(served, server):
@@ -165,3 +179,21 @@ def test_a_thread_that_paused_anywhere_goes_on(served, name, calls):
     assert (output["answer"], output["usage"]["calls"]) == ("1" if method == "cot" else "2", calls)
     assert len(model.calls) == calls - paid
     assert [message.type for message in output["messages"]] == ["human", "ai"]
+
+
+@pytest.mark.parametrize("name", ["cmad strategies", "debate summarise", "debate speak"])
+def test_the_new_default_method_refuses_such_a_thread_and_loses_nothing(served, name):
+    model, thread = ScriptedModel(says(1, 2, 2)), {"configurable": {"thread_id": name}}
+    with SqliteSaver.from_conn_string("threads.sqlite") as saver:
+        default = moot.build(model=model, checkpointer=saver)
+        with pytest.raises(moot.InputError, match="the method that it began with"):
+            default.invoke(None, thread)
+        named = moot.build(name.split()[0], model=model, checkpointer=saver)
+        assert named.invoke(None, thread)["answer"] == "2"
+
+
+def test_a_new_question_may_follow_a_debate_that_was_left_paused(served):
+    with SqliteSaver.from_conn_string("threads.sqlite") as saver:
+        default = moot.build(model=ScriptedModel(), checkpointer=saver)
+        thread = {"configurable": {"thread_id": "cmad strategies"}}
+        assert default.invoke({"question": "And now?"}, thread)["answer"] == "42"

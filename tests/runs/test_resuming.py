@@ -6,6 +6,7 @@ import linecache
 import re
 from contextlib import nullcontext
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,12 @@ def defined(source, **scope):
     return scope["grader"]
 
 
+def module(n):
+    config = ModuleType("own_config")
+    config.N = n
+    return config
+
+
 READS = "def grader(problem, result): return any(WANTED for _ in result.turns)"
 CALLS = "def helper(): return {} > 5\ndef grader(problem, result): return helper()"
 PAIRS = {
@@ -88,6 +95,9 @@ PAIRS = {
     "global pattern": lambda n: defined(READS, WANTED=re.compile("a" * 300 + str(n))),
     "named like a part": lambda n: lambda problem, result, source=n: True,
     "source of a partial": lambda n: partial(defined(f"def grader(p, r): return {n} > 5")),
+    "a helper's global": lambda n: defined(CALLS.format("MOST"), MOST=n),
+    "module attribute": lambda n: defined(READS.replace("WANTED", "config.N"), config=module(n)),
+    "class attribute": lambda n: type("G", (), {"most": n, "__call__": lambda *_: True})(),
     "helper": lambda n: defined(CALLS.format(n)),
 }
 
