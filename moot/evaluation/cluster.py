@@ -73,6 +73,15 @@ async def on_cluster(
         await asyncio.gather(*relays, return_exceptions=True)
 
 
+class WorkerCaller(Caller):
+    """Checks the run's ceiling again once a call has its slot, since it may have waited long."""
+
+    async def _attempt(self, *arguments: Any) -> Any:
+        assert self.store
+        await self.store.get("")  # The driver answers a miss with the ceiling's error, if any.
+        return await super()._attempt(*arguments)
+
+
 class Worker:
     """The Ray actor. It also acts as its caller's store, by passing each request to the driver."""
 
@@ -80,7 +89,7 @@ class Worker:
         with suppress(OSError):
             os.chdir(folder)  # So that relative paths mean what they mean to the driver.
         self._pickled, self._work = pickled, None
-        self._caller = Caller(settings)
+        self._caller = WorkerCaller(settings)
         self._caller.store = self
         self._requests: asyncio.Queue[StoreRequest | None] = asyncio.Queue()
         self._responses: dict[str, asyncio.Future[Any]] = {}

@@ -36,7 +36,8 @@ def test_a_debate_streams_and_counts(model):
         place: text.strip() for place, text in streamed.items()
     }
     assert len(streamed) == 6 and any(turn["cut_off"] for turn in chunk["turns"])
-    assert chunk["usage"]["calls"] == 7 and 7 <= chunk["usage"]["output_tokens"] <= 7 * 12
+    calls = 7 + sum(turn["restatement"] is not None for turn in chunk["turns"])
+    assert chunk["usage"]["calls"] == calls <= chunk["usage"]["output_tokens"] <= calls * 12
 
 
 async def test_a_reply_depends_on_its_seed_and_not_on_its_batch(exact):

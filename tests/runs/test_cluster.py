@@ -40,7 +40,7 @@ def cluster():
 def by_seed(server, hosted):
     """A deterministic model whose replies differ from call to call."""
     server.reply = lambda body: f"{STRATEGIES}\n\nThe answer is {3 + body['seed'] % 2}."
-    return hosted
+    return {**hosted, "method": "cmad"}
 
 
 def rows(folder):
@@ -72,12 +72,12 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, server,
     ("train", "settings", "debates"),
     [
         (moot.train_cmad, {"learner": "library", "tau": 0}, "debates"),
-        (moot.train_mlc, {"updates": 2}, "episodes"),
+        (moot.train_mlc, {"updates": 2, "method": "mlc"}, "episodes"),
     ],
 )
 def test_the_trainers_debate_the_same_there(cluster, by_seed, tmp_path, train, settings, debates):
     for name, ray in (("ray", {"ray": cluster, "ray_workers": 1}), ("alone", {})):
-        train(sums(3), out=tmp_path / name, iterations=2, **by_seed, **settings, **ray)
+        train(sums(3), out=tmp_path / name, iterations=2, **by_seed | settings, **ray)
     there, here = (rows(tmp_path / name / "iteration-2" / debates) for name in ("ray", "alone"))
     assert there == here and len(here) == 3
 
@@ -85,7 +85,8 @@ def test_the_trainers_debate_the_same_there(cluster, by_seed, tmp_path, train, s
 def test_faults_and_ceilings_reach_the_driver(cluster, server, hosted):
     settings = {"ray": cluster, "ray_workers": 1, **hosted}
     with pytest.raises(moot.BudgetError):
-        moot.evaluate(sums(30), run_budget_calls=5, **settings)
+        moot.evaluate(sums(30), run_budget_calls=5, concurrency=4, **settings)
+    assert len(server.requests) <= 5 + 4
     server.fault = lambda _: 401
     with pytest.raises(moot.ModelSetupError):
         moot.evaluate(sums(3), **settings)

@@ -165,7 +165,9 @@ def test_a_local_model_is_loaded_once_and_freed_for_the_next(small, monkeypatch)
 
     held, load = [], batcher.load
     chat.unload()
-    monkeypatch.setattr(batcher, "load", lambda one: held.append(len(chat._workers)) or load(one))
+    monkeypatch.setattr(
+        batcher, "load", lambda *a, **k: held.append(len(chat._workers)) or load(*a, **k)
+    )
     models = {"a": {"model": small}, "b": {"model": small, "dtype": "float32"}}
     axes = {"data": DATA, "model": ["a", "b"], "method": ["cot"], "seed": [0, 1]}
     assert moot.grid(axes, models=models, max_tokens=2, **QUIET).finished
