@@ -240,7 +240,7 @@ class Result(BaseModel):
     strategies: list[str] = []
     """Each agent's strategy, where the method has them."""
     turns: list[Turn] = []
-    """Every reply of every agent."""
+    """Every reply of every agent, with its round, agent, model, text and answer."""
     asides: list[Aside] = []
     """What models wrote outside the turns, such as summaries and rulings."""
     notes: list[str] = []
@@ -250,7 +250,7 @@ class Result(BaseModel):
     failed_calls: int = 0
     """Calls that the debate went on without, after their retries."""
     usage: Usage = Usage()
-    """The calls and tokens that were spent."""
+    """The calls, input_tokens and output_tokens that were spent, and the same by_model."""
     cost: float | None = None
     """Known if every model that was called has a price."""
     structured: dict[str, Any] | None = None
