@@ -36,8 +36,9 @@ from moot.nodes.review import review
 from moot.nodes.turns import speak
 from moot.policies import OwnParts, Plan, Rule, Stop
 from moot.runtime.resources import Resources
+from moot.runtime.setup import DebateSetup
 from moot.runtime.state import Data, DebateInput, DebateOutput, DebateState
-from moot.runtime.step import DebateSetup, Step, StepFunction
+from moot.runtime.step import Step, StepFunction
 from moot.settings import MethodSettings
 from moot.storage import migrations
 

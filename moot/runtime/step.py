@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -18,15 +18,13 @@ from moot.models import Model, Reply, Request
 from moot.models.attachments import AttachmentError, Block, attached_to
 from moot.models.caller import time_in_queue
 from moot.models.model import Offer, TokenSink
-from moot.policies import OwnParts, Seat, Transcript, policy_for
+from moot.policies import Seat, Transcript
 from moot.prompts import Exchange, Prompt
 from moot.records import Aside, NoteCode, StopReason, Turn, Usage
-from moot.runtime.brief import Brief, as_messages
+from moot.runtime.brief import as_messages
 from moot.runtime.budget import Allowance, OverBudgetError, request_for
-from moot.runtime.resources import Resources
-from moot.runtime.state import Data, DebateState, turns_of
-from moot.settings import MethodSettings
-from moot.storage import migrations
+from moot.runtime.setup import DebateSetup
+from moot.runtime.state import Data, DebateState
 from moot.thinking import without_thinking
 
 SHORTER = (1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.005)
@@ -45,33 +43,6 @@ QUEUED = (
 
 StepFunction = Callable[[Any, "Step"], Awaitable[Data | None]]
 """Takes a `DebateState`, or a method's extension of it, and returns an update."""
-
-
-class DebateSetup:
-    """What stays the same from one step of a debate to the next."""
-
-    def __init__(
-        self, resources: Resources, state: DebateState, part: type[MethodSettings], own: OwnParts
-    ) -> None:
-        values = dict(state["settings"])
-        self.resources = resources
-        self.models: list[str] = values.pop("model")
-        self.settings = _defaults(part).model_copy(update=values)
-        self.brief = Brief(state, self.settings, resources)
-        policy = policy_for(self.settings, own, resources.check)
-        self.policy = migrations.with_stored_quorum(policy, self.settings, own)
-        self._sources = {key: state.get(key) for key in ("settings", "task", "messages")}
-        self._typed: tuple[int | None, list[Turn]] = (None, [])
-
-    def holds_for(self, state: DebateState) -> bool:
-        """Whether it was built from these very values. A step that changes one makes a new one."""
-        return all(state.get(key) is value for key, value in self._sources.items())
-
-    def turns(self, state: DebateState, superstep: int) -> list[Turn]:
-        """`turns_of` the state, parsed once for all the speakers of a wave."""
-        if self._typed[0] != superstep or "speaker" not in state:
-            self._typed = superstep, turns_of(state)
-        return self._typed[1]
 
 
 class Step:
@@ -250,9 +221,8 @@ class Step:
     ) -> list[BaseMessage]:
         """A prompt as it is sent. The attachments go with the message that poses the problem."""
         task, history = self.task, self.brief.history
-        if (
-            history and "agent" in prompt.variables
-        ):  # A helper is no party to it, and has it quoted.
+        # An agent gets the conversation as messages. A helper is no party to it, and has it quoted.
+        if history and "agent" in prompt.variables:
             history = as_messages(history, bool(model and model.reads_only_text))
             task = task | {"conversation": ""}
         else:
@@ -345,9 +315,3 @@ class Step:
                 if wait.seconds > QUEUED_SHARE * (self.settings.budget_seconds or 0):
                     self.note(QUEUED, "queued")
                 raise
-
-
-@cache
-def _defaults(part: type[MethodSettings]) -> MethodSettings:
-    """The default settings. Copying them is several times quicker than building them."""
-    return part.model_construct()

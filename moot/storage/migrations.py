@@ -5,7 +5,7 @@ disk until a run is resumed.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -269,12 +269,17 @@ def for_call_store(settings: S, store_version: int | None) -> S:
     return settings
 
 
-def for_resuming(settings: S, recorded: Data) -> S:
-    """`lead` took the place of `adaptive`, so a run that had that resumes with or without it."""
+def for_resuming(settings: S, internal: Data, recorded: Data, has_results: Callable[[], bool]) -> S:
+    """The settings with a run's `internal` ones, of which a quorum holds only if it has results.
+
+    `lead` took the place of `adaptive`, so a run that had that resumes with or without it.
+    """
     quorum = recorded.get("stored_quorum")
-    if quorum and settings.lead == quorum and not recorded.get("lead"):
-        return settings.replace(lead=None)
-    return settings
+    if quorum and not has_results():
+        internal = {name: value for name, value in internal.items() if name != "stored_quorum"}
+    elif quorum and settings.lead == quorum and not recorded.get("lead"):
+        internal = internal | {"lead": None}
+    return settings.replace(**internal)
 
 
 def with_stored_quorum(policy: Policy, settings: MethodSettings, own: OwnParts) -> Policy:

@@ -165,11 +165,12 @@ class RunFolder:
         return old | {name: now[name] for name in (*may_change, *earlier.unrecorded)}
 
     def _is_same_data(self, earlier: RunManifest, has_grown: bool) -> bool:
-        if self.manifest.kind not in ("eval", "compare"):
-            return bool(earlier.fingerprints["data"] == self.manifest.fingerprints["data"])
-        asked = self._problems[: earlier.questions] if has_grown else self._problems
-        is_same = data_fingerprint(asked) == earlier.fingerprints["data"]
-        return is_same or self._was_read(earlier, self._problems)
+        now = self.manifest.fingerprints["data"]
+        if has_grown:
+            now = data_fingerprint(self._problems[: earlier.questions])
+        if now == earlier.fingerprints["data"]:
+            return True
+        return earlier.kind in ("eval", "compare") and self._was_read(earlier, self._problems)
 
     def _was_read(self, earlier: RunManifest, problems: Sequence[Problem]) -> bool:
         """Whether these problems match the stored fingerprint, as the run's loader read them."""
@@ -253,10 +254,8 @@ def with_run_defaults(settings: S, folder: Path) -> S:
     if not (folder / MANIFEST).exists():
         return settings
     run = read_run(folder).settings
-    if run.get("stored_quorum") and not holds_work(folder):
-        del run["stored_quorum"]  # No result depends on it.
     internal = {name: run[name] for name in tagged(Tag.INTERNAL) if name in run}
-    settings = migrations.for_resuming(settings, run).replace(**internal)
+    settings = migrations.for_resuming(settings, internal, run, lambda: holds_work(folder))
     return _restore_defaults(RunDefaults.of(folder), settings)
 
 
