@@ -1,7 +1,7 @@
-"""The study's models, questions and arms. All but `TOGETHER` were fixed before any arm ran."""
+"""The studies' models, questions and arms. All but `TOGETHER` were fixed before any arm ran."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import moot
@@ -23,26 +23,30 @@ TEAM = list(WEIGHTS)
 
 @dataclass(frozen=True)
 class Questions:
-    """A stretch of GSM8K, in the order in which the default seed samples it."""
+    """A stretch of a data set, in the order in which the default seed samples it."""
 
+    data: str
     split: str
     start: int
     stop: int
 
 
-TRAINING = Questions("train", 0, 100)
-TEST = Questions("test", 0, 200)
-FITTING = Questions("test", 200, 300)
-"""OLMo has seen the training split, so tuning and training take other test questions."""
+TRAINING = Questions("gsm8k", "train", 0, 100)
+TEST = Questions("gsm8k", "test", 0, 200)
+FITTING = Questions("gsm8k", "test", 200, 300)
+"""OLMo has seen the training split, so tuning takes other test questions."""
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A folder that an arm needs, made from the fitting questions."""
+    """A folder that an arm needs, and how it is made."""
 
     name: str
     fit: Callable[..., Any]
+    questions: Questions
     settings: Settings
+    part: str = ""
+    """The subfolder that the arm takes, if not the one that training keeps."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,21 @@ TOGETHER = {
     "team-lead": {"model": TEAM, "method": "self-consistency", "samples": 12, "lead": 2},
 }
 """The teams of the README's picture. They cost no calls beyond each model's own vote."""
-POLICY = Fitted("policy", moot.tune, {"model": TEAM, "max_error": 0.2})
-BRIEFLY = {"model": TEAM, "iterations": 1, "validation": 0}
-GENERATOR = Fitted("generator", moot.train_cmad, BRIEFLY)
-TRAINED_TEAM = Fitted("team", moot.train_mlc, BRIEFLY)
+POLICY = Fitted("policy", moot.tune, FITTING, {"model": TEAM, "max_error": 0.2})
+
+VOTE = {"model": "olmo", "method": "self-consistency", "samples": 4}
+CMAD = {"model": "olmo", "rounds": 1}
+SEARCH = CMAD | {"pool_size": 8}
+
+
+def library(data: str, count: int) -> Fitted:
+    training = Questions(data, "train", 0, count)
+    return Fitted(f"{data}-library", moot.train_cmad, training, SEARCH | {"learner": "library"})
+
+
+SUMS = library("sums", 125)
+LORA = replace(SUMS, name="sums-lora", settings=SEARCH, part="iteration-1/generator")
+PAPER = {"model": "olmo", "preset": "paper"}
 
 STEPS = {
     "rounds": Step(TRAINING, {name: {"model": "olmo", **arm} for name, arm in ROUNDS.items()}),
@@ -93,15 +108,20 @@ STEPS = {
         {
             "debate": {"model": TEAM, "method": "debate"},
             "debate-if-split": {"model": TEAM, "method": "debate", "lead": 2},
-            "cmad": {"model": TEAM, "method": "cmad"},
         },
     ),
-    "trained": Step(
-        TEST,
+    "sums": Step(
+        Questions("sums", "test", 0, 200),
         {
-            "cmad-trained": {"model": TEAM, "method": "cmad", "generator": GENERATOR},
-            "mlc": {"model": TEAM, "method": "mlc"},
-            "mlc-trained": {"model": TEAM, "method": "mlc", "team": TRAINED_TEAM},
+            "vote": VOTE,
+            "library": CMAD | {"generator": SUMS},
+            "untrained": CMAD | {"method": "cmad"},
+            "lora": CMAD | {"generator": LORA},
+            "paper": PAPER | {"generator": replace(SUMS, name="sums-paper", settings=PAPER)},
         },
+    ),
+    "banking77": Step(
+        Questions("banking77", "test", 0, 200),
+        {"vote": VOTE, "library": CMAD | {"generator": library("banking77", 300)}},
     ),
 }

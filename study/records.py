@@ -61,6 +61,12 @@ def write(run: moot.Evaluation, path: Path) -> None:
         table.writerows([[field.name for field in fields(Line)], *map(astuple, lines)])
 
 
+def keep_training(training: Any, name: str) -> None:
+    """Keep a training's summary, which says what it learned and how that did on validation."""
+    *lines, _how_to_use_it = training.summary().splitlines()
+    (RESULTS / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
 def read(path: Path) -> Arm:
     with path.open(newline="", encoding="utf-8") as file:
         lines = TypeAdapter(list[Line]).validate_python(list(csv.DictReader(file)))

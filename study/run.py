@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import moot
-from moot.data import load
-from study import records
-from study.design import FITTING, MODELS, STEPS, Fitted, Questions, Settings
+from study import data, records
+from study.design import MODELS, STEPS, Fitted, Questions, Settings
 
 CONCURRENCY = 96
 
@@ -30,21 +29,25 @@ class Study:
             key: self._made(value) if isinstance(value, Fitted) else value
             for key, value in STEPS[step].arms[arm].items()
         }
-        problems = self._load(STEPS[step].questions)[:questions]
-        found = moot.evaluate(problems, **settings, **self._shared(f"{step}/{arm}"))
+        stretch = STEPS[step].questions
+        problems = data.problems(stretch, self.data_dir)[:questions]
+        # A folder holds one set of questions. A longer run reuses a shorter one's calls.
+        shared = self._shared(f"{step}/{arm}-{len(problems)}", stretch)
+        found = moot.evaluate(problems, **settings, **shared)
         records.write(found, records.path_of(step, arm))
 
     def _made(self, fitted: Fitted) -> Any:
-        problems = self._load(FITTING)[: self.fitting_questions]
-        return fitted.fit(problems, **fitted.settings, **self._shared(fitted.name)).folder
+        problems = data.problems(fitted.questions, self.data_dir)[: self.fitting_questions]
+        shared = self._shared(f"{fitted.name}-{len(problems)}", fitted.questions)
+        made = fitted.fit(problems, **fitted.settings, **shared)
+        if not isinstance(made, moot.Tuning):
+            records.keep_training(made, fitted.name)
+        return made.folder / fitted.part
 
-    def _load(self, questions: Questions) -> list[moot.Problem]:
-        sample = load("gsm8k", split=questions.split, limit=questions.stop, data_dir=self.data_dir)
-        return sample[questions.start :]
-
-    def _shared(self, folder: str) -> Settings:
+    def _shared(self, folder: str, questions: Questions) -> Settings:
         places = {"cache": self.out / "calls", "out": self.out / folder}
-        return {"models": MODELS, "concurrency": CONCURRENCY, **places}
+        labels = data.labels(questions, self.data_dir)
+        return {"models": MODELS, "concurrency": CONCURRENCY, "labels": labels, **places}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -9,7 +9,7 @@ from moot.settings import TuneSettings
 
 
 def cmad(data: Data, as_json: Json = False, **flags: Any) -> None:
-    """Train CMAD's strategy generator on its own debates, with no labels."""
+    """Learn the strategies that help CMAD's agents, with or without gold answers."""
     import moot
 
     with prints_to_stderr():

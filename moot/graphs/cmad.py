@@ -1,6 +1,6 @@
 """CMAD (Wu et al.): a generator gives each agent its own strategy, and the agents debate.
 
-`build_examples` is the graph that training runs: lines 5 to 16 of the paper's Algorithm 1.
+Training runs `build_suggestions`, or else `build_examples`: lines 5 to 16 of Algorithm 1.
 """
 
 from functools import partial
@@ -16,7 +16,7 @@ from moot.nodes.mlc.roles import RoleChooser, check_request
 from moot.plugins import load_function
 from moot.runtime.resources import Resources
 from moot.runtime.state import Data, DebateState
-from moot.runtime.step import Step
+from moot.runtime.step import Step, StepFunction
 from moot.settings import CmadSettings, MethodSettings, SelectionSettings
 from moot.settings.cmad import PAPER_SELECTION
 from moot.settings.debate import CMAD_PAPER
@@ -45,9 +45,18 @@ METHOD = Method(
     build,
     pin=pin,
     settings=DEBATE | {"generator", "fixed_strategies", "team", "candidates"},
-    templates={"revise", "strategies", "stock_strategies"},
+    templates={"revise", "strategies", "stock_strategies", "neighbours"},
     trained_parts=("generator", "team"),
 )
+
+
+def build_suggestions(suggest: StepFunction, resources: Resources) -> DebateGraph:
+    """The graph that only suggests strategies for a question. No agent is asked."""
+    graph = DebateGraph(resources)
+    graph.add_step("strategies", suggest)
+    graph.add_edge("begin", "strategies")
+    graph.add_edge("strategies", END)
+    return graph
 
 
 def build_examples(resources: Resources) -> DebateGraph:

@@ -94,13 +94,9 @@ def _check_training(training: Training, caller: Caller) -> None:
     split_problems(training.data, settings)
     if isinstance(settings, CmadSettings):
         require("train", "faiss", "trl")
-        resources = Resources(settings, caller)
-        trainee = resources.helpers.get("generator") or resources.agents[0]
-        if settings.learner != "library" and not trainee.weights:
-            raise InputError(
-                f"The training {settings.out.name} cannot fit the weights of {trainee.name}. "
-                'Give it a local: or vllm: `generator`, or learner = "library".'
-            )
+        from moot.trainers.cmad.loop import learner_of
+
+        learner_of(Resources(settings, caller), settings)
 
 
 def _run_all(

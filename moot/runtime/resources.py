@@ -49,7 +49,7 @@ class Resources:
         self.agents = self._bind_agents()
         self.adapted = self._bind_team()
         """By agent, the name of the model that bears its adapter."""
-        self.generator = _trained_generator(settings)
+        self.generator = trained_generator(settings)
         specs = {name: getattr(settings, name) for name in tagged(Tag.HELPER)}
         if self.generator:
             specs["generator"] = self.generator.model(settings, self.agents[0])
@@ -167,7 +167,7 @@ def table_weights(weights: Sequence[float | None]) -> list[float]:
     return filled
 
 
-def _trained_generator(settings: Settings) -> Generator | None:
+def trained_generator(settings: Settings) -> Generator | None:
     spec = settings.generator
     if isinstance(spec, str) and spec not in settings.models:
         is_folder = Path(spec).expanduser().is_dir() or ":" not in spec

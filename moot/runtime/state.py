@@ -128,8 +128,9 @@ else:
 
 def empty_output() -> Data:
     """The update that clears an earlier debate's result from a thread."""
-    empty = Result().model_dump(exclude={"question"}) | {"stop_reason": None}
-    return {key: Overwrite(value) if key in GATHERED else value for key, value in empty.items()}
+    empty = Result().model_dump(exclude={"question"})
+    cleared = {key: Overwrite(empty[key]) for key in GATHERED}
+    return empty | cleared | {"stop_reason": None}  # A channel with no value keeps an Overwrite.
 
 
 def turns_of(state: DebateState) -> list[Turn]:

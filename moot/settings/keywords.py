@@ -152,7 +152,10 @@ class CmadKeywords(TrainingKeywords, total=False):
     tau: float
     embed: Literal["strategies", "solutions"]
     mask_question: bool
-    learner: Literal["lora", "full", "library"]
+    credit: Literal["gain", "consensus"]
+    learner: Literal["lora", "full", "library"] | None
+    pool_size: int
+    neighbours: bool
     tau_sweep: str | float | Sequence[float]
     pool_tau: float
     selector: Function | None

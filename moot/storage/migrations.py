@@ -60,6 +60,8 @@ def upgrade_manifest(path: Path, content: Data) -> Data:
             f"{FORMAT_VERSION}. Upgrade Moot to open it."
         )
     if version == FORMAT_VERSION:
+        if "learner" in content.get("defaults", ()):  # Algorithm 1 was once the only trainer.
+            content["defaults"].setdefault("credit", "consensus")
         return content
     match path.name:
         case "run.json":

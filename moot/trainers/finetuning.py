@@ -15,6 +15,9 @@ from moot.trainers.fit_records import Example, Fit, FitJob
 
 __all__ = ["Example", "Fit", "FitJob", "check_adapters", "fine_tune"]
 
+FIT = "fit.json"
+"""Where a folder of weights keeps its `Fit`."""
+
 
 def check_adapters(models: Iterable[Model]) -> None:
     """Refuse a model whose adapter could not be trained and served, before any call is paid for."""

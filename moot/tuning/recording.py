@@ -43,10 +43,12 @@ class Recorder:
         folder: Path,
         settings: TuneSettings,
         resources: Resources,
+        learned: Sequence[str] = (),
     ) -> None:
+        """`learned` are strategies that each model follows as a further member."""
         self._problems, self._folder, self._settings = problems, folder, settings
         self._resources = resources
-        members = self._members()
+        members = self._members(learned)
         self._specs = {
             model.name: spec if isinstance(spec, str) else model  # Ray's workers need the string.
             for spec, model in zip(settings.model, resources.agents, strict=True)
@@ -58,12 +60,13 @@ class Recorder:
             await self._try_out(source)
         return [await source.evaluator.run() for source in self.sources]
 
-    def _members(self) -> list[Member]:
+    def _members(self, learned: Sequence[str]) -> list[Member]:
         models, strategies = self._resources.agents, self._settings.strategy or [""]
-        pairs = (
+        pairs = [
             (models[n % len(models)], strategies[n % len(strategies)] or None)
             for n in range(max(len(models), len(strategies)))
-        )
+        ]
+        pairs += [(model, strategy) for strategy in learned for model in models]
         members = (
             Member(model=model.name, strategy=strategy, calls=self._samples(model))
             for model, strategy in pairs

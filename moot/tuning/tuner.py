@@ -16,7 +16,7 @@ from moot.graphs.unused import unsent_templates, warnings_for
 from moot.learned.tuned_policy import Member, PolicyManifest, code_of, shaping_of
 from moot.plugins import load_user_function
 from moot.records import Problem
-from moot.runtime.resources import Resources, reader_of
+from moot.runtime.resources import Resources, reader_of, trained_generator
 from moot.settings import MethodSettings, Settings, Tag, TuneSettings, tagged
 from moot.storage.resume import RunFolder, with_run_defaults
 from moot.tuning import sentences
@@ -41,6 +41,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
 
     _check_settings(settings, warn)
     problems = _usable(await asyncio.to_thread(load_problems, data, settings, warn), settings, warn)
+    learned = await asyncio.to_thread(_learned_strategies, settings, problems, warn)
     folder, scratch = folder_for(settings)
     with writing(folder, settings) as caller:
         settings = with_run_defaults(settings, folder)
@@ -48,7 +49,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
         run_folder = RunFolder(folder, "tune", settings, problems, recorded_settings=sample)
         resources = Resources(_model_settings(settings), caller)
-        recorder = Recorder(problems, folder, settings, resources)
+        recorder = Recorder(problems, folder, settings, resources, learned)
         run_folder.record()
         _announce(recorder.sources, len(problems), settings.progress)
         recordings = await recorder.record()
@@ -101,6 +102,24 @@ def _check_settings(settings: TuneSettings, warn: Warn) -> None:
         del unused["policy"], unused["method"]
     for text in warnings_for({k: why for k, why in unused.items() if k in settings.given()}):
         warn(text)
+
+
+def _learned_strategies(
+    settings: TuneSettings, problems: Sequence[Problem], warn: Warn
+) -> list[str]:
+    """The strategies that a trained generator found to help."""
+    generator = trained_generator(settings)
+    strategies = generator.strategies if generator else []
+    texts = list(dict.fromkeys(strategy.text for strategy in strategies if strategy.text))
+    if any(strategy.neighbours for strategy in strategies):
+        warn("Members are shown no solved neighbours. To try those too, add --methods cmad.")
+    elif settings.generator is not None and not (texts or settings.methods):
+        warn(
+            "The setting `generator` is ignored, since it holds no strategy that was found to help."
+        )
+    if generator and texts and (seen := sum(one.key in generator.trained_on for one in problems)):
+        warn(f"The strategies were learned on {seen} of these questions, which may flatter them.")
+    return texts
 
 
 def _usable(problems: list[Problem], settings: TuneSettings, warn: Warn) -> list[Problem]:

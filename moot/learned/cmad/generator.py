@@ -1,6 +1,7 @@
 """A trained strategy generator: a LoRA adapter, whole weights, or a library of strategies."""
 
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,13 +9,14 @@ from pydantic import BaseModel
 
 from moot.errors import InputError, require
 from moot.files import digest, inside, weights_digest
+from moot.learned.cmad.library import Library, Strategy
 from moot.learned.trust import check_source, own_weights
 from moot.models import Model, resolve
 from moot.settings import ModelSettings, Settings
 from moot.storage.manifests import read_manifest, write_manifest
 
 MANIFEST = "generator.json"
-Kind = Literal["lora", "full", "library"]
+Kind = Literal["lora", "full", "library", "untrained"]
 BASE_KEYS = {"chat_template", "load_in_4bit"}
 """All that a folder keeps of its base model's table, besides the model."""
 
@@ -25,6 +27,8 @@ class GeneratorManifest(BaseModel):
     base: dict[str, Any]
     embedder: str
     trained_on: list[str]
+    strategies: list[Strategy] = []
+    """Those that were found to help. Algorithm 1 names none."""
 
 
 class Generator:
@@ -45,17 +49,22 @@ class Generator:
                 "folder may not choose. Remove that, or use a [models.NAME] table of your own."
             )
         self.folder, self.kind, self.embedder = folder, manifest.kind, manifest.embedder
-        self.files = own_weights(folder, manifest.files, whole=self.kind == "full")
+        self.strategies, self.trained_on = manifest.strategies, set(manifest.trained_on)
         self.base = ModelSettings.parse(manifest.base)
-        self.trained_on = set(manifest.trained_on)
+        is_indexed = self.kind == "library" and (
+            not self.strategies or any(strategy.neighbours for strategy in self.strategies)
+        )
+        self.files = inside(folder, manifest.files)
+        if is_indexed or self.kind in ("lora", "full"):
+            own_weights(folder, manifest.files, whole=self.kind == "full")
         self.fingerprint = weights_digest(self.files)
         self.library = None
-        if self.kind == "library":
+        if is_indexed:
             require("train", "faiss", "sentence_transformers")
-            from moot.learned.cmad.library import Library
-
             self.library = Library(self.files, self.embedder)
             self.fingerprint = digest([self.fingerprint, self.library.entries])
+        if self.strategies:
+            self.fingerprint = digest([self.fingerprint, list(map(str, self.strategies))])
 
     def model(self, settings: Settings, first_agent: Model) -> Model | None:
         """The model that writes strategies. A library needs none: it works with any.
@@ -64,11 +73,20 @@ class Generator:
         with a table. Failing both, the base model is embedded.
         """
         if self.kind == "library":
-            check_source(self.folder, "embedder", self.embedder, settings)
+            if self.library:
+                check_source(self.folder, "embedder", self.embedder, settings)
             return None
         if self.kind == "full":
             return _embedded(self.base.replace(model=f"local:{self.files}"), settings)
         provider, _, weights = str(self.base.model).partition(":")
+        if provider != "local" and self.kind == "untrained":
+            if first_agent.name != self.base.model:
+                warnings.warn(
+                    f"{self.folder} kept its untrained generator, {self.base.model}, but "
+                    f"{first_agent.name} will write the strategies. Give that one as `generator`.",
+                    stacklevel=1,
+                )
+            return None
         if provider != "local":
             raise InputError(
                 f"{self.folder / MANIFEST} names a service as its base model, which a stored "
@@ -83,7 +101,7 @@ class Generator:
         else:
             check_source(self.folder, "base model", weights, settings)
             base = _embedded(self.base, settings)
-        return base.with_adapter(self.files, "generator")
+        return base if self.kind == "untrained" else base.with_adapter(self.files, "generator")
 
 
 def _embedded(table: ModelSettings, settings: Settings) -> Model:
@@ -91,15 +109,29 @@ def _embedded(table: ModelSettings, settings: Settings) -> Model:
 
 
 def describe_generator(
-    folder: Path, files: Path, kind: Kind, base: Model, trained_on: Collection[str], embedder: str
+    folder: Path,
+    kind: Kind,
+    base: Model,
+    trained_on: Collection[str],
+    embedder: str,
+    strategies: Sequence[Strategy] = (),
 ) -> None:
-    """Make `folder` a generator, whose weights or library lie in or below it, in `files`."""
+    """Make `folder`, which holds any weights or index, a generator."""
     table: dict[str, Any] = base.settings.model_dump(include=BASE_KEYS, exclude_defaults=True)
     manifest = {
         "kind": kind,
-        "files": files.relative_to(folder).as_posix(),
+        "files": ".",
         "base": {"model": f"local:{base.weights}" if base.weights else base.name, **table},
         "embedder": embedder,
         "trained_on": sorted(trained_on),
+        "strategies": [strategy.model_dump() for strategy in strategies],
     }
     write_manifest(folder / MANIFEST, manifest)
+
+
+def serve_from(generator: Path, folder: Path) -> None:
+    """Make a run's folder stand for a generator that lies below it."""
+    manifest = read_manifest(generator / MANIFEST, GeneratorManifest).model_dump()
+    write_manifest(
+        folder / MANIFEST, manifest | {"files": generator.relative_to(folder).as_posix()}
+    )

@@ -1,4 +1,4 @@
-"""Selected strategies, found by how like a new question theirs is."""
+"""What CMAD keeps without weights: strategies, and training questions to find the nearest of."""
 
 import os
 import threading
@@ -6,22 +6,45 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from safetensors.numpy import load_file, save_file
+from pydantic import BaseModel, ConfigDict
 
 from moot.files import read_lines, write_lines
 from moot.learned.cmad.diversity import flat_index
 from moot.learned.embedding import embed
+from moot.records import Problem
 
-SHOWN = 2
+ENTRIES = "entries.jsonl"
+NEIGHBOURS = 3
+"""How many solved questions one agent is shown."""
 
 _lock = threading.Lock()  # A GPU index is not safe in threads.
 
 
+class Strategy(BaseModel):
+    """A way to work that suits a whole task. With neither part, it is the plain prompt."""
+
+    model_config = ConfigDict(frozen=True)
+
+    text: str = ""
+    neighbours: bool = False
+    """Whether the agent is also shown solved questions that are like its own."""
+
+    def __str__(self) -> str:
+        if self.neighbours:
+            return f"{self.text} (with solved neighbours)" if self.text else "(solved neighbours)"
+        return self.text or "(the plain prompt)"
+
+
+PLAIN = Strategy()
+
+
 class Library:
-    """Stored strategies, searchable by question. Entries have a `question` and `strategies`."""
+    """Training questions in a FAISS index. Each entry has an `answer`, or else `strategies`."""
 
     def __init__(self, folder: Path, embedder: str) -> None:
-        self.entries = list(read_lines(folder / "entries.jsonl"))
+        from safetensors.numpy import load_file
+
+        self.entries = list(read_lines(folder / ENTRIES))
         vectors = load_file(folder / "questions.safetensors")["vectors"]
         self._index = flat_index(vectors.shape[1], len(vectors))
         self._index.add(vectors)
@@ -29,16 +52,29 @@ class Library:
 
     @staticmethod
     def write(folder: Path, entries: Sequence[dict[str, Any]], embedder: str) -> None:
+        from safetensors.numpy import save_file
+
         vectors = embed([entry["question"] for entry in entries], embedder)
         save_file({"vectors": vectors}, folder / "questions.safetensors")
-        write_lines(folder / "entries.jsonl", entries)
+        write_lines(folder / ENTRIES, entries)
 
-    def nearest(self, question: str) -> list[dict[str, Any]]:
-        """The entries of the most similar questions, the nearest last."""
+    def nearest(self, question: str, count: int) -> list[dict[str, Any]]:
+        """The entries of the most similar questions, the nearest first."""
         query = embed([question], self._embedder)
         with _lock:
-            _, found = self._index.search(query, min(SHOWN, len(self.entries)))
-        return [self.entries[position] for position in found[0][::-1]]
+            _, found = self._index.search(query, min(count, len(self.entries)))
+        return [self.entries[position] for position in found[0]]
+
+    def neighbours(self, question: str, agents: int) -> list[list[dict[str, Any]]]:
+        """The nearest other questions, dealt to the agents in turn, the nearest first."""
+        own, count = _key(question), NEIGHBOURS * agents
+        found = self.nearest(question, count + 1)
+        others = [entry for entry in found if _key(entry["question"]) != own]
+        return [others[agent:count:agents] for agent in range(agents)]
+
+
+def _key(question: str) -> str:
+    return Problem(id="", question=question).key
 
 
 def _renew_lock() -> None:

@@ -1,4 +1,4 @@
-"""Strategies that must not be learned: copies of a prompt, and those that state the answer."""
+"""Strategies that must not be learned: copies of a prompt, and those tied to one question."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,7 @@ _RESULT_CUE = re.compile(
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\b(?:step|strategy|approach|method|agent) $", re.IGNORECASE)
+_FIGURE_OR_NAME = re.compile(r"\d+|(?<=[a-z,] )[A-Z][a-z]+")
 _LIST_NUMBER = re.compile(r"^\W{0,4}\d+[.)] ", re.MULTILINE)
 
 
@@ -57,6 +58,11 @@ class Echoes:
 
 def _words(text: str) -> set[str]:
     return set(WORD.findall(text.casefold()))
+
+
+def borrows_from(text: str, question: str) -> bool:
+    """Whether a text has one of the question's own figures or names."""
+    return not set(_FIGURE_OR_NAME.findall(text)).isdisjoint(re.findall(r"\d+|[^\W\d]+", question))
 
 
 def states_answer(text: str, answer: str, question: str, choices: Sequence[str] = ()) -> bool:

@@ -3,11 +3,13 @@
 import asyncio
 import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
 from moot.errors import InputError, require
+from moot.learned.cmad import diversity
+from moot.learned.embedding import embed
 from moot.nodes.cmad.filters import Echoes, states_answer
 from moot.nodes.cmad.strategies import are_steps, read_list, similar_examples, without_result
 from moot.nodes.review import support
@@ -91,7 +93,11 @@ async def align(state: SelectionState, step: Step) -> Data:
     echoes = Echoes(step.resources.prompts, step.task, await similar_examples(step))
     examples: dict[str, int] = {}  # Each with its agent.
     for candidate in _candidates(state):
-        rewritten = await _rewrite(step, candidate) if _settings(state).alignment else ""
+        rewritten = ""
+        if _settings(state).alignment:
+            rewritten = await _aligned(
+                step, candidate.strategy, candidate.solution, candidate.agent
+            )
         versions = [text for text in (rewritten, candidate.strategy) if text and text not in echoes]
         for text in (text for text in versions if text not in examples):
             if not await asyncio.to_thread(gives_away, text, candidate.answer):
@@ -105,6 +111,12 @@ async def align(state: SelectionState, step: Step) -> Data:
     ]
     kept = {**state["kept"], "alignment": len(examples)}
     return {"examples": list(examples), "others": others, "kept": kept}
+
+
+async def describe_solution(solutions: Mapping[str, str], state: DebateState, step: Step) -> Data:
+    """Ask the aligner for the strategy that this question's solution followed."""
+    strategy = await _aligned(step, "", solutions[step.task["question"]], agent=1)
+    return {"strategies": [strategy] if strategy else []}
 
 
 def _eligible_candidates(state: SelectionState, copied: list[str]) -> list[Candidate]:
@@ -150,10 +162,10 @@ def _by_preference(state: SelectionState, step: Step) -> list[int]:
     return sorted(drawn, key=lambda agent: (agent not in alone, agent not in state["supporters"]))
 
 
-async def _rewrite(step: Step, candidate: Candidate) -> str:
+async def _aligned(step: Step, strategy: str, solution: str, agent: int) -> str:
     """Ask the aligner for a strategy that matches the solution (Eq. 8). Empty if unusable."""
-    variables = {"strategy": candidate.strategy, "solution": candidate.solution}
-    reply = await step.consult("aligner", "align", variables, [candidate.agent])
+    variables = {"strategy": strategy, "solution": solution}
+    reply = await step.consult("aligner", "align", variables, [agent])
     if reply is None or reply.cut_off or len(read_list(reply.text)) > 1:
         return ""
     said = (part for part in reply.text.split("\n\n") if not part.rstrip("* ").endswith(":"))
@@ -166,9 +178,6 @@ def _diverse(
     candidates: list[Candidate], question: str, settings: SelectionSettings, embedder: str
 ) -> list[Candidate]:
     require("train", "faiss", "sentence_transformers")
-    from moot.learned.cmad import diversity
-    from moot.learned.embedding import embed
-
     texts = [c.strategy if settings.embed == "strategies" else c.solution for c in candidates]
     if settings.mask_question:
         texts = [diversity.without_words_of(question, text) for text in texts]

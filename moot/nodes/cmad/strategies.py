@@ -3,15 +3,19 @@
 import asyncio
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from moot.learned.cmad.generator import Generator
+from moot.learned.cmad.library import Strategy
 from moot.policies import Seat
+from moot.prompts import Prompts
 from moot.runtime.state import Data, DebateState
 from moot.runtime.step import Step
 
 ITEM = re.compile(
     r"^(?P<indent>[ \t]*)(?:#+ *)?"
-    r"(?:(?P<label>strategy|method|approach|technique|step) *\d+ *[.):-]?"
+    r"(?:(?P<label>strategy|method|approach|technique|instruction|step) *\d+ *[.):-]?"
     r"|\d+[.):]|(?P<bullet>[-*•]))"
     r"(?: +|$)",
     re.IGNORECASE | re.MULTILINE,
@@ -24,14 +28,33 @@ OPERATION = re.compile(
 )
 RESULT = re.compile(r"= *-?\$?\d[\d,.]*\W*$|\banswer (is|would be|will be)\b", re.IGNORECASE)
 NO_STRATEGY = "none"
+SIMILAR_EXAMPLES = 2
 CLAUSE_END = re.compile(r"(?<=[.:;,])\s+")
 
 
 async def propose_strategies(state: DebateState, step: Step) -> Data:
-    """Give each agent a strategy: a generated one, unless they are fixed."""
+    """Give each agent a strategy: a fixed one, one from the library, or else a generated one."""
     if step.settings.fixed_strategies or any(step.settings.strategy):
         return await fix_strategies(state, step)
+    generator = step.resources.generator
+    if generator and generator.kind == "library" and generator.strategies:
+        return _announce(step, await asyncio.to_thread(from_library, generator, step))
     return _announce(step, await propose(step, step.settings.agents))
+
+
+def from_library(generator: Generator, step: Step) -> list[str]:
+    """The learned strategies, which take seats in turn. Each agent has neighbours of its own."""
+    agents, question = step.settings.agents, step.task["question"]
+    dealt = generator.library.neighbours(question, agents) if generator.library else [[]] * agents
+    seats = zip(itertools.cycle(generator.strategies), dealt)
+    return [written_out(strategy, solved, step.resources.prompts) for strategy, solved in seats]
+
+
+def written_out(strategy: Strategy, solved: Sequence[Data], prompts: Prompts) -> str:
+    """A learned strategy as an agent is given it."""
+    if not (strategy.neighbours and solved):
+        return strategy.text
+    return prompts.text("neighbours", strategy=strategy.text, solved=solved)
 
 
 async def fix_strategies(state: DebateState, step: Step) -> Data:
@@ -68,21 +91,21 @@ async def propose(step: Step, count: int) -> list[str]:
     if repaired[:count] != listed[:count]:
         step.note("A strategy gave away a result, which was cut from it.", "strategies")
     usable = list({strategy.casefold(): strategy for strategy in repaired if strategy}.values())
-    if len(usable) < count:
+    generator = step.resources.generator
+    learned = [one.text for one in generator.strategies if one.text] if generator else []
+    if len(usable) < min(count, len(learned) or count):  # It may have learned a shorter list.
         note = f"The generator gave {len(usable)} of {count} strategies; the list was topped up."
         step.note(note, "strategies_topped_up")
-    stock = [
-        line for line in step.resources.prompts.lines("stock_strategies") if line not in usable
-    ]
-    return list(itertools.islice(itertools.cycle(usable + stock), count))
+    spare = learned or step.resources.prompts.lines("stock_strategies")
+    return list(itertools.islice(itertools.cycle(dict.fromkeys(usable + spare)), count))
 
 
 async def similar_examples(step: Step) -> list[Data]:
-    """What a library adds to the examples in the generator's prompt."""
-    generator = step.resources.generator
-    if not (generator and generator.library):
+    """What Algorithm 1's library adds to the generator's examples, the nearest last."""
+    generator, question = step.resources.generator, step.task["question"]
+    if not (generator and generator.library) or generator.strategies:
         return []
-    return await asyncio.to_thread(generator.library.nearest, step.task["question"])
+    return (await asyncio.to_thread(generator.library.nearest, question, SIMILAR_EXAMPLES))[::-1]
 
 
 def read_list(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Training CMAD's strategy generator, with no labels."""
+"""Training CMAD's strategy generator."""
 
 from moot.trainers.cmad.history import CmadTraining
 from moot.trainers.cmad.loop import train

@@ -13,14 +13,17 @@ from moot.evaluation.export import as_chat, stored_winner
 from moot.files import write_lines
 from moot.forms import form_for
 from moot.graphs.running import input_of
+from moot.learned.cmad.diversity import select_diverse
+from moot.learned.cmad.library import Library
 from moot.learned.embedding import embed
 from moot.nodes.cmad.filters import Echoes, states_answer
 from moot.nodes.intake import read_task
-from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runtime.resources import Resources
-from moot.settings import CmadSettings, Settings
+from moot.runtime.state import Data
+from moot.settings import CmadSettings
 from moot.storage.rows import Row
+from moot.trainers.cmad.history import Iteration
 from moot.trainers.finetuning import Example, Fit
 
 CAUSES = {
@@ -68,6 +71,17 @@ def entries_of(
     ]
 
 
+def entries_for(
+    problems: Sequence[Problem], found: Iteration, settings: CmadSettings
+) -> list[Entry]:
+    """An entry for each question with the served strategies, if any of those has a text."""
+    records = [one for one in found.records if one.strategy.text]
+    served = list(dict.fromkeys(one.strategy.text for one in records if one.served))
+    harmless = [one.strategy.text for one in records if one.gain.trained >= one.gain.untrained]
+    agents = settings.for_method().agents
+    return [Entry(one, found.number, served, agents, harmless) for one in problems if served]
+
+
 def _fillers(row: Row, settings: CmadSettings) -> list[str]:
     """The unselected strategies that may fill up an exported list. None states the answer."""
     if settings.selector:
@@ -91,8 +105,6 @@ def _right_throughout(row: Row) -> set[int]:
 
 def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSettings) -> list[Entry]:
     """The new entries, less each strategy that is nearly one from any question or iteration."""
-    from moot.learned.cmad.diversity import select_diverse
-
     if not (new and settings.diversity_selection and settings.pool_tau) or settings.selector:
         return new
     texts = [strategy for entry in pool + new for strategy in entry.strategies]
@@ -107,11 +119,11 @@ def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSetti
     return thinned
 
 
-def without_echoes(pool: Sequence[Entry], prompts: Prompts, settings: Settings) -> list[Entry]:
+def without_echoes(pool: Sequence[Entry], resources: Resources) -> list[Entry]:
     """The pool, less stock strategies and copies of the prompt's examples."""
     entries = []
     for entry in pool:
-        echoes = Echoes(prompts, read_task(input_of(entry.problem), settings.answer_type))
+        echoes = Echoes(resources.prompts, task_of(entry.problem, resources))
         if own := [text for text in entry.strategies if text not in echoes]:
             fillers = [text for text in entry.fillers if text not in echoes]
             entries.append(replace(entry, strategies=own, fillers=fillers))
@@ -158,20 +170,30 @@ def as_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]
     return examples
 
 
+def as_lessons(entries: Sequence[Entry], resources: Resources) -> list[Example]:
+    """Examples that end with their last strategy, since serving repeats those of a short list."""
+    return [Example(_serving_prompt(one, resources), _numbered(one.strategies)) for one in entries]
+
+
 def as_whole_examples(entries: Sequence[Entry], resources: Resources) -> list[Example]:
     """Examples with full-length lists, filled up from the fillers, for hosted fine-tuning."""
     examples = []
-    for entry in without_echoes(entries, resources.prompts, resources.settings):
+    for entry in without_echoes(entries, resources):
         strategies = list(dict.fromkeys(entry.strategies + entry.fillers))[: entry.asked]
         if len(strategies) == entry.asked:
             examples.append(Example(_serving_prompt(entry, resources), _numbered(strategies)))
     return examples
 
 
-def _serving_prompt(entry: Entry, resources: Resources) -> list[dict[str, Any]]:
-    settings, problem = resources.settings, entry.problem
+def task_of(problem: Problem, resources: Resources) -> Data:
+    """The variables that a debate of this problem gives its prompts."""
+    settings = resources.settings
     task = read_task(input_of(problem), settings.answer_type, settings.instructions)
-    task |= form_for(settings, problem.choices, resources.schema).variables()
+    return task | form_for(settings, problem.choices, resources.schema).variables()
+
+
+def _serving_prompt(entry: Entry, resources: Resources) -> list[dict[str, Any]]:
+    task = task_of(entry.problem, resources)
     prompt = resources.prompts.messages("strategies", **task, count=entry.asked, similar=[])
     return convert_to_openai_messages(prompt)
 
@@ -182,16 +204,17 @@ def _numbered(strategies: Sequence[str]) -> str:
 
 def write_library(folder: Path, pool: Sequence[Entry], embedder: str) -> Fit:
     """Index the pool by question, which is all that the `library` learner does."""
-    from moot.learned.cmad.library import Library
-
     Library.write(folder, [entry.row() for entry in pool], embedder)
     return Fit(examples=len(pool), too_long=0, losses=[])
 
 
-def write_exports(examples: Sequence[Example], folder: Path) -> None:
-    chats = [as_chat(each.prompt, each.completion) for each in examples]
-    write_lines(folder / "openai.jsonl", chats)
-    write_lines(folder / "nova.jsonl", (_nova(chat["messages"]) for chat in chats))
+def export(pool: Sequence[Entry], resources: Resources, out: Path) -> int:
+    """Write the pool, also in the services' formats. Gives how many entries those lack."""
+    chats = [as_chat(one.prompt, one.completion) for one in as_whole_examples(pool, resources)]
+    write_lines(out / "examples.jsonl", (entry.row() for entry in pool))
+    write_lines(out / "export" / "openai.jsonl", chats)
+    write_lines(out / "export" / "nova.jsonl", (_nova(chat["messages"]) for chat in chats))
+    return len(pool) - len(chats)
 
 
 def _nova(chat: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,31 +1,42 @@
-"""Algorithm 1 of the CMAD paper: debate, select, align and fine-tune, L times.
+"""CMAD's training: search for strategies that help, learn them, and keep the best team.
 
-Departures from the paper, with their reasons in docs/cmad.md: only selected strategies are kept,
-near-copies are dropped across questions too, and each iteration fits the base model afresh on all
-examples so far. Gold answers are used for the report alone.
+Algorithm 1 as the paper has it is in paper.py. Work that is on disk is read back, and not redone.
 """
 
+import shutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from moot.errors import InputError, TrainingError
-from moot.evaluation.batch import Work, writing
-from moot.evaluation.grading import grade
+from moot.bridge import run_sync
+from moot.errors import InputError
+from moot.evaluation.batch import writing
 from moot.files import new_folder, write_json, write_lines
-from moot.graphs import compile_graph
-from moot.graphs.cmad import build_examples
-from moot.graphs.running import input_of, result_of
-from moot.learned.cmad.generator import MANIFEST, Generator, describe_generator
-from moot.models import Caller, Model
+from moot.graphs import cmad
+from moot.learned.cmad.generator import MANIFEST, Kind, describe_generator, serve_from
+from moot.learned.cmad.library import PLAIN, Strategy
+from moot.models import Caller
 from moot.records import Problem
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings
 from moot.storage.resume import RunFolder
 from moot.storage.rows import Row
 from moot.trainers.cmad import examples
-from moot.trainers.cmad.history import CmadTraining, Iteration, Observed
-from moot.trainers.finetuning import Fit, check_adapters, fine_tune
+from moot.trainers.cmad.history import (
+    HISTORY,
+    PLAIN_TEAM,
+    UNTRAINED_TEAM,
+    CmadTraining,
+    Iteration,
+    Observed,
+    Validation,
+    best_of,
+)
+from moot.trainers.cmad.paper import PaperTrainer
+from moot.trainers.cmad.search import SOLVED, Search
+from moot.trainers.cmad.teams import debater, grades_of, trainee
+from moot.trainers.finetuning import FIT, Fit, check_adapters, fine_tune
 from moot.trainers.session import (
     Session,
     StageOverError,
@@ -35,7 +46,8 @@ from moot.trainers.session import (
 )
 
 KIND = "train cmad"
-FIT = "fit.json"
+MOST_EXAMPLES = 32
+"""Every example teaches the same list, so more would only take longer."""
 
 
 def train(data: Any, settings: CmadSettings, caller: Caller | None = None) -> CmadTraining:
@@ -47,11 +59,24 @@ def train(data: Any, settings: CmadSettings, caller: Caller | None = None) -> Cm
         )
     if settings.team:
         raise InputError("Train the generator without --team. The two can be combined afterwards.")
-    settings = for_training(settings).replace(**settings.paper_overrides(pool_tau=0))
+    settings = for_training(settings).with_credit()
+    settings = settings.replace(**settings.paper_overrides(pool_tau=0))
     training, validation = split_problems(data, settings)
     if settings.tau_sweep:
         return _sweep(settings, training, validation, caller)
     return _train(settings, training, validation, caller)
+
+
+def learner_of(resources: Resources, settings: CmadSettings) -> Kind:
+    """The learner that was asked for, or else the one that suits the generator."""
+    base = trainee(resources)
+    learner = settings.learner or ("lora" if base.weights else "library")
+    if learner != "library" and not base.weights:
+        raise InputError(
+            f"The weights of {base.name} cannot be trained. Give --generator a local: or vllm: "
+            "model, or use --learner library, which also exports the examples."
+        )
+    return learner
 
 
 def _train(
@@ -60,144 +85,115 @@ def _train(
     validation: list[Problem],
     caller: Caller | None = None,
 ) -> CmadTraining:
-    history = CmadTraining(folder=settings.out, tau=settings.tau)
+    history = CmadTraining(folder=settings.out, tau=settings.tau, credit=settings.credit)
     fitted = (settings.out / MANIFEST).exists()
     opened = training_session(KIND, settings, training, validation, fitted, caller)
     with opened as (session, resources):
+        learner = learner_of(resources, settings)
+        check_adapters([trainee(resources)] if learner == "lora" else [])
+        trainer = Trainer if settings.credit == "gain" else PaperTrainer
         try:
-            _CmadTrainer(session, resources, settings).run(history)
+            trainer(session, resources, settings, learner).run(history)
         except StageOverError as stop:
             history.next_stage = stop.next_stage
         history.warnings = session.warnings
     return history
 
 
-class _CmadTrainer:
-    def __init__(self, session: Session, resources: Resources, settings: CmadSettings) -> None:
-        self.session, self.resources, self.settings = session, resources, settings
-        self.base = _trainee(resources)
-        if settings.learner != "library" and not self.base.weights:
+class Trainer:
+    """Learns the strategies that add to the plain prompt, and serves the best team."""
+
+    def __init__(
+        self, session: Session, resources: Resources, settings: CmadSettings, learner: Kind
+    ) -> None:
+        if resources.generator:
             raise InputError(
-                f"The weights of {self.base.name} cannot be trained. Give --generator a local: or "
-                "vllm: model, or use --learner library, which also exports the examples."
+                "Give a model as the generator to train, not a trained folder. To train a run "
+                "further, repeat its command with more --iterations."
             )
-        check_adapters([self.base] if settings.learner == "lora" else [])
+        self.session, self.resources, self.settings = session, resources, settings
+        self.learner = learner
+        self.teams: dict[str, Path] = {}
+        """The teams that could be served. A tie goes to the later: cheaper, or more trained."""
+        self._held_out: dict[str, list[Row]] = {}
 
     def run(self, history: CmadTraining) -> None:
-        """The loop of Algorithm 1. Work that is already on disk is read back, and not redone."""
-        settings = self.settings
-        rows = self._held_out(None, 0)
-        history.iterations.append(
-            Iteration(number=0, held_out=Observed.of(rows, settings.embedder))
+        settings, out = self.settings, self.settings.out
+        untrained = self._describe(out / "iteration-0" / "untrained", "untrained")
+        history.iterations.append(Iteration(held_out=self._validate(UNTRAINED_TEAM, untrained)))
+        self._validate(
+            PLAIN_TEAM, self._describe(out / "iteration-0" / "plain", "library", [PLAIN])
         )
-        self._save(history)
-        # The held-out debates' own examples only measure the loss, before and after each fit.
-        held_out = examples.entries_of(self.session.validation, rows, 0, settings)
 
-        pool: list[examples.Entry] = []
-        generator: Path | None = None
+        search, generator = Search(self.session, self.resources, settings), None
         # A run that has gone further is not wound back by asking for fewer iterations.
-        for number in range(1, max(settings.iterations, self._fitted()) + 1):
-            pool, iteration = self._collect(number, generator, pool)  # Lines 3 to 18
+        finished = len(CmadTraining.read(out).iterations) - 1 if (out / HISTORY).exists() else 0
+        for number in range(1, max(settings.iterations, finished) + 1):
+            folder = out / f"iteration-{number}"
+            iteration = search.run(number, generator)
             history.iterations.append(iteration)
-            self._save(history)
-            if not pool:
-                raise TrainingError(examples.why_none(iteration.kept, iteration.echoes, settings))
-            iteration.unexported = self._export(pool, number)
+            entries = examples.entries_for(self.session.training, iteration, settings)
 
-            generator = settings.out / f"iteration-{number}" / "generator"
-            iteration.fit = self._fit_generator(generator, pool, held_out)  # Line 19
-            self._save(history)
-            iteration.held_out = Observed.of(self._held_out(generator, number), settings.embedder)
-            self._save(history)
+            if entries and self.learner != "library":
+                generator = folder / "generator"
+                iteration.fit = self._fit(generator, entries[:MOST_EXAMPLES], search.served)
+                iteration.held_out = self._validate(f"generator {number}", generator)
+            if search.served:
+                library = folder / ("generator" if self.learner == "library" else "library")
+                self._write_library(library, search.served, iteration)
+                iteration.held_out = self._validate(f"library {number}", library)
 
-    def _collect(
-        self, number: int, generator: Path | None, pool: list[examples.Entry]
-    ) -> tuple[list[examples.Entry], Iteration]:
-        """Debate each question with this generator, and add the selected strategies to the pool."""
-        settings, problems = self.settings, self.session.training
-        folder = settings.out / f"iteration-{number}" / "debates"
-        debate = partial(_debater, settings.replace(seed=settings.seed + number - 1), generator)
-        rows = self.session.collect(folder, problems, debate, f"Iteration {number}")
-        selected = examples.entries_of(problems, rows, number, settings)
-        new = examples.without_near_copies(pool, selected, settings)
-        pool = pool + new
-        if number > self._fitted():  # A finished fit keeps the examples that it had.
-            pool = examples.without_echoes(pool, self.resources.prompts, settings)
-        return pool, Iteration(
-            number=number,
-            debates=Observed.of(rows, settings.embedder),
-            kept=examples.kept_by_stage(rows, new),
-            echoes=sum(row["echoes"] for row in rows),
-        )
+            self._keep_the_best(history)
+            if number >= finished:
+                iteration.unexported = examples.export(entries, self.resources, out)
+                serve_from(self.teams[str(history.kept)], out)
+                history.save()
 
-    def _save(self, history: CmadTraining) -> None:
-        """Write the history, unless it is still catching up with an earlier command's."""
-        if sum(iteration.fit is not None for iteration in history.iterations) >= self._fitted():
-            history.save()
+    def _validate(self, team: str, generator: Path) -> Observed | None:
+        """Debate the held-out questions as this generator would be served."""
+        folder = generator.with_name(f"held-out-{generator.name}")
+        trained = None if team == UNTRAINED_TEAM else generator
+        work = partial(debater, self.settings, trained, cmad.build)
+        rows = self.session.collect(folder, self.session.validation, work, f"Held out, {team}")
+        self.teams[team], self._held_out[team] = generator, rows
+        return Observed.of(rows, self.settings.embedder)
 
-    def _export(self, pool: list[examples.Entry], number: int) -> int:
-        """Write the pool, also in the services' formats. Gives how many entries those lack."""
-        whole = examples.as_whole_examples(pool, self.resources)
-        if number >= self._fitted():  # A later iteration's files are not wound back.
-            write_lines(self.settings.out / "examples.jsonl", (entry.row() for entry in pool))
-            examples.write_exports(whole, self.settings.out / "export")
-        return len(pool) - len(whole)
+    def _keep_the_best(self, history: CmadTraining) -> None:
+        problems = self.session.validation
+        grades, by_gold = run_sync(grades_of(self._held_out, problems, self.resources))
+        history.kept = best_of(list(self.teams), grades)
+        history.validation = Validation.of(grades, by_gold, self._held_out)
 
-    def _fitted(self) -> int:
-        """How many iterations have a finished generator."""
-        return len(list(self.settings.out.glob("iteration-*/generator")))
-
-    def _held_out(self, generator: Path | None, number: int) -> list[Row]:
-        folder = self.settings.out / f"iteration-{number}" / "held-out"
-        label = f"Held out, after {number}" if number else "Held out, untrained"
-        debates = partial(_debater, self.settings.replace(alignment=False), generator)
-        return self.session.collect(folder, self.session.validation, debates, label)
-
-    def _fit_generator(
-        self, folder: Path, pool: list[examples.Entry], held_out: list[examples.Entry]
+    def _fit(
+        self, folder: Path, entries: Sequence[examples.Entry], served: Sequence[Strategy]
     ) -> Fit:
-        """Fit the generator into `folder`, unless it is there, and point the run at the latest."""
-        settings = self.settings
-        seen = {problem.key for problem in self.session.training} | self.resources.trained_on
-        facts = (settings.learner, self.base, seen, settings.embedder)
+        """Fine-tune the generator to write the strategies that are served."""
         if not folder.exists():
             self.session.require_stage("fit")
+            lessons = examples.as_lessons(entries, self.resources)
+            base, full = trainee(self.resources), self.learner == "full"
             with new_folder(folder) as draft:
-                if settings.learner == "library":
-                    fit = examples.write_library(draft, pool, settings.embedder)
-                else:
-                    full = settings.learner == "full"
-                    lessons = examples.as_examples(pool, self.resources)
-                    checks = examples.as_examples(held_out, self.resources)
-                    fit = fine_tune(self.base, lessons, draft, settings, full=full, held_out=checks)
+                fit = fine_tune(base, lessons, draft, self.settings, full=full)
                 write_json(draft / FIT, fit.model_dump())
-                describe_generator(draft, draft, *facts)
-        if folder.parent.name == f"iteration-{self._fitted()}":
-            describe_generator(settings.out, folder, *facts)
+                self._describe(draft, self.learner, served)
         return Fit.model_validate_json((folder / FIT).read_bytes())
 
+    def _write_library(self, folder: Path, served: Sequence[Strategy], found: Iteration) -> None:
+        if folder.exists():
+            return
+        with new_folder(folder) as draft:
+            if any(strategy.neighbours for strategy in served):
+                shutil.copytree(self.settings.out / SOLVED, draft, dirs_exist_ok=True)
+            write_lines(draft / "records.jsonl", (one.model_dump() for one in found.records))
+            self._describe(draft, "library", served)
 
-def _debater(settings: CmadSettings, trained: Path | None, caller: Caller) -> Work:
-    """The function that debates one problem and selects its examples, with this generator."""
-    resources = Resources(settings, caller)
-    if trained:
-        resources.generator = Generator(trained)
-        if model := resources.generator.model(settings, _trainee(resources)):
-            resources.helpers["generator"] = resources.bind(model)
-    graph = compile_graph(resources, build=build_examples)
-
-    async def work(problem: Problem) -> Row:
-        given = input_of(problem)
-        output = await graph.ainvoke(given)
-        row = await grade(problem, result_of(output, given, settings), resources)
-        return row | {key: output[key] for key in ("examples", "others", "kept", "echoes")}
-
-    return work
-
-
-def _trainee(resources: Resources) -> Model:
-    return resources.helpers.get("generator") or resources.agents[0]
+    def _describe(self, folder: Path, kind: Kind, served: Sequence[Strategy] = ()) -> Path:
+        # Validation picks the team, so its questions are no fair test of it either.
+        seen = {problem.key for problem in self.session.training + self.session.validation}
+        folder.mkdir(parents=True, exist_ok=True)
+        base = trainee(self.resources)
+        describe_generator(folder, kind, base, seen, self.settings.embedder, served)
+        return folder
 
 
 def _sweep(

@@ -9,6 +9,7 @@ from moot.report import plots
 from moot.report.page import Block, Quote, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.storage.manifests import read_entries
+from moot.trainers.cmad.history import HISTORY, CmadTraining, Validation
 
 TAU = (
     "The threshold of diversity. The larger it is, the more a strategy must differ from those "
@@ -37,6 +38,15 @@ HELD_OUT = {
     "Complete lists": "Questions where the generator wrote every strategy, with none from stock.",
 }
 
+TRIED = {
+    "From": "The generator proposed it, the aligner described a right solution, or it shows the "
+    "agent similar training questions with their gold answers.",
+    "Questions": "How many training questions it reached before it was dropped.",
+    "Gain": "In points, over the plain prompt on those questions, with its 95% interval. The best "
+    "of many is flattered by chance, so trust the held-out figure.",
+    "Served": "Whether it is in the library: level with the best, and unlike the others.",
+}
+
 Data = dict[str, Any]
 Runs = dict[str, Data]
 """Each run's training.json, by its label."""
@@ -44,6 +54,61 @@ Runs = dict[str, Data]
 
 def sections(folders: Sequence[Path]) -> list[Section]:
     names = names_of(folders)
+    saved = {one: CmadTraining.read(one) for one in folders if (one / HISTORY).exists()}
+    searches = {one: training for one, training in saved.items() if training.credit == "gain"}
+    found = [
+        section
+        for folder, training in searches.items()
+        for section in _of_a_search(training, f" ({names[folder]})" if len(names) > 1 else "")
+    ]
+    others = {folder: name for folder, name in names.items() if folder not in searches}
+    return found + (_of_algorithm_1(others) if others else [])
+
+
+def _of_a_search(training: CmadTraining, suffix: str) -> list[Section]:
+    blocks: list[Block] = []
+    if validation := training.validation:
+        rows = [
+            [
+                name,
+                percent(team.score, 0),
+                f"{team.tokens:,.0f}",
+                "kept" if name == training.kept else "",
+            ]
+            for name, team in validation.teams.items()
+        ]
+        measure = "Right" if validation.by_gold else "With the vote"
+        blocks = [Table(["Team, on held-out questions", measure, "Tokens a question", ""], rows)]
+    tried = [
+        [
+            *(str(one.strategy), one.origin, iteration.number, one.gain.questions),
+            *(percent(one.gain.trained, 0), one.gain.written(100, 0), "yes" if one.served else ""),
+        ]
+        for iteration in training.iterations
+        for one in iteration.records
+    ]
+    headers = ["Strategy", "From", "Iteration", "Questions", "Right", "Gain", "Served"]
+    curves = [
+        Series(f"Iteration {one.number}", range(1, len(one.fit.losses) + 1), one.fit.losses)
+        for one in training.iterations
+        if one.fit
+    ]
+    found = [
+        Section(f"CMAD training{suffix}", training.finding(), blocks, finding=True),
+        Section(
+            f"Strategies tried{suffix}",
+            "Each answered the same training questions as the plain prompt, and the best third "
+            "went on to more. Where a question has no gold answer, the vote counts as right.",
+            [Table(headers, tried, text_columns=2), Terms(TRIED)],
+        ),
+    ]
+    if curves:
+        loss = "How badly the generator predicts the strategies that helped: lower is better."
+        found.append(Section(f"Loss{suffix}", loss, [plots.lines(curves, "Step", "Training loss")]))
+    return found
+
+
+def _of_algorithm_1(names: dict[Path, str]) -> list[Section]:
     by_folder = {
         name: dict(_read(folder, f" ({name})" if len(names) > 1 else ""))
         for folder, name in names.items()
@@ -82,9 +147,9 @@ def sections(folders: Sequence[Path]) -> list[Section]:
 
 
 def _read(folder: Path, suffix: str) -> Iterator[tuple[str, Data]]:
-    if not (folder / "training.json").exists():
+    if not (folder / HISTORY).exists():
         return
-    run = read_entries(folder / "training.json")
+    run = read_entries(folder / HISTORY)
     for name in run["sweep"]:
         yield from _read(folder / name, suffix)
     if not run["sweep"]:
@@ -114,6 +179,9 @@ def _headline(runs: Runs) -> str:
             f"from {old} to {new} at {label}" for label, (old, new) in changes.items()
         )
         sentences.append(f"With training, held-out questions right went {listed}.")
+    validated = [run["validation"] for run in runs.values() if run.get("validation")]
+    if len(runs) == 1 and validated:
+        sentences = [Validation(**validated[0]).finding()]
     if sizes:
         listed = ", ".join(f"{count} at {label}" for label, count in sizes.items())
         sentences.append(f"Examples trained on, with no held-out score: {listed}.")

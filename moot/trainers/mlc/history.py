@@ -8,38 +8,10 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from moot.evaluation.statistics import difference_interval
 from moot.records import Usage
 from moot.storage.rows import Row
 from moot.trainers.finetuning import Fit
-
-
-class Difference(BaseModel):
-    """Two means over the same questions, with the 95% interval of the trained less the other."""
-
-    questions: int
-    trained: float
-    untrained: float
-    interval: tuple[float, float]
-
-    @classmethod
-    def of(cls, pairs: Sequence[tuple[float, float]]) -> Self | None:
-        if not pairs:
-            return None
-        trained, untrained = zip(*pairs, strict=True)
-        scale = max(1, *map(abs, trained + untrained))  # A user's reward may be of any size.
-        low, high = difference_interval([(ours - theirs) / scale for ours, theirs in pairs])
-        return cls(
-            questions=len(pairs),
-            trained=fmean(trained),
-            untrained=fmean(untrained),
-            interval=(low * scale, high * scale),
-        )
-
-    def written(self, scale: float = 1, digits: int = 2) -> str:
-        figures = (self.trained - self.untrained, *self.interval)
-        gap, low, high = (f"{scale * value:+.{digits}f}" for value in figures)
-        return f"{gap} ({low} to {high})"
+from moot.trainers.gains import Difference
 
 
 class Gain(BaseModel):
