@@ -80,7 +80,7 @@ def test_the_index_for_macos_finds_what_faiss_finds(vectors, count):
 
 def test_macos_selects_without_loading_faiss():
     code = """
-import sys, numpy, safetensors.numpy
+import sys, numpy, safetensors.numpy, zoneinfo
 sys.platform = "darwin"
 from moot.learned.cmad import diversity, library
 print(diversity.select_diverse(numpy.eye(2, dtype="float32")[[0, 0, 1]], 1.2, block=1))

@@ -11,18 +11,17 @@ from moot.testing import ScriptedModel
 from tests.support import sums
 
 OWN = "Count upward on a number line."
-TABLE = "Solve it with a table: record the water level after each minute."
+EXAMPLE = "Solve it by working backwards: start from the end, and undo each event."
 
 
 @pytest.mark.parametrize(
     ("strategy", "is_echo"),
     [
         *((line, True) for line in Prompts().lines("stock_strategies")),
-        (TABLE.upper(), True),
-        ("Solve it with a table: record the water level after every minute", True),
-        ("Use a chart: record the water level after each minute, then add up the pears.", True),
-        ("Solve it with a table: record the pears left after each day.", False),
-        ("Solve it with algebra: name the remaining pears x and write one equation for it.", False),
+        (EXAMPLE.upper(), True),
+        ("Solve it by working backwards: start from the end, and undo every event", True),
+        ("Go in reverse: start from the end, and undo each event, then add up the pears.", True),
+        ("Solve it by working backwards: start from the pears left, and undo each day.", False),
         ("Solve it by working backwards.", False),
         (OWN, False),
     ],
@@ -38,13 +37,13 @@ def train(out, listed, **settings):
             return call.messages[2].text
         return listed if call.template == "strategies" else "The answer is 4."
 
-    settings |= {"learner": "library", "validation": 0, "diversity_selection": False}
+    settings |= {"credit": "consensus", "validation": 0, "diversity_selection": False}
     return moot.train_cmad(sums(2), model=ScriptedModel(script), out=out, **settings)
 
 
 @pytest.mark.parametrize("settings", [{}, {"selector": lambda _, everyone: everyone}])
 def test_only_the_generators_own_strategies_are_learned(tmp_path, settings):
-    training = train(tmp_path, f"1. {TABLE}\n2. {OWN}", **settings)
+    training = train(tmp_path, f"1. {EXAMPLE}\n2. {OWN}", **settings)
     assert [row["strategies"] for row in read_lines(tmp_path / "examples.jsonl")] == [[OWN]] * 2
     assert "set aside 4 stock or copied" in training.summary()
 

@@ -99,7 +99,7 @@ def test_weights_learn_the_serving_prompt_and_no_early_end(train, small, monkeyp
         lessons.extend(examples)
         return Fit(examples=1, too_long=0, losses=[])
 
-    monkeypatch.setattr("moot.trainers.cmad.loop.fine_tune", fine_tune)
+    monkeypatch.setattr("moot.trainers.cmad.paper.fine_tune", fine_tune)
     monkeypatch.setattr("moot.models.model.Model.weights", small.removeprefix("local:"))
     train(model, learner="full", instructions="Be brief.")
     (lesson,), tokenizer = lessons, byte_tokenizer()

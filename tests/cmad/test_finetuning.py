@@ -26,7 +26,8 @@ def teach(out, prompts, **settings):
     """The agents all agree, and the aligner turns every strategy into the lesson."""
     models = {"model": ScriptedModel(), "generator": TINY, "aligner": ScriptedModel(LESSON)}
     defaults = {"agents": 1, "pool_tau": 0, "max_tokens": 12, "validation": 2, "batch_size": 1}
-    return moot.train_cmad(sums(8), out=out, prompts=prompts, **models | defaults | settings)
+    settings = models | defaults | {"credit": "consensus"} | settings
+    return moot.train_cmad(sums(8), out=out, prompts=prompts, **settings)
 
 
 def written(prompts, generator, **settings):
@@ -59,6 +60,28 @@ def test_held_out_loss_falls_and_long_examples_are_counted(small, tmp_path):
     found = fit(small, tmp_path, lessons, held_out=examples(7, 8), **settings)
     assert (found.examples, found.too_long, len(found.losses)) == (4, 1, 12)
     assert found.held_out_loss[1] < 0.7 * found.held_out_loss[0]
+
+
+def test_a_local_generator_is_fine_tuned_to_write_what_helped(small, embedder, tmp_path):
+    def script(call):
+        number = int(call.prompt.partition("What is ")[2].split()[0])
+        is_lucky = "approach" in call.prompt and number % 2
+        return f"The answer is {number + 2 if is_lucky or LESSON in call.prompt else 0}."
+
+    (tmp_path / "strategies.jinja").write_text("{{ count }} for {{ question }}")
+    team = {"model": ScriptedModel(script), "prompts": tmp_path, "rounds": 1, "max_tokens": 12}
+    parts = {"generator": small, "aligner": ScriptedModel(LESSON), "embedder": embedder}
+    fitting = {"learning_rate": 1e-2, "batch_size": 1, "epochs": 3, "validation": 3}
+    (tmp_path / "neighbours.jinja").write_text("Look around.")
+    training = moot.train_cmad(sums(15), out=tmp_path / "run", **team, **parts, **fitting)
+    assert list(training.validation.teams)[2:] == ["generator 1", "library 1"]
+    assert training.kept == "library 1"  # It is as good, and needs no call.
+
+    adapter, trusted = tmp_path / "run/iteration-1/generator", {"base": {"model": small}}
+    result = moot.ask(
+        "What is 50 plus 2?", generator=adapter, models=trusted, temperature=0, **team
+    )
+    assert (result.strategies, result.usage.calls) == ([LESSON] * 3, 4)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The loop's logic, with scripted models and the library learner."""
+"""Algorithm 1's loop, with scripted models and the library learner."""
 
 import json
 import random
@@ -31,7 +31,7 @@ def script(call):
 @pytest.fixture
 def train(tmp_path):
     def run(data=None, out="run", **settings):
-        defaults = {"model": ScriptedModel(script), "learner": "library", "validation": 0}
+        defaults = {"model": ScriptedModel(script), "credit": "consensus", "validation": 0}
         return moot.train_cmad(data or sums(4), out=tmp_path / out, **defaults | settings)
 
     return run
@@ -115,7 +115,7 @@ def test_a_crash_while_fitting_leaves_the_last_whole_generator_in_use(train, mon
     folder = train().folder
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(
-            "moot.trainers.cmad.loop.write_json",
+            "moot.trainers.cmad.paper.write_json",
             lambda *_: (_ for _ in ()).throw(KeyboardInterrupt),
         )
         train(iterations=2)
@@ -185,7 +185,7 @@ def test_a_resume_that_is_stopped_winds_no_file_back(train, monkeypatch):
     before = [file.read_text() for file in files]
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(
-            "moot.trainers.cmad.loop._CmadTrainer._fit_generator",
+            "moot.trainers.cmad.paper.PaperTrainer._fit_generator",
             lambda *_: (_ for _ in ()).throw(KeyboardInterrupt),
         )
         train(iterations=2)

@@ -66,7 +66,7 @@ def test_a_trained_generator_writes_what_it_was_taught(small, embedder, tmp_path
     team = {"model": ScriptedModel(), "agents": 1, "prompts": tmp_path, "max_tokens": 12}
     parts = {"generator": small, "aligner": ScriptedModel(LESSON), "embedder": embedder}
     fitting = {"learner": learner, "learning_rate": rate, "batch_size": 1, "epochs": 6}
-    settings = {"pool_tau": 0, "validation": 0, "iterations": 2, **fitting}
+    settings = {"credit": "consensus", "pool_tau": 0, "validation": 0, "iterations": 2, **fitting}
     training = moot.train_cmad(sums(4), out=tmp_path / "run", **team, **parts, **settings)
     assert [iteration.fit.examples for iteration in training.iterations[1:]] == [4, 8]
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")

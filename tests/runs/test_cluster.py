@@ -71,7 +71,8 @@ def test_a_killed_worker_loses_nothing_and_counts_nothing_twice(cluster, server,
 @pytest.mark.parametrize(
     ("train", "settings", "debates"),
     [
-        (moot.train_cmad, {"learner": "library", "tau": 0}, "debates"),
+        (moot.train_cmad, {"credit": "consensus", "tau": 0}, "debates"),
+        (moot.train_cmad, {"validation": 0}, "proposals-1"),
         (moot.train_mlc, {"updates": 2, "method": "mlc"}, "episodes"),
     ],
 )

@@ -211,7 +211,11 @@ def test_users_text_stays_text(tmp_path):
         ({}, {"table": "../x"}, "names a folder"),
         ({}, {"training": {"t": {}}}, "Give the training t a method"),
         ({"method": ["t"]}, {"training": {"t": {"method": "mlc", "taux": 1}}}, "t: Unknown"),
-        ({"method": ["t"]}, {"training": {"t": {"method": "cmad"}}}, "cannot fit the weights"),
+        (
+            {"method": ["t"]},
+            {"training": {"t": {"method": "cmad", "learner": "lora"}}},
+            "cannot be trained",
+        ),
     ],
 )
 def test_a_mistake_is_named_before_any_call(axes, settings, message):

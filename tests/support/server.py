@@ -14,7 +14,8 @@ STRATEGIES = "1. Solve it with algebra.\n2. Solve it with a table.\n3. Solve it 
 
 def solve(body):
     prompt = json.dumps((body.get("messages") or body.get("contents") or body["input"])[-1])
-    return STRATEGIES if "techniques" in prompt else "Two and two make four. The answer is 4."
+    asks_for_strategies = "different methods" in prompt or "techniques" in prompt
+    return STRATEGIES if asks_for_strategies else "Two and two make four. The answer is 4."
 
 
 @dataclass

@@ -210,11 +210,16 @@ def write_library(folder: Path, pool: Sequence[Entry], embedder: str) -> Fit:
 
 def export(pool: Sequence[Entry], resources: Resources, out: Path) -> int:
     """Write the pool, also in the services' formats. Gives how many entries those lack."""
-    chats = [as_chat(one.prompt, one.completion) for one in as_whole_examples(pool, resources)]
+    whole = as_whole_examples(pool, resources)
     write_lines(out / "examples.jsonl", (entry.row() for entry in pool))
-    write_lines(out / "export" / "openai.jsonl", chats)
-    write_lines(out / "export" / "nova.jsonl", (_nova(chat["messages"]) for chat in chats))
-    return len(pool) - len(chats)
+    write_exports(whole, out / "export")
+    return len(pool) - len(whole)
+
+
+def write_exports(examples: Sequence[Example], folder: Path) -> None:
+    chats = [as_chat(each.prompt, each.completion) for each in examples]
+    write_lines(folder / "openai.jsonl", chats)
+    write_lines(folder / "nova.jsonl", (_nova(chat["messages"]) for chat in chats))
 
 
 def _nova(chat: list[dict[str, Any]]) -> dict[str, Any]:

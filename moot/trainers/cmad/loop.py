@@ -138,9 +138,9 @@ class Trainer:
                 generator = folder / "generator"
                 iteration.fit = self._fit(generator, entries[:MOST_EXAMPLES], search.served)
                 iteration.held_out = self._validate(f"generator {number}", generator)
+            library = folder / ("library" if iteration.fit else "generator")
+            self._write_library(library, search.served or [PLAIN], iteration)
             if search.served:
-                library = folder / ("generator" if self.learner == "library" else "library")
-                self._write_library(library, search.served, iteration)
                 iteration.held_out = self._validate(f"library {number}", library)
 
             self._keep_the_best(history)

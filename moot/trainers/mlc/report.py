@@ -11,7 +11,8 @@ from moot.report import plots
 from moot.report.page import Block, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
 from moot.storage.manifests import read_entries
-from moot.trainers.mlc.history import Difference, Gain, finding
+from moot.trainers.gains import Difference
+from moot.trainers.mlc.history import Gain, finding
 
 Data = dict[str, Any]
 
