@@ -129,7 +129,7 @@ def evaluate(data: Any, **settings: Unpack[EvalKeywords]) -> "Evaluation":
     """Evaluate a method on a benchmark's name, a file, a list, a DataFrame or a data set."""
     from moot.evaluation.evaluate import evaluate
 
-    return run_sync(evaluate(data, EvalSettings.parse(settings)))
+    return run_sync(evaluate(data, EvalSettings.parse(settings).naming(data)))
 
 
 def compare(
@@ -141,7 +141,8 @@ def compare(
     """
     from moot.evaluation.matched_baselines import compare
 
-    return run_sync(compare(data, CompareSettings.parse(_with(settings, methods=methods))))
+    parsed = CompareSettings.parse(_with(settings, methods=methods))
+    return run_sync(compare(data, parsed.naming(data)))
 
 
 def grid(
@@ -171,7 +172,7 @@ def tune(data: Any, **settings: Unpack[TuneKeywords]) -> "Tuning":
     """Find the best way to spend calls on these questions. Give its `folder` as `policy`."""
     from moot.tuning import tuner
 
-    return run_sync(tuner.tune(data, TuneSettings.parse(settings)))
+    return run_sync(tuner.tune(data, TuneSettings.parse(settings).naming(data)))
 
 
 def train_cmad(data: Any, **settings: Unpack[CmadKeywords]) -> "CmadTraining":
@@ -179,14 +180,14 @@ def train_cmad(data: Any, **settings: Unpack[CmadKeywords]) -> "CmadTraining":
     require("train", "faiss", "sentence_transformers", "trl")
     from moot.trainers import cmad
 
-    return cmad.train(data, CmadSettings.parse(settings))
+    return cmad.train(data, CmadSettings.parse(settings).naming(data))
 
 
 def train_mlc(data: Any, **settings: Unpack[MlcKeywords]) -> "MlcTraining":
     """Train a team's roles, and its agents' adapters, on these questions, into `out`."""
     from moot.trainers import mlc
 
-    return mlc.train(data, MlcSettings.parse(settings))
+    return mlc.train(data, MlcSettings.parse(settings).naming(data))
 
 
 def load_run(folder: str | Path, *others: str | Path) -> "Evaluation | Comparison | Tuning":

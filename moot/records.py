@@ -187,6 +187,10 @@ class Turn(BaseModel):
     """Whether it is not an agent's, but was asked for because the agents did not settle it."""
     weight: float | None = None
     """What the method made its vote count for, if the method weighs each reply."""
+    chance: float | None = Field(None, exclude_if=lambda chance: chance is None)
+    """The chance that it is right, by the probe of a trained team or a tuned policy."""
+    vectors: dict[str, str] = Field(default_factory=dict, exclude_if=lambda vectors: not vectors)
+    """In training and tuning, the hidden state that a probe reads."""
     stated_confidence: float | None = None
     """What it said its chance of being right was, if it was asked. That is cut from `text`."""
     calls: int = 0

@@ -44,6 +44,8 @@ def tune(data: Data, as_json: Json = False, **flags: Any) -> None:
         out.print(plain(f"{name}: {figures.description}"))
         out.print(plain(f"  {right}{figures.calls:.1f} calls, {cost} a question", "dim"))
     out.print(plain(found.verdict, "bold"))
+    if found.embedders:
+        out.print(plain(f"Its confidence reads each reply with {' and '.join(found.embedders)}."))
     closing = (
         f"The figures are of tuning as a whole, cross-validated on {found.n:,} questions.\n"
         f"Use it with --policy {folder}. For plots: moot report {folder}"

@@ -88,7 +88,7 @@ class Comparison(Exportable):
         )
 
     def _add_caveats(self) -> None:
-        """Add how each mixed team fared against its best member, and what was left unmatched."""
+        """Add how mixed teams and trained arms fared, and what was left unmatched."""
         best = {arm.label: arm.best_member for arm in self.arms}
         for test in (test for test in self.tests if test.against == best[test.arm]):
             if (finding := f"{test.arm}: {test.finding}.") not in self.findings:
@@ -96,8 +96,9 @@ class Comparison(Exportable):
             self.verdict += f" {test.arm} against a vote of its best member: {test.outcome}."
         if self.tests:
             caveats = verdicts.caveats(self.arms)
+            training = verdicts.on_training(self.arms, self.tests)
             self.warnings += caveats
-            self.verdict = " ".join([self.verdict, *caveats])
+            self.verdict = " ".join([self.verdict, *training, *caveats])
         if alone := [arm.label for arm in self.arms if arm.matching_off]:
             whose = f" for {', '.join(alone)}" if len(alone) < len(self.arms) else ""
             self.verdict += f" No matched baseline ran{whose}, so spending may explain a lead."

@@ -90,7 +90,7 @@ class Evaluator:
             manifest.shape = {key: in_force[key] for key in ("agents", "rounds")}
         if isinstance(resources, TunedResources):  # A replay has no other way to know the policy.
             policy = resources.policy.manifest
-            manifest.tuned = policy.model_dump(mode="json", exclude={"fingerprints"})
+            manifest.tuned = policy.model_dump(mode="json", exclude={"fingerprints", "probe"})
 
     def record(self) -> None:
         self._run_folder.record()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import stats
 
 Z = float(stats.norm.ppf(0.975))
@@ -57,6 +58,16 @@ def questions_needed(differences: Sequence[float], alpha: float, margin: float) 
     size = max(math.ceil(min(sizes)), len(differences) + 1)
     step = int(10 ** max(0, len(str(size)) - 2))
     return step * math.ceil(size / step)
+
+
+def auc(scores: ArrayLike, right: ArrayLike) -> float | None:
+    """How often a right answer scores above a wrong one. None unless there are both."""
+    is_right = np.ravel(right).astype(bool)
+    hits, misses = is_right.sum(), (~is_right).sum()
+    if not (hits and misses):
+        return None
+    ranks = stats.rankdata(np.ravel(scores))[is_right].sum()
+    return float((ranks - hits * (hits + 1) / 2) / (hits * misses))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

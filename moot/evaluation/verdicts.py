@@ -68,6 +68,34 @@ def advice(chosen: Arm, arms: Arms, tests: Tests) -> str:
     return f"Use {chosen.label}{' for now' if is_open else ''}, {why}."
 
 
+def on_training(arms: Arms, tests: Tests) -> list[str]:
+    """A sentence on each trained arm against the same method untrained, where both ran."""
+    runs = {arm.label: read_run(arm.runs[0].folder) for arm in arms if not arm.added}
+    found = []
+    for test in (test for test in tests if _pair(test) <= runs.keys()):
+        for trained, untrained in ((test.arm, test.against), (test.against, test.arm)):
+            if _is_trained_from(runs[trained], runs[untrained]):
+                sign = 1 if trained == test.arm else -1
+                low, high = sorted(sign * 100 * bound for bound in test.interval)
+                outcome = {trained: "helped", untrained: "did harm"}.get(
+                    test.winner or "", "made no clear difference"
+                )
+                gap = f"{sign * 100 * test.difference:+z.1f} points"
+                found.append(
+                    f"Training {outcome}: {trained} is {gap} from {untrained} "
+                    f"(95% interval {low:+.0f} to {high:+.0f})."
+                )
+    return found
+
+
+def _is_trained_from(run: RunManifest, other: RunManifest) -> bool:
+    """Whether a run has the other's method and models, and a trained part that it lacks."""
+    ours, theirs = run.fingerprints, other.fingerprints
+    is_alike = run.settings["method"] == other.settings["method"]
+    has_more = ours["trained"].keys() > theirs["trained"].keys()
+    return is_alike and has_more and set(ours["model"]) == set(theirs["model"])
+
+
 def caveats(arms: Arms) -> list[str]:
     """Sentences on what, besides the method, differed between the arms."""
     runs = {arm.label: read_run(arm.runs[0].folder) for arm in arms}

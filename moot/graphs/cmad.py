@@ -67,7 +67,7 @@ def build_examples(resources: Resources) -> DebateGraph:
         resources, _paper, selection.SelectionState, selection.SelectionOutput, SelectionSettings
     )
     graph.add_step("correctness", partial(selection.select_correct, selector))
-    graph.add_step("diversity", partial(selection.keep_diverse, bound.embedder))
+    graph.add_step("diversity", partial(selection.keep_diverse, bound.sentence_embedder))
     graph.add_step("alignment", selection.align)
     graph.add_rounds(
         before=("strategies", propose_strategies),

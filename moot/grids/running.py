@@ -112,7 +112,9 @@ def _run_all(
         try:
             for training in cell.trainings:
                 _train(training, caller)
-            run_sync(compare(cell.data, cell.settings, caller, _first_begun(cells)))
+            run_sync(
+                compare(cell.data, cell.settings.naming(cell.data), caller, _first_begun(cells))
+            )
         except BudgetError:
             raise
         except MootError as error:
@@ -125,7 +127,7 @@ def _run_all(
 
 def _train(training: Training, caller: Caller) -> None:
     """Run a training to its end. The imports are here, since they load torch."""
-    settings = training.settings
+    settings = training.settings.naming(training.data)
     if isinstance(settings, CmadSettings):
         from moot.trainers import cmad
 

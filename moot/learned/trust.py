@@ -33,9 +33,13 @@ def own_weights(folder: Path, relative: str | Path, *, whole: bool = False) -> P
     return files
 
 
+def is_hub_id(source: str) -> bool:
+    return bool(HUB_ID.fullmatch(source)) and not Path(source).exists()
+
+
 def check_source(folder: Path, role: str, source: str, settings: Settings) -> None:
     """Refuse a model that `folder` takes from another folder, unless the user names it too."""
-    if HUB_ID.fullmatch(source) and not Path(source).exists():
+    if is_hub_id(source):
         return
     if _place(source) not in map(_place, _sources(settings)):
         raise InputError(
@@ -49,8 +53,8 @@ def _sources(settings: Settings) -> Iterator[str]:
     for spec in (*settings.model, *helpers, *(table.model for table in settings.models.values())):
         if isinstance(spec, str) and spec.startswith(("local:", "vllm:")):
             yield spec.partition(":")[2]
-    if embedder := getattr(settings, "embedder", None):
-        yield embedder
+    if settings.embedder:
+        yield settings.embedder.removeprefix("local:")
 
 
 def _place(source: str) -> Path | str:

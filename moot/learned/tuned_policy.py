@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from moot.errors import InputError
 from moot.files import digest, inside, read_text, write_text
 from moot.forms import OutputSchema
+from moot.learned.probe import Probe
 from moot.learned.trust import check_source
 from moot.models import Model
 from moot.policies.calibration import Calibration
@@ -91,6 +92,8 @@ class PolicyManifest(BaseModel):
     summary: str
     design: Design
     calibration: Calibration | None = None
+    probe: Probe | None = Field(None, exclude_if=lambda probe: probe is None)
+    """What reads each reply for the calibration, if that helped."""
     settings: StoredSettings = {}
     """The method's other settings that it was tuned with, such as the temperature."""
     fingerprints: dict[str, dict[str, str]] = {}
@@ -123,7 +126,7 @@ class TunedPolicy:
         self.manifest = read_manifest(inside(folder, MANIFEST), PolicyManifest)
         self.defaults = MethodSettings.model_validate(self.manifest.settings).given()
         self.folder, self.design = folder, self.manifest.design
-        plan = {"design", "calibration", "settings", "fingerprints"}
+        plan = {"design", "calibration", "probe", "settings", "fingerprints"}
         content = self.manifest.model_dump(mode="json", include=plan)
         self.fingerprint = self.manifest.fingerprint or digest(content)
         has_questions = (folder / QUESTIONS).exists()

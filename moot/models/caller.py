@@ -62,9 +62,22 @@ class Caller:
     ) -> Reply:
         keeper = current_keeper.get()
         reply = await self._reply(model, request, config, on_token, keeper)
+        if request.embedder:
+            await self._embed(reply, model, request, request.embedder)
         if keeper and keeper.caller is self:
             keeper.add(model, request, config.get("metadata", {}), reply)
         return reply
+
+    async def _embed(self, reply: Reply, model: Model, request: Request, embedder: Model) -> None:
+        """Have a reply read, unless its hidden state was gathered or stored, and store that."""
+        if embedder.space in reply.vectors or reply.tool_calls or not reply.text:
+            return
+        prompt = request.messages
+        if embedder is not model:  # Another's tools and attachments would not suit its template.
+            prompt = [HumanMessage(next(m.text for m in reversed(prompt) if m.type == "human"))]
+        reply.vectors[str(embedder.space)] = await embedder.read(prompt, reply.text)
+        if self.store:
+            await self.store.put(model.key(request), reply)
 
     async def _reply(
         self,

@@ -145,6 +145,8 @@ class Request:
     """Whether the reply should run to its end, past `max_tokens`. It is not in the key."""
     one_of: Sequence[str] = ()
     """The only replies allowed, for a model that can be held to them. The prompt lists them too."""
+    embedder: "Model | None" = None
+    """The model whose hidden state is wanted for the reply. It is not in the key."""
 
 
 @dataclass
@@ -167,6 +169,8 @@ class Model:
     """Whether it is a service, whose empty or garbled replies are worth retrying."""
     reads_only_text: bool = False
     """Whether it would drop an image or a file with no complaint."""
+    seed_offset: int = 0
+    """Sets its draws apart from those of a nearly equal model. It is not in a call's key."""
     refusals: Refusals = field(default_factory=Refusals)
     thinking: Thinking = field(default_factory=Thinking)
     health: Health = field(default_factory=Health)
@@ -179,6 +183,15 @@ class Model:
     def weights(self) -> str | None:
         """The Hub id or folder of the weights, for a model that can be trained."""
         return None
+
+    @property
+    def space(self) -> str | None:
+        """What its hidden states are known by, if it shows them: a Hub id, or a digest."""
+        return None
+
+    async def read(self, prompt: Sequence[BaseMessage], reply: str) -> str:
+        """Its mean hidden state over a reply to this prompt."""
+        raise NotImplementedError
 
     def with_adapter(self, folder: Path, name: str) -> "Model":
         """This model with a LoRA adapter, reported under `name`."""
@@ -197,11 +210,12 @@ class Model:
     def sampling(self, request: Request) -> dict[str, Any]:
         """The chat model's fields to set for this request."""
         wanted = {
-            "seed": request.seed,
+            "seed": request.seed ^ self.seed_offset,
             "temperature": request.temperature,
             "top_p": self.settings.top_p,
             **dict.fromkeys(CAP_FIELDS, request.max_tokens),
             "one_of": request.one_of or None,
+            "gathers": request.embedder is self or None,
         }
         fields = getattr(type(innermost(self.chat)), "model_fields", ())
         given = {name: value for name, value in wanted.items() if value is not None}

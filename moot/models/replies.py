@@ -19,6 +19,8 @@ QUOTED_ENDING = re.compile(
     re.DOTALL,
 )
 """Where a reply's `withheld` or `notes` quote its finish reason, which may be any words."""
+VECTORS = "moot_vectors"
+"""Where the embedded model's message has its hidden state."""
 
 
 class Reply(BaseModel):
@@ -40,6 +42,8 @@ class Reply(BaseModel):
     """Its thinking, as far as the service shows it. It is stored only under `keep_prompts`."""
     raised_cap: int | None = None
     """The cap that it had, if that was above the request's."""
+    vectors: dict[str, str] = {}
+    """Its mean hidden state in each model that has read it, as Base64 of float16."""
     signed: dict[str, Any] = {}
     """The reasoning and signatures that the service wants back with these tool calls."""
 
@@ -78,6 +82,7 @@ def read_reply(
         tool_calls=[dict(call) for call in message.tool_calls],
         thought=_thought_apart(message),
         thinking=_thinking_apart(message),
+        vectors=message.response_metadata.get(VECTORS, {}),
         signed=_signed(message) if message.tool_calls else {},
     )
     if withheld := _withheld(message, endings, name):

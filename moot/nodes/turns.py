@@ -72,10 +72,12 @@ async def take_turn(
 ) -> None:
     """Fill in an open turn. Raises `OverBudgetError` if the allowance runs out first."""
     prompt = prompt_for(transcript, seat, summaries_of(state), step.resources.prompts)
+    model = step.resources.model_named(seat.model)
+    embedder = step.resources.sight.embedder_for(model)
     options = {
         "postscript": prompt.postscript,
         "earlier": prompt.earlier,
-        "model": step.resources.model_named(seat.model),
+        "model": model,
         "sample": (draw, turn.sample),
         "tools": step.resources.tools,
         "offer": step.brief.offer,
@@ -84,7 +86,9 @@ async def take_turn(
     }
     exchange: list[BaseMessage] = []
     try:
-        reply = await _converse(turn, state, step, prompt, exchange, options)
+        reply = await _converse(
+            turn, state, step, prompt, exchange, options | {"embedder": embedder}
+        )
     except OverBudgetError:
         raise
     except CallError as error:
@@ -92,6 +96,7 @@ async def take_turn(
         turn.refused = isinstance(error, FilteredError | ContextOverflowError)
         step.note(f"Agent {turn.agent} abstained in round {turn.round}: {error}", "turn")
     else:
+        step.resources.sight.mark(turn, reply, embedder)
         if prompt.variables.get("asks_confidence"):
             text, turn.stated_confidence = split_confidence(reply.text)
             reply = reply.model_copy(update={"text": text})

@@ -1,18 +1,28 @@
 """From how a vote went to the chance that its answer is right."""
 
 import math
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from moot.policies.transcript import Transcript, Verdict
 from moot.records import Turn
 
 
-def evidence(verdict: Verdict) -> tuple[float, float, float]:
-    """The log odds of the support for the answer and against its rival, and whether it escalated.
+class Evidence(NamedTuple):
+    support: float
+    """The log odds of the answer's votes against all others."""
+    lead: float
+    """The same against its nearest rival."""
+    escalated: float
+    probed: float
+    """The mean log odds that a probe gave the replies behind the answer."""
 
-    Each side is given half a vote, so that two of two is less sure than six of six.
-    """
+
+def evidence(verdict: Verdict) -> Evidence:
+    """Each side is given half a vote, so that two of two is less sure than six of six."""
     total = sum(verdict.scores.values())
     voters = sum(turn.group is not None for turn in verdict.ballots)
     in_votes = voters / total if total else 0.0
@@ -22,11 +32,17 @@ def evidence(verdict: Verdict) -> tuple[float, float, float]:
     rivals = [score for answer, score in verdict.scores.items() if answer != verdict.answer]
     rival = max(rivals, default=0.0) * in_votes
     others = max(0.0, len(verdict.ballots) - won)
-    return (
+    return Evidence(
         math.log((won + 0.5) / (others + 0.5)),
         math.log((won + 0.5) / (rival + 0.5)),
         float(verdict.stop_reason == "escalated"),
+        mean_log_odds(turn.chance for turn in verdict.supporters),
     )
+
+
+def mean_log_odds(chances: Iterable[float | None]) -> float:
+    """Of the chances that are known, or 0 if none is."""
+    return fmean([math.log(chance / (1 - chance)) for chance in chances if chance] or [0.0])
 
 
 def why_unlike_tuning(transcript: Transcript, verdict: Verdict) -> str | None:
@@ -51,15 +67,16 @@ class Calibration(BaseModel):
 
     intercept: float
     slopes: tuple[float, float, float]
+    probe_slope: float = Field(0.0, exclude_if=lambda slope: not slope)
     threshold: float | None = None
 
     def confidence(self, verdict: Verdict) -> float:
         return self.given(None if verdict.answer is None else evidence(verdict))
 
-    def given(self, signs: tuple[float, float, float] | None) -> float:
+    def given(self, signs: Evidence | None) -> float:
         if signs is None:  # No answer is never right.
             return 0.0
-        pairs = zip(self.slopes, signs, strict=True)
+        pairs = zip((*self.slopes, self.probe_slope), signs, strict=True)
         log_odds = self.intercept + sum(slope * sign for slope, sign in pairs)
         return round(0.5 + 0.5 * math.tanh(log_odds / 2), 4)
 

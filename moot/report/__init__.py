@@ -22,8 +22,25 @@ def write(folders: list[Path], page: Path, trainers: Mapping[str, Describe]) -> 
     for kind, describe in describers.items():
         if trained := [folder for folder in kinds if kinds[folder] == kind]:
             sections += describe(trained)
-    if compared := [folder for folder in kinds if kinds[folder] not in describers]:
+    runs, packed = [folder for folder in kinds if kinds[folder] in describers], None
+    if compared := [folder for folder in kinds if folder not in runs]:
         found = Comparison.open(*compared)
-        write_page(page, title, comparison.sections(found) + sections, transcripts.data(found.arms))
-    else:
-        write_page(page, title, sections)
+        sections, packed = comparison.sections(found) + sections, transcripts.data(found.arms)
+        runs += [arm.runs[0].folder for arm in found.arms]
+    write_page(page, title, sections, packed or (), _subject(runs))
+
+
+def _subject(folders: list[Path]) -> dict[str, str]:
+    """The models that these runs asked, and the questions that they asked them."""
+    from moot.evaluation.replay.stored import model_name
+    from moot.storage.manifests import read_run
+
+    models, data = list[str](), list[str]()
+    for folder in folders:
+        run = read_run(folder)
+        data.append(f"{run.data or 'unnamed'} ({run.questions:,} questions)")
+        # A tuning's members are each a run of their own.
+        for part in [run, *(read_run(one.parent) for one in folder.glob("members/*/run.json"))]:
+            models += map(model_name, part.fingerprints.get("model", ()))
+    named = {"Models": models, "Data": data}
+    return {label: ", ".join(dict.fromkeys(names)) for label, names in named.items() if names}

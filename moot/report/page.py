@@ -91,12 +91,17 @@ def percent(share: float | None, digits: int = 1) -> str | None:
 
 
 def write_page(
-    page: Path, title: str, sections: Sequence[Section], transcripts: Iterable[Markup] = ()
+    page: Path,
+    title: str,
+    sections: Sequence[Section],
+    transcripts: Iterable[Markup] = (),
+    subject: Mapping[str, str] = {},
 ) -> None:
     """Stream the page to its file, since the transcripts may be larger than memory."""
     script = Markup(TEMPLATES.get_template("transcripts.js").render())
     parts = TEMPLATES.get_template("page.html").generate(
         title=title,
+        subject=subject,
         sections=sections,
         transcripts=transcripts,
         script=script,

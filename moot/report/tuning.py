@@ -1,13 +1,28 @@
 """The sections on a tuned policy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 
 from moot.report import plots
-from moot.report.page import Block, Caution, Section, Table, percent
+from moot.report.page import Block, Caution, Section, Table, Terms, percent
 from moot.report.plots import Series
 from moot.report.tables import amount
+from moot.tuning import sentences
 from moot.tuning.findings import Figures, Tuning
+
+PLANS = {
+    "member": "One model, with its strategy if it has one. The best is the baseline's.",
+    "cheap": "A member or team that costs clearly less than the best member.",
+    "affordable": "Within the ceiling on cost.",
+    "lead": "Replies are asked for in turn, until one answer is that many votes ahead.",
+    "team": "The members that are nearly as good as the best take turns, and their votes are "
+    "weighted. A long team may make twice the calls of a short one.",
+    "cascade": "Unless two first replies agree, a stronger model or a debate decides.",
+}
+"""What the words in the candidates' names mean."""
+MATCHING = "On the grey line, answers with a confidence of 80% are right 80% of the time."
+LEFT = "The error that is left if only the surest answers are kept, and the rest deferred."
 
 
 def sections(folders: Sequence[Path]) -> list[Section]:
@@ -49,15 +64,18 @@ def _choices(tuning: Tuning) -> Section:
     ]
     height = "Accuracy" if tuning.difference is not None else "Same answer as the full vote"
     by_cost = sorted(tuning.candidates, key=lambda one: one.cost)
+    names = " ".join(one.description for one in by_cost)
     return Section(
         f"{height} against cost",
-        "Higher and further left is better. The chosen policy's point includes the risk of "
-        "choosing badly, so it need not sit on any one candidate.",
+        "Each candidate is a plan that tuning tried on the recorded replies. Higher and further "
+        "left is better. The chosen policy's point includes the risk of choosing badly, so it need "
+        "not sit on any one candidate.",
         [
             plots.scatter(drawn, unit, height, percent=True, x_from_zero=True),
             _table(
                 tuning, {one.description[:1].upper() + one.description[1:]: one for one in by_cost}
             ),
+            Terms({word.capitalize(): PLANS[word] for word in PLANS if word in names}),
         ],
     )
 
@@ -76,13 +94,36 @@ def _confidence(tuning: Tuning) -> Section:
         risks.append(Series("The error allowed", [0, 100], limit, reference=True))
     return Section(
         "Confidence",
-        "First, whether answers given a confidence of 80% are right 80% of the time. Second, the "
-        "error that is left if only the surest answers are kept, and the rest deferred.",
+        " ".join(_on_confidence(tuning)),
         [
-            plots.lines(reliability, "Confidence, %", "Accuracy", percent=True),
-            plots.lines(risks, "Coverage: answers kept, %", "Error among them", percent=True),
+            plots.lines(reliability, "Confidence, %", "Accuracy", percent=True, caption=MATCHING),
+            plots.lines(
+                risks, "Coverage: answers kept, %", "Error among them", percent=True, caption=LEFT
+            ),
         ],
     )
+
+
+def _on_confidence(tuning: Tuning) -> Iterator[str]:
+    """Whether the confidence can be believed, whether it sorts the answers, and what is kept."""
+    if points := tuning.reliability:
+        gaps = [abs(point.confidence - point.accuracy) for point in points]
+        gap = fmean(gaps, [point.share for point in points])
+        yield f"The stated confidence is off by {100 * gap:.0f} points on average."
+    surer, everything = min(tuning.risks, key=lambda one: abs(one.share - 0.5)), tuning.risks[-1]
+    if surer is everything:
+        yield "Nearly every answer has the same confidence, so it cannot tell which to trust."
+    else:
+        yield (
+            f"Of the surest {surer.share:.0%} of answers, {1 - surer.accuracy:.0%} are wrong, "
+            f"against {1 - everything.accuracy:.0%} of all."
+        )
+    if tuning.auc is not None:
+        yield f"A right answer is surer than a wrong one {tuning.auc:.0%} of the time (the AUC)."
+    if tuning.embedders:
+        yield f"It also reads each reply's hidden state in {' and '.join(tuning.embedders)}."
+    if deferral := tuning.deferral:
+        yield sentences.on_deferring(**deferral.model_dump(exclude={"error"}))
 
 
 def _table(tuning: Tuning, rows: dict[str, Figures]) -> Table:

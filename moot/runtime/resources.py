@@ -14,12 +14,14 @@ from moot.files import digest
 from moot.forms import OutputSchema, Reader
 from moot.learned.cmad.generator import Generator
 from moot.learned.mlc.team import Team
+from moot.learned.probe import Probe
 from moot.models import Caller, Model, resolve
 from moot.plugins import load_user_function
 from moot.policies import OwnParts
 from moot.prompts import Prompts
 from moot.records import Usage
 from moot.runtime.budget import cost_of
+from moot.runtime.sight import Sight
 from moot.settings import MethodSettings, Settings, Tag, is_own, tagged
 from moot.storage import migrations
 
@@ -56,6 +58,7 @@ class Resources:
             self.learned["generator"] = self.generator.fingerprint
             self.trained_on |= self.generator.trained_on
         self.helpers = {name: self.bind(spec) for name, spec in specs.items() if spec is not None}
+        self.sight = Sight(settings, list(self.models.values()), self._probe())
         self.caller = caller or Caller(settings)
         self.settings = migrations.for_call_store(settings, self.caller.store_version)
 
@@ -102,6 +105,17 @@ class Resources:
     def cost_of(self, usage: Usage) -> float | None:
         return cost_of(usage, {name: model.settings.price for name, model in self.models.items()})
 
+    def _probe(self) -> Probe | None:
+        probe = self.team.manifest.probe if self.team else None
+        if probe and not (probe.reads_all or self.settings.embedder_is_a_model):
+            unseen = probe.heads.keys() - {model.space for model in self.agents}
+            if unseen:
+                self.cautions.append(
+                    f"The team learned from the hidden states of {min(unseen):.200}, which a "
+                    "server does not show. Give that as `embedder`, or it chooses without them."
+                )
+        return probe
+
     def _bind_agents(self) -> list[Model]:
         return [self.bind(spec) for spec in self.settings.model]
 
@@ -116,10 +130,13 @@ class Resources:
         self.team.check(seated, "weighted" if by_the_team else "majority")
         self.learned["team"] = self.team.fingerprint
         self.trained_on.update(self.team.manifest.trained_on)
-        return {
-            agent: self.bind(seated[agent - 1].with_adapter(folder, f"agent-{agent}")).name
-            for agent, folder in self.team.adapters.items()
-        }
+        names: dict[Path, str] = {}  # Agents of one model may share an adapter.
+        for agent, folder in self.team.adapters.items():
+            if folder not in names:
+                model = seated[agent - 1].with_adapter(folder, f"agent-{agent}")
+                # With one seed, adapters of one model would write nearly the same reply.
+                names[folder] = self.bind(replace(model, seed_offset=agent - 1)).name
+        return {agent: names[folder] for agent, folder in self.team.adapters.items()}
 
     def fingerprints(self) -> dict[str, Any]:
         """What results depend on besides settings and data, each by its content."""

@@ -148,6 +148,7 @@ class Step:
         one_of: Sequence[str] = (),
         most_tokens: int | None = None,
         is_optional: bool = False,
+        embedder: Model | None = None,
     ) -> Reply:
         """Make one model call: limited, retried, stored, budgeted and counted.
 
@@ -167,7 +168,7 @@ class Step:
             request = request_for(
                 model, messages, tools, seed, self.settings, left, offer or Offer(), cap_hosted
             )
-            request = replace(request, one_of=one_of)
+            request = replace(request, one_of=one_of, embedder=embedder)
             if most_tokens and (request.max_tokens or 0) > most_tokens:
                 request = replace(request, max_tokens=most_tokens, whole=False)
             streamed = "agent" in labels and self.settings.stream_tokens and not is_optional

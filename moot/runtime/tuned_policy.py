@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from moot.errors import InputError
+from moot.learned.probe import Probe
 from moot.learned.tuned_policy import DebateSpec, TunedPolicy
 from moot.models import Caller, Model
 from moot.runtime.resources import Resources
@@ -14,7 +15,16 @@ from moot.settings import MethodSettings, Settings, Tag, tagged
 TRAINED = tagged(Tag.TRAINED)
 KEPT_BACK = {
     *tagged(Tag.TUNED | Tag.TRAINED),
-    *("policy", "vote", "plan", "stop", "review_below", "instructions", "output_schema"),
+    *(
+        "policy",
+        "embedder",
+        "vote",
+        "plan",
+        "stop",
+        "review_below",
+        "instructions",
+        "output_schema",
+    ),
 }
 """What a policy's debate does not take from the settings. The last two come with each question."""
 
@@ -80,6 +90,9 @@ class TunedResources(Resources):
             self._differences.append("trained parts")
             self.cautions.append(self.policy.caution(["trained parts"]))
         return inner
+
+    def _probe(self) -> Probe | None:
+        return self.policy.manifest.probe
 
     def _bind_agents(self) -> list[Model]:
         """The user's own models of the policy's names, or else the models that those name."""

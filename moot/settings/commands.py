@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from moot.records import MAX_QUESTION_CHARS
 from moot.settings.base import CommaSeparated, OneOrMore, Tag, tagged
-from moot.settings.debate import DEFAULT_EMBEDDER, Settings
+from moot.settings.debate import Settings
 
 
 class RunSettings(Settings):
@@ -44,6 +44,12 @@ class RunSettings(Settings):
     """GPUs to reserve for each Ray worker, for local: models."""
     progress: Annotated[bool, Tag.UNRECORDED | Tag.WHOLE_GRID] = True
     """Show progress on standard error."""
+    data_name: Annotated[str, Tag.INTERNAL | Tag.UNRECORDED] = ""
+    """What a report calls the questions."""
+
+    def naming(self, data: Any) -> Self:
+        """These settings, with a benchmark's or a file's name. Its folder is nobody's business."""
+        return self.replace(data_name=Path(data).name) if isinstance(data, str | Path) else self
 
 
 class EvalSettings(RunSettings):
@@ -122,8 +128,6 @@ class TrainingSettings(RunSettings):
     validation: int | None = Field(None, ge=0)
     """Questions to hold out: from a benchmark's validation split, or from a file. By default a
     fifth as many as there are."""
-    embedder: str = DEFAULT_EMBEDDER
-    """The sentence-transformers model."""
     epochs: Annotated[float, Tag.FIT] = Field(2, gt=0)
     """Passes over the examples in each fine-tuning."""
     learning_rate: Annotated[float | None, Tag.FIT] = Field(None, gt=0)

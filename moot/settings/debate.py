@@ -159,6 +159,10 @@ class ResourceSettings(BaseSettings):
     answers. By default the first agent's."""
     aligner: Annotated[Any, Tag.OPTIONAL | Tag.UNRECORDED | Tag.HELPER] = None
     """The model that aligns strategies in training. By default the first agent's."""
+    embedder: str | None = None
+    """In training and tuning, a local: language model whose hidden state shows how likely a reply
+    is to be right. By default an embedded agent's own; with none, no model's. Or a
+    sentence-transformers model, to compare texts with."""
     team: Annotated[Path | None, Tag.OPTIONAL | Tag.UNRECORDED | Tag.TRAINED] = None
     """Folder of a trained MLC team."""
     policy: Annotated[Path | None, Tag.UNRECORDED | Tag.NOT_TUNED] = None
@@ -189,6 +193,8 @@ class ResourceSettings(BaseSettings):
     """The built-in templates as they were when a run began. Resuming sets this."""
     cap_hosted: Annotated[bool, Tag.INTERNAL] = False
     """Whether the default `max_tokens` holds for hosted models too. Resuming sets this."""
+    keep_vectors: Annotated[bool, Tag.INTERNAL | Tag.UNRECORDED] = False
+    """Whether each turn keeps its reply's hidden state. Training and tuning set this."""
     conversing: Annotated[bool, Tag.INTERNAL | Tag.UNRECORDED] = False
     """Whether the agents may chat, and give no short answer. The chat prompts set this."""
 
@@ -261,6 +267,20 @@ class Settings(ExecutionSettings, MethodSettings, ResourceSettings):
         if not is_own(vote) and vote not in VOTES:
             raise unknown("vote", str(vote), VOTES)
         return vote
+
+    @property
+    def embedder_is_a_model(self) -> bool:
+        """Whether `embedder` names a language model, and not a sentence-transformers one."""
+        return self.embedder in self.models or str(self.embedder).startswith("local:")
+
+    @property
+    def wants_hidden_states(self) -> bool:
+        return self.embedder is None or self.embedder_is_a_model
+
+    @property
+    def sentence_embedder(self) -> str:
+        is_named = not self.wants_hidden_states and self.embedder != "none"
+        return str(self.embedder) if is_named else DEFAULT_EMBEDDER
 
     @property
     def is_default_vote(self) -> bool:

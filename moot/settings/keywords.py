@@ -73,6 +73,7 @@ class BuildKeywords(PolicyKeywords, total=False):
     policy: PathArg | None
     prompts: PathArg | None
     tools: Sequence[Any]
+    embedder: str | None
     output_schema: type[Any] | Mapping[str, Any] | PathArg | None
     options: Mapping[str, Any]
     concurrency: int
@@ -135,7 +136,6 @@ class TrainingKeywords(RunKeywords, total=False):
     iterations: int
     stage: Literal["all", "collect", "fit"]
     validation: int | None
-    embedder: str
     epochs: float
     learning_rate: float | None
     batch_size: int
@@ -168,6 +168,7 @@ class MlcKeywords(TrainingKeywords, total=False):
     epsilon: float
     adapters: bool
     adapter_examples: int
+    learn_from: Literal["best", "own", "team"]
     role_prompts: bool
     mixer: Literal["qmix", "sum", "none"]
     differentiation: bool

@@ -25,6 +25,9 @@ class MlcSettings(TrainingSettings):
     """Chance that a choice is random, after the first iteration, in which all are."""
     adapters: bool = True
     """Fine-tune a LoRA adapter for each local: or vllm: agent."""
+    learn_from: Literal["best", "own", "team"] = "best"
+    """Whose right replies an adapter learns: its agent's own, the whole team's, or whichever of
+    the two does better on validation."""
     adapter_examples: int = Field(256, ge=1)
     """Most replies to train one adapter on. Lone right ones come first, then by advantage."""
     role_prompts: bool = True
@@ -56,4 +59,4 @@ class MlcSettings(TrainingSettings):
     """In the dissimilarity, the weight of the information that two latents share."""
 
     def with_preset(self) -> "MlcSettings":
-        return self.parse({"reward": "cosine", **self.given()}) if self.preset == "paper" else self
+        return self.replace(**self.paper_overrides(reward="cosine", learn_from="own"))

@@ -54,6 +54,8 @@ class RunManifest(BaseModel):
     functions: dict[str, dict[str, str | None]] = {}
     """For each function of the user's, digests of the values that it holds."""
     questions: int
+    data: str = ""
+    """The name of their benchmark or file, if they came from one."""
     loader: int = FORMAT_VERSION
     """The version of the code that read its questions."""
     packages: dict[str, str] = {}

@@ -18,6 +18,7 @@ from moot.policies.plans import unanimous
 from moot.policies.tally import Tally
 from moot.records import FORMAT_VERSION, NoteCode, Problem, Result, Turn, Usage
 from moot.settings import MethodSettings, Settings
+from moot.settings.debate import DEFAULT_EMBEDDER
 
 Data = dict[str, Any]
 S = TypeVar("S", bound=Settings)
@@ -44,6 +45,9 @@ NOTE_OPENINGS: dict[NoteCode, tuple[str, ...]] = {
 }
 """Version 1's notes had no codes, and began with these words."""
 
+ADDED_SETTINGS = {"credit": "consensus", "learn_from": "own", "embedder": DEFAULT_EMBEDDER}
+"""What runs did before these settings, which a run in version 2 may also lack."""
+
 TEMPLATE_CHARS = 250
 """About what an early template added to a question."""
 
@@ -60,8 +64,8 @@ def upgrade_manifest(path: Path, content: Data) -> Data:
             f"{FORMAT_VERSION}. Upgrade Moot to open it."
         )
     if version == FORMAT_VERSION:
-        if "learner" in content.get("defaults", ()):  # Algorithm 1 was once the only trainer.
-            content["defaults"].setdefault("credit", "consensus")
+        if path.name == "begun.json" and "defaults" in content:
+            return content | {"defaults": ADDED_SETTINGS | content["defaults"]}
         return content
     match path.name:
         case "run.json":

@@ -98,6 +98,7 @@ class RunFolder:
         content = {
             "settings": recorded_settings or recorded(settings),
             "fingerprints": {**fingerprints.parts, "data": data_fingerprint(problems)},
+            "data": settings.data_name,
             "by_preset": list(settings.by_preset()),
             "conditions": fingerprints.conditions,
         }

@@ -1,5 +1,6 @@
 """What both trainers do around their loops: the questions, the folder, and the stages."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from moot.data import BENCHMARKS
 from moot.errors import InputError, TrainingError
 from moot.evaluation.batch import MakeWork, work_through, writing
 from moot.evaluation.evaluate import fingerprinted, load_problems
+from moot.evaluation.statistics import Z
 from moot.graphs.unused import warn_of_ignored
 from moot.models import Caller
 from moot.records import Problem
@@ -23,6 +25,9 @@ from moot.storage.resume import RunFolder, recorded, with_run_defaults
 from moot.storage.rows import Row, had_fault, read_rows
 
 HELD_OUT_SHARE = 0.2
+DISCORDANT = 0.3
+"""About the share of questions on which one of two teams is right, and the other wrong."""
+USUAL_GAIN = 0.15
 
 T = TypeVar("T", bound=TrainingSettings)
 
@@ -143,10 +148,25 @@ def training_session(
             may_change=may_change,
         )
         claim.record()
+        if not claim.earlier:
+            _warn_if_too_few(len(validation))
         try:
             yield Session(settings, caller, training, validation, claim.manifest), resources
         finally:
             claim.record()
+
+
+def _warn_if_too_few(held_out: int) -> None:
+    """Say, before any call, if validation could not show a gain of the usual size."""
+    enough = math.ceil(DISCORDANT * (Z / USUAL_GAIN) ** 2)
+    if 0 < held_out < enough:
+        least = min(1, Z * math.sqrt(DISCORDANT / held_out))
+        warnings.warn(
+            f"Validation is too small to tell whether training helps: {held_out} questions can "
+            f"show only a gain of about {100 * least:.0f} points or more. To see one of "
+            f"{100 * USUAL_GAIN:.0f}, set `validation` to {enough}.",
+            stacklevel=1,
+        )
 
 
 def _is_settled(row: Row) -> bool:

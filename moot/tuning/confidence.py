@@ -13,8 +13,8 @@ from moot.tuning.trials import Array, Trial, TrialSet
 RISK = 0.1
 """The chance that the promise of `max_error` is allowed to fail."""
 DEFER_ALL = 1.0001
-RIDGE = np.array([0.1, 2.0, 2.0, 1.0])
-PRIOR = np.array([0.0, 0.5, 0.5, 0.0])
+RIDGE = np.array([0.1, 2.0, 2.0, 1.0, 1.0])
+PRIOR = np.array([0.0, 0.5, 0.5, 0.0, 0.0])
 """Before any question is seen, more support means more often right."""
 SMALLEST_SHARE = 0.25
 """The first threshold to be tested keeps at least this share of the questions."""
@@ -23,7 +23,7 @@ SMALLEST_SHARE = 0.25
 def fit(trials: Sequence[Sequence[Trial]]) -> Calibration:
     """Fit the confidence by ridge logistic regression. Each question counts once in all."""
     answered = [(t, 1 / len(orders)) for orders in trials for t in orders if t.evidence]
-    signs = np.array([(1.0, *(trial.evidence or ())) for trial, _ in answered]).reshape(-1, 4)
+    signs = np.array([(1.0, *(trial.evidence or ())) for trial, _ in answered]).reshape(-1, 5)
     right = np.array([trial.is_right for trial, _ in answered], float)
     weights = np.array([weight for _, weight in answered])
 
@@ -34,9 +34,9 @@ def fit(trials: Sequence[Sequence[Trial]]) -> Calibration:
         return misfit + RIDGE @ (curve - PRIOR) ** 2 / 2, slope + RIDGE * (curve - PRIOR)
 
     free, rising = (None, None), (0, None)
-    found = optimize.minimize(loss, PRIOR, jac=True, bounds=[free, rising, rising, free])
-    intercept, first, second, third = (round(float(value), 4) for value in found.x)
-    return Calibration(intercept=intercept, slopes=(first, second, third))
+    found = optimize.minimize(loss, PRIOR, jac=True, bounds=[free, rising, rising, free, rising])
+    intercept, first, second, third, probed = (round(float(value), 4) for value in found.x)
+    return Calibration(intercept=intercept, slopes=(first, second, third), probe_slope=probed)
 
 
 def confidences(calibration: Calibration, trials: Sequence[Trial]) -> Array:

@@ -86,6 +86,10 @@ class Tuning(StoredResult):
     candidates: list[Figures]
     reliability: list[Point] = Field([])
     risks: list[Point] = Field([])
+    auc: float | None = None
+    """How often a right answer has more confidence than a wrong one."""
+    embedders: list[str] = Field([])
+    """The models whose hidden states the confidence reads, and which the policy needs."""
     deferral: Deferral | None = None
     warnings: list[str] = Field([])
 
@@ -156,6 +160,7 @@ def findings(
         sure = confidence.cross_fitted(record, found.folds)
         right = record.each("is_right")
         tuning.reliability, tuning.risks = _reliability(sure, right), _risks(sure, right)
+        tuning.auc = statistics.auc(sure, right)
     return tuning
 
 

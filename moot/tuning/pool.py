@@ -1,13 +1,15 @@
 """The recorded replies that tuning replays, with all members' answers grouped together."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from moot.evaluation.grading import Grader, by_function
 from moot.evaluation.results import Evaluation
 from moot.forms import Form, Reader, form_for
+from moot.learned.probe import Graded, Probe, Vectors, fit_probe
 from moot.learned.tuned_policy import DebateSpec, Member
 from moot.policies.calibration import was_lost
 from moot.policies.transcript import Check
@@ -30,6 +32,9 @@ class Sample(NamedTuple):
     wording: str | None = None
     was_lost: bool = False
     """Whether it failed, or was cut off or withheld. A debate that meets one has no confidence."""
+    vectors: Vectors = MappingProxyType({})
+    chance: float | None = None
+    """By a probe that was fitted without this question."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +65,33 @@ class Pool:
 
 def key_of(member: Member) -> Key:
     return member.model, member.strategy
+
+
+def with_probe(pool: Pool, reads_all: bool) -> tuple[Pool, Probe | None]:
+    """Fit a probe to the members' hidden states, if there are any, and give each its chance."""
+
+    def is_probed(sample: Sample) -> bool:
+        return bool(sample.vectors) and sample.answer is not None
+
+    graded = [
+        Graded(question.key, sample.vectors, sample.is_right)
+        for question in pool.questions
+        for samples in question.samples.values()
+        for sample in filter(is_probed, samples)
+    ]
+    if not (graded and pool.has_golds):
+        return pool, None
+    probe, found = fit_probe(graded, reads_all)
+    chances = iter(found)
+
+    def scored(samples: Sequence[Sample]) -> list[Sample]:
+        return [one._replace(chance=next(chances)) if is_probed(one) else one for one in samples]
+
+    questions = [
+        replace(question, samples={key: scored(own) for key, own in question.samples.items()})
+        for question in pool.questions
+    ]
+    return replace(pool, questions=questions), probe
 
 
 class _Recorded(NamedTuple):
@@ -132,7 +164,8 @@ class PoolBuilder:
             answer = None if turn["group"] is None else turn["answer"]
             is_right = answer is not None and await self._is_right(turn, problem)
             wording, is_lost = turn.get("wording"), was_lost(Turn(**turn))
-            samples.append(Sample(answer, None, is_right, cost, turn["round"], wording, is_lost))
+            sample = Sample(answer, None, is_right, cost, turn["round"], wording, is_lost)
+            samples.append(sample._replace(vectors=turn.get("vectors", {})))
         return _Recorded(samples, row["usage"]["calls"])
 
     async def _is_right(self, turn: Row, problem: Problem) -> bool:

@@ -86,6 +86,11 @@ class Recorder:
         plan |= {"model": [self._specs[member.model]], "strategy": [member.strategy or ""]}
         label = member.model + (f" ({member.strategy:.30})" if member.strategy else "")
         name = f"members/{digest(member.model_dump())[:12]}"
+        if embedder := self._resources.sight.embedder_for(self._resources.models[member.model]):
+            # Rows that lack the hidden states are made again, from the stored calls.
+            name += f"-{digest(embedder.space)[:8]}"
+            own = self._settings.embedder if self._settings.embedder_is_a_model else None
+            plan |= {"keep_vectors": True, "embedder": own}
         return Source(member, self._evaluator(name, label, plan))
 
     def _of_debate(self, method: str) -> Source:
@@ -113,7 +118,7 @@ class Recorder:
 
     def _evaluator(self, name: str, label: str, plan: dict[str, Any]) -> Evaluator:
         shared = self._settings.given(EvalSettings)
-        for key in (*tagged(Tag.TUNED | Tag.NOT_TUNED | Tag.TRAINED), "grader"):
+        for key in (*tagged(Tag.TUNED | Tag.NOT_TUNED | Tag.TRAINED), "grader", "embedder"):
             shared.pop(key, None)
         if shared.get("vote") != "fields":
             shared.pop("vote", None)

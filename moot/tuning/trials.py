@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from moot.learned.tuned_policy import DebateSpec, Design
 from moot.policies import OwnParts, Seat, Transcript, Verdict, policy_for
-from moot.policies.calibration import evidence
+from moot.policies.calibration import Evidence, evidence, mean_log_odds
 from moot.policies.policy import simulate
 from moot.records import Turn
 from moot.tuning.pool import Pool, Question, Sample, key_of
@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     group: int | str | None
     """The same for trials of one question that gave the same answer."""
     agreement: float
-    evidence: tuple[float, float, float] | None
+    evidence: Evidence | None
     """None if there was no answer, or a reply was lost."""
 
 
@@ -117,13 +117,16 @@ class _Simulator:
             grade = question.grade
             is_right = bool(verdict.answer and grade and await grade(verdict.answer))
         has_confidence = verdict.answer is not None and not any(one.was_lost for one in paid)
+        # The verdict may be another question's, whose replies agreed in the same pattern.
+        behind = ([*seated, *escalation][turn.agent - 1] for turn in verdict.supporters)
+        probed = mean_log_odds(sample.chance for sample in behind)
         return Trial(
             is_right=is_right,
             cost=sum(sample.cost for sample in paid),
             calls=calls,
             group=group,
             agreement=verdict.agreement,
-            evidence=evidence(verdict) if has_confidence else None,
+            evidence=evidence(verdict)._replace(probed=probed) if has_confidence else None,
         )
 
     def _escalation(self, question: Question, shift: int) -> tuple[Sequence[Sample], int]:

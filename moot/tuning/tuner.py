@@ -13,7 +13,8 @@ from moot.evaluation.evaluate import load_problems
 from moot.evaluation.grading import grader_of
 from moot.forms import OutputSchema
 from moot.graphs.unused import unsent_templates, warnings_for
-from moot.learned.tuned_policy import Member, PolicyManifest, code_of, shaping_of
+from moot.learned.probe import Probe
+from moot.learned.tuned_policy import Design, Member, PolicyManifest, code_of, shaping_of
 from moot.plugins import load_user_function
 from moot.records import Problem
 from moot.runtime.resources import Resources, reader_of, trained_generator
@@ -22,7 +23,7 @@ from moot.storage.resume import RunFolder, with_run_defaults
 from moot.tuning import sentences
 from moot.tuning.choice import Aim, validate
 from moot.tuning.findings import Tuning, calibrate, findings
-from moot.tuning.pool import Pool, PoolBuilder, key_of
+from moot.tuning.pool import Pool, PoolBuilder, key_of, with_probe
 from moot.tuning.recording import Recorder, Source, refuse_if_always_failing, shaping
 from moot.tuning.trials import Trials
 
@@ -48,7 +49,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         # Each recording guards its own settings, so a later command may add members or methods.
         sample = settings.model_dump(include={*tagged(Tag.SAMPLE), "seed"})
         run_folder = RunFolder(folder, "tune", settings, problems, recorded_settings=sample)
-        resources = Resources(_model_settings(settings), caller)
+        resources = Resources(_model_settings(settings, problems), caller)
         recorder = Recorder(problems, folder, settings, resources, learned)
         run_folder.record()
         _announce(recorder.sources, len(problems), settings.progress)
@@ -62,6 +63,7 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         sources = [source.of for source in recorder.sources]
         pool = await builder.build(problems, list(zip(sources, recordings, strict=True)))
         _check_pool(pool, warn)
+        pool, probe = await asyncio.to_thread(with_probe, pool, settings.embedder_is_a_model)
         found = await validate(Trials(pool), Aim(settings.goal, settings.max_cost))
         if not found.choice.is_affordable:
             warn(
@@ -72,17 +74,21 @@ async def tune(data: Any, settings: TuneSettings) -> Tuning:
         )
 
         design = found.choice.chosen.design
+        probe = (
+            _needed(probe, design, resources) if calibration and calibration.probe_slope else None
+        )
         PolicyManifest(
             summary=sentences.plan(design),
             design=design,
             calibration=calibration,
+            probe=probe,
             settings=shaping(settings),
             fingerprints=_fingerprints(design.models(), recorder.sources, resources),
             lacked=[part for part in OPTIONAL_PARTS if not any(getattr(p, part) for p in problems)],
             cap_hosted=settings.cap_hosted,
         ).write(folder, tuned_on={problem.whole_key for problem in problems})
         tuning = findings(found, pool, builder.unit, deferral, folder)
-        tuning.warnings = cautions
+        tuning.warnings, tuning.embedders = cautions, list(probe.heads) if probe else []
         tuning.save()
     return tuning.keep_alive(scratch)
 
@@ -94,6 +100,8 @@ def _check_settings(settings: TuneSettings, warn: Warn) -> None:
             "cannot be replayed. Give `labels` or a short answer_type, or use `moot compare`."
         )
     unused = dict.fromkeys(tagged(Tag.NOT_TUNED), "tuning does not use it")
+    if not settings.wants_hidden_states and settings.embedder != "none":
+        unused["embedder"] = "tuning reads replies only with a local: language model"
     if settings.vote != "fields":
         unused["vote"] = "tuning chooses the vote"
     if not settings.methods:
@@ -170,9 +178,21 @@ def _check_pool(pool: Pool, warn: Warn) -> None:
         )
 
 
-def _model_settings(settings: TuneSettings) -> Settings:
-    names = ("model", "models", "base_url", "api_key_env", "concurrency", "timeout")
-    return Settings.parse({key: value for key, value in settings.given().items() if key in names})
+def _model_settings(settings: TuneSettings, problems: Sequence[Problem]) -> Settings:
+    names = ("model", "models", "embedder", "base_url", "api_key_env", "concurrency", "timeout")
+    given = {key: value for key, value in settings.given().items() if key in names}
+    is_graded = bool(settings.grader) or problems[0].gold is not None
+    return Settings.parse(given | {"keep_vectors": settings.wants_hidden_states and is_graded})
+
+
+def _needed(probe: Probe | None, design: Design, resources: Resources) -> Probe | None:
+    """The probe, with only the heads that read this design's members."""
+    if not probe:
+        return None
+    embedders = (resources.sight.embedder_for(resources.models[name]) for name in design.models())
+    spaces = {embedder.space for embedder in embedders if embedder}
+    heads = {space: head for space, head in probe.heads.items() if space in spaces}
+    return Probe(heads=heads, reads_all=probe.reads_all)
 
 
 def _announce(sources: Sequence[Source], questions: int, shown: bool) -> None:

@@ -162,3 +162,41 @@ def test_real_adapters_learn_their_own_replies_and_are_served_anywhere(
     ]
     models = Resources(Settings(model=TINY, team=team)).models.values()
     assert len(models) == 3 and len({model.chat.weights for model in models}) == 1
+
+
+def test_a_weak_agent_learns_its_teammates_replies_under_the_first_prompt(
+    tiny, server, served, monkeypatch
+):
+    def reply(body):
+        """Some of the base model's later replies are right, and so are all of one adapter's."""
+        sent = "\n".join(message["content"] for message in body["messages"])
+        gold = questions()[re.search(r"Question: (.*)", sent)[1]].gold
+        is_taught = "teammates" in server.adapters.get(body["model"], "")
+        is_lucky = "Attempt" in sent and body["seed"] % 3 == 0
+        return f"Try {body['seed']}. The answer is {gold if is_taught or is_lucky else 999}."
+
+    server.reply, given = reply, fits_with(monkeypatch, pretend)
+    run = tiny(data=problems(0, 16), validation=4, **served)
+    *own, shared = given
+    assert len(own) == 3 and len(shared) > max(map(len, own))
+    assert all("Attempt" in one.prompt[-1]["content"] for examples in own for one in examples)
+    assert not any(
+        "Attempt" in one.prompt[-1]["content"] or "999" in one.completion for one in shared
+    )
+
+    (iteration,) = run.history
+    assert iteration.learned_from == "team" and iteration.tried["own"].accuracy < 1
+    assert set(Team(run.folder).adapters.values()) == {run.folder / "iteration-1/teammates/agent-1"}
+    result = moot.ask(problems(20, 21)[0].question, team=run.folder, **served)
+    assert len({turn.text for turn in result.rounds()[0]}) == 3  # They share no seed.
+    assert tiny(data=problems(0, 16), validation=4, **served).summary() == run.summary()
+    assert len(given) == 4
+
+
+def test_adapters_of_one_model_draw_with_seeds_of_their_own(tiny, server, served, monkeypatch):
+    fits_with(monkeypatch, pretend)
+    folder = tiny(data=problems(0, 8), **served).folder
+    assert len(set(Team(folder).adapters.values())) == 3
+    server.answered.clear()
+    moot.ask(problems(20, 21)[0].question, team=folder, rounds=1, **served)
+    assert len({body["seed"] for body in server.answered}) == 3

@@ -3,12 +3,13 @@
 import json
 import random
 import re
+import warnings
 from statistics import fmean
 
 import pytest
 
 import moot
-from benchmarks.mlc_games import problems, questions, role_in
+from benchmarks.mlc_games import GAMES, problems, questions, role_in
 from moot.report import plots
 from moot.storage.rows import read_rows
 from moot.testing import ScriptedModel
@@ -45,10 +46,14 @@ def test_a_team_learns_to_leave_a_wrong_majority_and_the_report_says_so(
 
     stored = json.loads((run.folder / "history.json").read_text())
     assert Gain(**stored["history"][0]["gain"]) == gain
+    stored = mlc._read(run.folder)
     opening, *_ = mlc._sections_of(stored | {"kept": None}, "")
     assert opening.blocks[0][-1].y == [run.untrained.reward]
     assert opening.blocks[2].rows[0][1] == gain.reward.written()
-    assert mlc._headline(stored).endswith(finding(gain))
+    assert mlc._headline(stored).endswith(finding(gain, "`correct`"))
+    assert "Reread the question" in str(
+        mlc._roles(stored["history"][0], stored["roles"], "").blocks[-1]
+    )
 
 
 def rows(*rewards):
@@ -58,10 +63,50 @@ def rows(*rewards):
 def test_only_questions_that_both_debated_are_paired():
     gain = Gain.of(rows(1, 1, 0)[1:], rows(1, 0))
     assert (gain.reward.questions, gain.reward.trained, gain.reward.untrained) == (1, 1, 0)
-    assert gain.accuracy is None and "too few questions" in finding(gain)
+    assert gain.accuracy is None and "Only gold answers could tell" in finding(gain, "custom")
 
 
 def test_the_interval_follows_the_size_of_a_reward():
     unit, large = (Gain.of(rows(*[0] * 9), rows(*[size] * 9)) for size in (1, 8))
     assert large.reward.interval == pytest.approx([8 * end for end in unit.reward.interval])
-    assert "did harm" in finding(large)
+    assert large.reward.interval[1] < 0
+
+
+def test_a_team_that_agrees_more_and_is_right_less_is_not_kept(tiny, embedder):
+    def script(call):
+        question = questions()[re.findall(r"Question: (.*)", call.prompt)[0]]
+        if role_in(call.prompt) == "reader":
+            return "The answer is 0."
+        return f"The answer is {question.gold + call.agent - 1}."  # A tie goes to the first.
+
+    model = ScriptedModel(script)
+    game = {"roles": "listener,advocate,follower,reader", "rounds": 1, "embedder": embedder}
+    fitting = {"validation": 8, "updates": 100, "replay_batch": 32, "reward": "consensus"}
+    run = tiny(data=problems(0, 60), model=model, **game, **fitting)
+    gain = run.history[0].gain
+    assert gain.reward.trained > gain.reward.untrained
+    assert (gain.accuracy.untrained, gain.accuracy.trained, run.kept) == (1, 0, 0)
+    assert "so training did harm. The `consensus` reward went from 0.33 to 1.00" in run.summary()
+    assert mlc.sections([run.folder])[0].explanation.startswith("The untrained team is kept")
+    team = {"model": model, "team": run.folder, "embedder": embedder}
+    assert moot.evaluate(problems(60, 65), **team).accuracy == 1
+    with pytest.raises(moot.InputError, match="did not beat the untrained team"):
+        moot.ask("?", vote="weighted", **team)
+
+
+def test_too_few_validation_questions_are_named_before_any_call(tiny):
+    model = ScriptedModel()
+    with (
+        pytest.raises(UserWarning, match="6 questions can show only a gain of about 44 points"),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("error", "Validation")
+        tiny(data=problems(0, 30), model=model, validation=None)
+    assert not model.calls
+
+
+def test_a_comparison_sets_a_trained_team_against_the_untrained_one(trained):
+    arms = {"before": {"method": "mlc"}, "after": {"method": "mlc", "team": trained.folder}}
+    model = GAMES["talents"].model()
+    found = moot.compare(problems(400, 416), arms=arms, model=model, matched_baselines=False)
+    assert re.search(r"Training helped: after is \+[\d.]+ points from before \(95%", found.verdict)

@@ -146,3 +146,33 @@ def test_pages_and_repeats_across_many_chunks(visit, tmp_path, monkeypatch):
     expect(page.locator(".turn .text").first).to_have_text(replies[22])
     page.evaluate("location.hash = 'question=none'")
     expect(page.locator("#unlinked")).to_be_visible()
+
+
+def test_a_reload_and_a_link_keep_the_filters(visit, path):
+    page = visit(path)
+    choose(page, arm="debate", mark="Right")
+    page.fill("[name=text]", "E")
+    names = listed(page)
+    page.get_by_role("link", name="Methods", exact=True).click()
+    page.reload()
+    assert listed(page) == names and 1 < len(names) < 8
+    assert page.input_value("[name=mark]") == "right" and page.input_value("[name=text]") == "E"
+
+    page.locator(".question > summary").nth(1).click()
+    for link in page.locator(".link").all()[:2]:
+        link.click()
+    expect(page.get_by_text("The address bar has the link")).to_have_count(1)
+    page.reload()
+    assert listed(page) == names
+    expect(page.locator(".question[open] > summary")).to_contain_text(names[1])
+
+
+def test_a_search_shows_where_it_matched(visit, path):
+    page = visit(path)
+    choose(page, scope="Replies too")
+    page.fill("[name=text]", "SERVER FELL")
+    assert listed(page) == ["broken"]
+    expect(page.locator(".match")).to_contain_text("Found in the replies of debate: ")
+    expect(page.locator(".match mark")).to_have_text("server fell")
+    page.fill("[name=text]", "(.*")
+    assert listed(page) == []

@@ -72,6 +72,6 @@ def test_every_team_keeps_its_finding(tmp_path):
             tmp_path / name / "history.json", {"history": history, "kept": kept, "untrained": None}
         )
     headline = mlc.sections([tmp_path / name for name in "abc"])[0].explanation
-    assert "a: The team of iteration 2 is kept: it earns 0.20" in headline
-    assert "b: The team of iteration 3 is kept: it earns 0.30" in headline
+    assert "a: The team of iteration 2 is kept." in headline
+    assert "b: The team of iteration 3 is kept." in headline
     assert "c: No iteration's debates have finished." in headline

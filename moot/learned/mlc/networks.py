@@ -116,7 +116,7 @@ class Debates(NamedTuple):
     sampled: Tensor
     """[debate, round, agent, candidate]: False for padding."""
     replies: Tensor
-    """[debate, round, agent, candidate, embedding]"""
+    """[debate, round, agent, candidate, embedding]: with a probe, only its log odds."""
     marks: Tensor
     """[debate, round, agent, candidate, MARKS]: whether it parsed, and who shares its answer."""
 
@@ -168,10 +168,11 @@ class Controller(nn.Module):
 
     roles: Tensor
 
-    def __init__(self, agents: int, roles: int, embedding: int) -> None:
+    def __init__(self, agents: int, roles: int, embedding: int, probed: bool = False) -> None:
         super().__init__()
+        self.probed = probed
         self.agents = RoleAgents(agents, OBSERVATION, PROJECTED, REPLY)
-        self.questions, self.replies = Projection(embedding), Projection(embedding)
+        self.questions, self.replies = Projection(embedding), Projection(1 if probed else embedding)
         self.register_buffer("roles", torch.zeros(roles, PROJECTED))
         self.state_size = PROJECTED + CLOCK + agents * ACTION
 
@@ -196,6 +197,9 @@ class Controller(nn.Module):
         v = self.agents.value_roles(history, z, self.roles)
         q = self.agents.value_replies(history, z, role, replies)
         confidence = self.agents.confidence(role, replies)
+        if self.probed:  # The heads learn only what the probe misses, which takes few episodes.
+            log_odds = debates.replies[..., 0]
+            q, confidence = q + log_odds.sigmoid(), confidence + log_odds
         return Values(v, q, confidence, latent, z, observation, history, action, state)
 
     def _perceive(

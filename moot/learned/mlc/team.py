@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from moot.errors import InputError, require
 from moot.files import digest, inside, weights_digest
+from moot.learned.probe import Probe
 from moot.learned.trust import check_source, own_weights
 from moot.models import Model
 from moot.settings import Settings
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 MANIFEST = "team.json"
 CONTROLLER = "controller.safetensors"
+UNTRAINED = "untrained"
+"""The `files` of a run whose training did not beat the untrained team. It has no weights."""
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -42,6 +45,8 @@ class TeamManifest(BaseModel):
     graded: bool
     """Whether it has seen which replies were right, as a weighted vote needs."""
     trained_on: list[str]
+    probe: Probe | None = Field(None, exclude_if=lambda probe: probe is None)
+    """What gives each reply its chance of being right, if its hidden state can be seen."""
 
     def write(self, folder: Path) -> None:
         write_manifest(folder / MANIFEST, self.model_dump())
@@ -59,7 +64,8 @@ class Team:
         self.manifest = manifest = read_manifest(inside(folder, MANIFEST), TeamManifest)
         if settings:
             check_source(folder, "embedder", manifest.embedder, settings)
-        self.folder, self.files = folder, own_weights(folder, manifest.files)
+        self.folder, self.is_trained = folder, manifest.files != UNTRAINED
+        self.files = own_weights(folder, manifest.files) if self.is_trained else folder / UNTRAINED
         self.adapters = {
             agent: own_weights(folder, Path(manifest.files, member.adapter))
             for agent, member in enumerate(manifest.members, 1)
@@ -94,6 +100,11 @@ class Team:
                     f"Agent {agent} of the team in {self.folder} was trained on {wanted}, not "
                     f"{bare_name(model)}. Set --model to {', then '.join(listed)}, with a provider."
                 )
+        if vote == "weighted" and not self.is_trained:
+            raise InputError(
+                f"Training in {self.folder} did not beat the untrained team, which was kept and "
+                "cannot weigh a vote. Use --vote majority."
+            )
         if vote == "weighted" and not self.manifest.graded:
             raise InputError(
                 f"The team in {self.folder} never saw which replies were right, so it cannot "
@@ -112,7 +123,8 @@ class Team:
         try:
             weights = load_file(self.files / CONTROLLER)
             sizes = len(self.manifest.members), len(self.manifest.roles)
-            controller = Controller(*sizes, embedding=len(weights["questions.centre"]))
+            embedding, probed = len(weights["questions.centre"]), bool(self.manifest.probe)
+            controller = Controller(*sizes, embedding, probed)
             controller.load_state_dict(weights)
         except (OSError, SafetensorError, KeyError, RuntimeError):
             raise InputError(

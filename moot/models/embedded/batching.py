@@ -17,6 +17,9 @@ from moot.models.embedded.rows import BatchRow
 CHUNK = 256
 """A prompt is read in equal parts of at most this many tokens, which bounds attention's memory."""
 
+PROBED_DEPTH = 11 / 16
+"""How deep a reply's hidden state is taken. Shallower layers say less of whether it is right."""
+
 TRIAL_TEXT = "One morning the baker counted her rolls, and found that there were twelve."
 TRIAL_STEPS = 2
 TOLERANCE = {torch.float32: 0.001, torch.float16: 0.02, torch.bfloat16: 0.1, torch.int8: 0.2}
@@ -30,6 +33,8 @@ def step(model: Any, pool: PagePool, rows: Sequence[BatchRow]) -> None:
     for row in rows:
         if not row.cache.length and not row.done:
             _read_prompt(model, pool, row, rows)
+            if row.job.reply is not None:
+                row.finish(row.job.reply)
     if rows := [row for row in rows if not row.done]:
         scores = _forward(model, pool, rows, [(row.written or row.prompt)[-1:] for row in rows])
         for row, its_scores in zip(rows, scores, strict=True):
@@ -62,11 +67,29 @@ def generate(
     )
 
 
+@torch.inference_mode()
+def read(model: Any, row: BatchRow) -> None:
+    """Read a given reply in one plain pass."""
+    tokens = torch.tensor([row.tokens[:-1]], device=model.device)
+    output = model(tokens, output_hidden_states=True, use_cache=False, **_adapters(model, [row]))
+    row.gather(_probed(output)[0], 0)
+    row.finish(str(row.job.reply))
+
+
+def _probed(output: Any) -> torch.Tensor:
+    """The hidden states of the layer that a probe reads. The first are the embeddings."""
+    states: torch.Tensor = output.hidden_states[
+        round(PROBED_DEPTH * (len(output.hidden_states) - 1))
+    ]
+    return states
+
+
 def _read_prompt(model: Any, pool: PagePool, row: BatchRow, batch: Sequence[BatchRow]) -> None:
     """Prefill all but a row's last token, reusing the longest prefix that a peer has cached."""
     wanted = row.tokens[:-1]
+    common = wanted if row.job.reply is None else row.prompt  # A cache has no hidden states.
     shared = {
-        sum(takewhile(bool, map(eq, wanted, peer.tokens[: peer.cache.length]))): peer.cache
+        sum(takewhile(bool, map(eq, common, peer.tokens[: peer.cache.length]))): peer.cache
         for peer in batch
         if peer.job.adapter == row.job.adapter
     }
@@ -85,7 +108,7 @@ def _forward(
     model: Any, pool: PagePool, rows: Sequence[BatchRow], tokens: list[list[int]]
 ) -> torch.Tensor:
     """Run one forward pass on equally many tokens a row, and return the next token's scores."""
-    count = len(tokens[0])
+    count, gathers = len(tokens[0]), any(row.job.gathers for row in rows)
     paged = Pass(pool, [row.cache for row in rows], count, model.device)
     output = model(
         input_ids=torch.tensor(tokens, device=model.device),
@@ -93,9 +116,12 @@ def _forward(
         paged=paged,
         use_cache=False,
         logits_to_keep=1,
+        output_hidden_states=gathers,
         **_adapters(model, rows),
     )
-    for row in rows:
+    for position, row in enumerate(rows):
+        if row.job.gathers:
+            row.gather(_probed(output)[position], row.cache.length)
         row.cache.length += count
     scores: torch.Tensor = output.logits[:, -1].cpu()
     return scores
@@ -132,6 +158,11 @@ class Batching:
         """With pages, write one token in each row. Otherwise, finish them all."""
         if self.paged:
             step(model, pool, rows)
+            return
+        for row in rows:
+            if row.job.reply is not None and not row.done:
+                read(model, row)
+        if not (rows := [row for row in rows if row.job.reply is None]):
             return
         # A row that has ended is still fed until the whole batch has.
         length = max(len(row.prompt) for row in rows) + max(row.room for row in rows)

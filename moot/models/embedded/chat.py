@@ -18,6 +18,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from moot.files import digest, weights_digest
 from moot.models.embedded.jobs import Adapter, Completion, Job, Weights
 from moot.models.model import Model, TokenSink
+from moot.models.replies import VECTORS
 from moot.settings import ModelSettings
 
 
@@ -66,10 +67,18 @@ class EmbeddedChat(BaseChatModel):
     top_p: float = 1.0
     max_tokens: int = 512
     one_of: Sequence[str] = ()
+    gathers: bool = False
 
     @property
     def _llm_type(self) -> str:
         return "moot-embedded"
+
+    async def read(self, prompt: Sequence[BaseMessage], reply: str) -> str:
+        """The mean hidden state over a reply that is already written."""
+        job = Job(
+            convert_to_openai_messages(prompt), 0, 0, 1, 0, self.adapter, gathers=True, reply=reply
+        )
+        return str((await asyncio.wrap_future(self._queue(job).future)).vector)
 
     def _submit(self, messages: list[BaseMessage], on_text: TokenSink | None = None) -> Job:
         job = Job(
@@ -81,7 +90,11 @@ class EmbeddedChat(BaseChatModel):
             self.adapter,
             on_text,
             self.one_of,
+            self.gathers,
         )
+        return self._queue(job)
+
+    def _queue(self, job: Job) -> Job:
         with _workers_lock:
             if self.weights not in _workers:
                 _workers[self.weights] = Worker(self.weights)
@@ -89,10 +102,10 @@ class EmbeddedChat(BaseChatModel):
         return job
 
     def _generate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
-        return _result(self._submit(messages).future.result())
+        return self._result(self._submit(messages).future.result())
 
     async def _agenerate(self, messages: list[BaseMessage], *_: Any, **__: Any) -> ChatResult:
-        return _result(await asyncio.wrap_future(self._submit(messages).future))
+        return self._result(await asyncio.wrap_future(self._submit(messages).future))
 
     async def _astream(
         self, messages: list[BaseMessage], *_: Any, **__: Any
@@ -110,7 +123,21 @@ class EmbeddedChat(BaseChatModel):
                 yield ChatGenerationChunk(message=AIMessageChunk(content=piece))
         finally:
             future.cancel()
-        yield ChatGenerationChunk(message=AIMessageChunk(content="", **_metadata(future.result())))
+        yield ChatGenerationChunk(
+            message=AIMessageChunk(content="", **self._metadata(future.result()))
+        )
+
+    def _metadata(self, completion: Completion) -> dict[str, Any]:
+        read, written = completion.input_tokens, completion.output_tokens
+        response: dict[str, Any] = {"finish_reason": "length" if completion.cut_off else "stop"}
+        if completion.vector:
+            response[VECTORS] = {self.weights.space: completion.vector}
+        usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+        return {"response_metadata": response, "usage_metadata": usage}
+
+    def _result(self, completion: Completion) -> ChatResult:
+        message = AIMessage(completion.text, **self._metadata(completion))
+        return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 @dataclass
@@ -121,6 +148,13 @@ class EmbeddedModel(Model):
     @property
     def weights(self) -> str:
         return self.chat.weights.source
+
+    @property
+    def space(self) -> str:
+        return self.chat.weights.space
+
+    async def read(self, prompt: Sequence[BaseMessage], reply: str) -> str:
+        return await self.chat.read(prompt, reply)
 
     def with_adapter(self, folder: Path, name: str) -> Model:
         content = weights_digest(folder)
@@ -154,20 +188,3 @@ def _forget_workers() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
-
-
-def _metadata(completion: Completion) -> dict[str, Any]:
-    read, written = completion.input_tokens, completion.output_tokens
-    return {
-        "response_metadata": {"finish_reason": "length" if completion.cut_off else "stop"},
-        "usage_metadata": {
-            "input_tokens": read,
-            "output_tokens": written,
-            "total_tokens": read + written,
-        },
-    }
-
-
-def _result(completion: Completion) -> ChatResult:
-    message = AIMessage(completion.text, **_metadata(completion))
-    return ChatResult(generations=[ChatGeneration(message=message)])

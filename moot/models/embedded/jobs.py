@@ -18,6 +18,10 @@ class Weights:
     chat_template: str | None = None
     content: str = ""
 
+    @property
+    def space(self) -> str:
+        return f"sha256:{self.content[:16]}" if self.content else self.source
+
 
 @dataclass(frozen=True)
 class Adapter:
@@ -31,6 +35,8 @@ class Completion:
     input_tokens: int
     output_tokens: int
     cut_off: bool
+    vector: str | None = None
+    """The reply's mean hidden state, as Base64 of float16."""
 
 
 @dataclass
@@ -44,6 +50,10 @@ class Job:
     on_text: Callable[[str], None] | None = None
     one_of: Sequence[str] = ()
     """If given, the reply is one of these."""
+    gathers: bool = False
+    """Whether to keep the reply's mean hidden state."""
+    reply: str | None = None
+    """If given, this is read for its hidden state, and nothing is written."""
     future: Future[Completion] = field(default_factory=Future)
     """Never marked as running, so that the caller can cancel it in mid-reply."""
 

@@ -1,5 +1,6 @@
 """One job's progress through a batch: its own sampling, stopping and streaming."""
 
+from base64 import b64encode
 from typing import Any
 
 import torch
@@ -21,6 +22,10 @@ class BatchRow:
             for_template(job.messages, tokenizer), add_generation_prompt=True, return_dict=False
         )
         self.written: list[int] = []
+        if job.reply is not None:  # What does not fit is cut from the start, far from the answer.
+            self.written = tokenizer.encode(job.reply, add_special_tokens=False)[-(window // 2) :]
+            self.written.append(tokenizer.eos_token_id)  # A last token is never fed to the model.
+            self.prompt = self.prompt[len(self.written) - window :]
         self.room = min(job.max_tokens, window - len(self.prompt))
         if self.room < min(job.max_tokens, LEAST_ROOM):
             raise ContextOverflowError(
@@ -31,6 +36,8 @@ class BatchRow:
         self._stops = stops
         self._random = torch.Generator().manual_seed(job.seed)
         self._streamed = 0
+        self._state_sum = torch.zeros(())
+        self._gathered = 0
         self._allowed = [tokenizer.encode(text, add_special_tokens=False) for text in job.one_of]
 
     @property
@@ -56,8 +63,22 @@ class BatchRow:
                 self._streamed = len(text)
             if ended:
                 cut_off = token not in self._stops
-                self.job.finish(Completion(text, len(self.prompt), len(self.written), cut_off))
+                self.finish(text, cut_off)
         return token
+
+    def gather(self, states: torch.Tensor, start: int) -> None:
+        """Add up the reply's hidden states, from those of the tokens at `start` and after."""
+        new = states[max(0, len(self.prompt) + self._gathered - start) :]
+        self._state_sum = self._state_sum + new.float().sum(0)
+        self._gathered += len(new)
+
+    def finish(self, text: str, cut_off: bool = False) -> None:
+        vector = None
+        if self._gathered:
+            most = torch.finfo(torch.float16).max
+            mean = (self._state_sum / self._gathered).nan_to_num().clamp(-most, most)
+            vector = b64encode(mean.cpu().numpy().astype("<f2").tobytes()).decode()
+        self.job.finish(Completion(text, len(self.prompt), len(self.written), cut_off, vector))
 
     def fail_on_overflow(self, scores: torch.Tensor) -> bool:
         """End this row if no token can be drawn. A score of -inf only rules out its own token."""

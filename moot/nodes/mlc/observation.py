@@ -9,15 +9,24 @@ from torch import Tensor
 from moot.answers.equivalence import group
 from moot.learned.embedding import embed
 from moot.learned.mlc.networks import MARKS, Debates
+from moot.policies.calibration import mean_log_odds
 from moot.records import Turn
 from moot.runtime.state import Data
 from moot.settings import MethodSettings
 
 
 def observe(
-    task: Data, turns: Sequence[Turn], settings: MethodSettings, roles: Sequence[str], embedder: str
+    task: Data,
+    turns: Sequence[Turn],
+    settings: MethodSettings,
+    roles: Sequence[str],
+    embedder: str,
+    probed: bool = False,
 ) -> Debates:
-    """A debate, finished or not, as tensors. A round's values depend on no later round."""
+    """A debate, finished or not, as tensors. A round's values depend on no later round.
+
+    If `probed`, a reply is seen as its chance of being right, and not as an embedding of its text.
+    """
     question = embedding(task["question"], embedder)
     shape = (1, settings.rounds, settings.agents, settings.candidates)
     rounds = range(1, settings.rounds + 1)
@@ -27,7 +36,7 @@ def observe(
         role=torch.zeros(shape[:3], dtype=torch.long),
         chosen=torch.zeros(shape[:3], dtype=torch.long),
         sampled=torch.zeros(shape, dtype=torch.bool),
-        replies=torch.zeros(*shape, len(question)),
+        replies=torch.zeros(*shape, 1 if probed else len(question)),
         marks=torch.zeros(*shape, MARKS),
     )
     # Grouped afresh, since the graph groups a round only after its replies have been picked.
@@ -39,7 +48,9 @@ def observe(
         if turn.chosen:
             debate.chosen[here[:3]] = turn.sample - 1
         debate.sampled[here] = True
-        debate.replies[here] = embedding(turn.text, embedder)
+        debate.replies[here] = (
+            mean_log_odds([turn.chance]) if probed else embedding(turn.text, embedder)
+        )
         debate.marks[here] = torch.tensor(_marks(turn, turns))
     return debate
 

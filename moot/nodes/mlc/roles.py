@@ -39,7 +39,7 @@ class RoleChooser:
         self.roles = (
             self.team.manifest.roles if self.team else roles or role_prompts(resources.prompts)
         )
-        self.controller = self.team.controller if self.team else None
+        self.controller = self.team.controller if self.team and self.team.is_trained else None
 
     @property
     def weighs(self) -> bool:
@@ -55,7 +55,7 @@ class RoleChooser:
     ) -> list[Seat]:
         """Give each seat of `seating` its role, and its agent's adapter."""
         names, seats = list(self.roles), await seating(state, step)
-        if self.team:
+        if self.controller:
             values = await self._values(state, step, step.attempt)
             best = values.roles[0, step.round - 1].argmax(-1).tolist()
         else:
@@ -78,7 +78,7 @@ class RoleChooser:
         agent = candidates[0].agent
         if dice := self._exploring(step, agent, "reply"):
             return dice.choice(candidates)
-        if not self.team:
+        if not self.controller:
             return await first_answer(state, step, candidates)
         values = await self._values(state, step, step.attempt)
         worth: list[float] = values.replies[0, step.round - 1, agent - 1].tolist()
@@ -100,9 +100,9 @@ class RoleChooser:
 
             assert self.team and self.controller
             turns = [Turn(**turn) for turn in state["turns"] if turn["attempt"] == attempt]
-            embedder = self.team.manifest.embedder
+            embedder, probed = self.team.manifest.embedder, self.controller.probed
             return self.controller.forward(
-                observe(step.task, turns, step.settings, list(self.roles), embedder)
+                observe(step.task, turns, step.settings, list(self.roles), embedder, probed)
             )
 
         return await asyncio.to_thread(evaluate)

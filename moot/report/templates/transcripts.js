@@ -2,6 +2,8 @@
 "use strict";
 
 const PAGE_SIZE = 10;
+const CONTEXT = 60; // Characters shown on each side of a match.
+const LINK = "Link to this question";
 const SIGNS = { right: "✓", wrong: "✗", unanswered: "no answer" };
 
 const section = document.getElementById("transcripts");
@@ -42,8 +44,27 @@ function debatesOf(question, arm, seed) {
     .map(([arm, , marks, answer, place]) => ({ label: index.arms[arm], marks, answer, place }));
 }
 
-async function mentions({ place: [chunk, position] }, text) {
-  return (await piece([chunk, position + 1])).toLowerCase().includes(text);
+// The first match in a question or its debates, and where that is. Replies are unpacked only if need be.
+async function search(question, debates, pattern, inReplies) {
+  const places = [
+    ["the question", () => question.text],
+    ...debates.map(({ label, answer }) => [`the answer of ${label}`, () => answer ?? ""]),
+    ...(inReplies ? debates : []).map(({ label, place }) => [`the replies of ${label}`, () => piece([place[0], place[1] + 1])]),
+  ];
+  for (const [where, text] of places) {
+    const found = pattern.exec(await text());
+    if (found) return { where, ...around(found) };
+  }
+  return null;
+}
+
+function around({ 0: match, index: start, input }) {
+  const end = start + match.length;
+  return {
+    before: (start > CONTEXT ? "…" : "") + input.slice(Math.max(0, start - CONTEXT), start),
+    match,
+    after: input.slice(end, end + CONTEXT) + (end + CONTEXT < input.length ? "…" : ""),
+  };
 }
 
 // A disabled field has no value.
@@ -61,68 +82,90 @@ function withMarks(debates, marks) {
   return debates.filter((debate) => !marks || marks.split(" ").some((mark) => debate.marks.includes(mark)));
 }
 
-// `key` names a question to turn to.
-async function filter(key) {
+// `key` names a question to turn to. Without one, `start` is the page to show.
+async function filter(key, start = 0) {
   const request = begin();
-  fields.beside.disabled = fields.arm.value === "";
-  fields.besideMark.disabled = fields.beside.disabled || fields.beside.value === "";
+  enable();
   const { arm, mark, beside, besideMark, scope, seed, text: typed } = chosen();
-  const text = typed.trim().toLowerCase();
+  const text = typed.trim();
+  const pattern = text && new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   if (scope && text) say("Searching…");
   const found = [];
   for (const question of index.questions) {
     const own = withMarks(debatesOf(question, arm, Number(seed)), mark);
     const others = beside ? withMarks(debatesOf(question, beside, Number(seed)), besideMark) : [];
     if (!own.length || (besideMark && !others.length)) continue;
-    const debates = [...own, ...others];
-    let hit = question.text.includes(text) || debates.some((d) => d.answer?.toLowerCase().includes(text));
-    for (const debate of scope ? debates : []) {
-      if (hit) break;
-      hit = await mentions(debate, text);
-      if (request !== latest) return;
-    }
-    if (hit) found.push(question);
+    const hit = pattern && (await search(question, [...own, ...others], pattern, scope));
+    if (request !== latest) return;
+    if (hit || !pattern) found.push({ ...question, hit });
   }
   const position = found.findIndex((question) => question.key === key);
   document.getElementById("unlinked").hidden = !key || position >= 0;
-  [matches, page] = [found, Math.floor(Math.max(0, position) / PAGE_SIZE)];
+  matches = found;
+  page = position >= 0 ? Math.floor(position / PAGE_SIZE) : hasPage(start) ? start : 0;
   await show(found[position]);
 }
 
-// Turns to the question that the address names, if it names one.
+function enable() {
+  fields.beside.disabled = fields.arm.value === "";
+  fields.besideMark.disabled = fields.beside.disabled || fields.beside.value === "";
+}
+
+// The address of the list as it is filtered: of one question in it, or else of this page.
+function address(question) {
+  const { seed, ...filters } = chosen();
+  const place = question ? { question: question.key } : { page: page ? page + 1 : "" };
+  const all = { ...place, ...filters, repeat: Number(seed) ? Number(seed) + 1 : "" };
+  return `#${new URLSearchParams(Object.entries(all).filter(([, value]) => value))}`;
+}
+
+// Keeps the filters in the address bar, so that they survive a reload.
+function remember(question) {
+  history.replaceState(null, "", address(question));
+  for (const link of section.querySelectorAll(".link")) link.textContent = LINK;
+}
+
+// Applies what the address says of the filters, if it says anything.
 async function followLink() {
+  if (!location.hash.includes("=")) return false;
   const link = new URLSearchParams(location.hash.slice(1));
-  if (!link.has("question")) return false;
+  link.set("seed", Number(link.get("repeat") ?? 1) - 1);
   form.reset();
-  const seed = Number(link.get("repeat")) - 1;
-  if (fields.seed.options[seed]) fields.seed.selectedIndex = seed;
-  await filter(link.get("question"));
-  if (!document.getElementById("unlinked").hidden) section.scrollIntoView();
+  for (const field of fields) {
+    field.value = link.get(field.name) ?? "";
+    if (field.selectedIndex < 0) field.selectedIndex = 0;
+  }
+  await filter(link.get("question"), Math.trunc(link.get("page") ?? 1) - 1);
+  if (!link.has("question") || !document.getElementById("unlinked").hidden) section.scrollIntoView();
   return true;
 }
 
-function linkTo(question, seed) {
-  const href = `#question=${question.key}` + (seed ? `&repeat=${seed + 1}` : "");
-  const link = element("a", { href, className: "link" }, "Link to this question");
+function linkTo(question) {
+  const link = element("a", { href: address(question), className: "link" }, LINK);
   link.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault(); // Following it would clear the filters.
-    history.replaceState(null, "", href);
+    event.preventDefault(); // Following it would close the other questions.
+    remember(question);
     link.textContent = "The address bar has the link";
   });
   return link;
 }
 
+function whereItMatched({ where, before, match, after }) {
+  const place = element("span", { className: "muted" }, `Found in ${where}: `);
+  return element("div", { className: "match" }, place, before, element("mark", {}, match), after);
+}
+
 async function card(question) {
-  const filters = chosen();
-  const debates = shownOf(question, filters);
+  const debates = shownOf(question, chosen());
   const outcomes = debates.map(({ label, marks }) =>
     element("span", {}, label, ...marks.map((mark) => element("span", { className: mark }, ` ${SIGNS[mark] ?? mark}`))),
   );
   const summary = element("summary", { innerHTML: await piece(question.place) });
   summary.append(element("div", { className: "outcomes" }, ...outcomes));
+  if (question.hit) summary.append(whereItMatched(question.hit));
   const columns = element("div", { className: "columns" });
-  const details = element("details", { className: "question" }, summary, linkTo(question, Number(filters.seed)), columns);
+  const details = element("details", { className: "question" }, summary, linkTo(question), columns);
   const fill = async () => {
     const pieces = await Promise.all(debates.map((debate) => piece(debate.place)));
     columns.append(...pieces.map((innerHTML) => element("article", { innerHTML })));
@@ -163,6 +206,7 @@ async function turnPage(step) {
   page += step;
   // The upper button stays in view, so the same key turns the next page too.
   section.querySelector(`button[data-step="${step}"]`).focus({ preventScroll: true });
+  remember();
   await show();
   const pager = section.querySelector(".pager");
   if (pager.getBoundingClientRect().top < 0) pager.scrollIntoView();
@@ -180,7 +224,6 @@ function say(text) {
 
 async function start() {
   index = await unpack("index");
-  for (const question of index.questions) question.text = question.text.toLowerCase();
   for (const select of [fields.arm, fields.beside]) {
     select.append(...index.arms.map((label, number) => new Option(label, number)));
   }
@@ -188,7 +231,19 @@ async function start() {
   for (const part of [...forSeveral, document.getElementById("pairing")]) part.hidden = index.arms.length < 2;
   for (let seed = 0; seed < index.seeds; seed++) fields.seed.append(new Option(seed + 1, seed));
   fields.seed.parentElement.hidden = index.seeds < 2;
-  form.addEventListener("input", () => filter());
+  form.addEventListener("input", () => {
+    page = 0;
+    enable();
+    remember();
+    filter();
+  });
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      if (!location.hash.includes("=")) return;
+      event.preventDefault(); // Following it would drop the filters from the address.
+      document.querySelector(link.hash).scrollIntoView();
+    });
+  }
   form.addEventListener("submit", (event) => event.preventDefault());
   for (const button of section.querySelectorAll("button")) {
     button.addEventListener("click", () => turnPage(Number(button.dataset.step)));

@@ -88,6 +88,6 @@ def to_serve(helpful: Sequence[Strategy], scores: Scores, settings: CmadSettings
     # A weaker strategy would take a seat from the best, which may sit more than once.
     level = [one for one in ranked if not scores.beats(ranked[0], one)]
     if settings.diversity_selection and len(level) > 1:
-        vectors = embed(list(map(str, level)), settings.embedder)
+        vectors = embed(list(map(str, level)), settings.sentence_embedder)
         level = [level[position] for position in select_diverse(vectors, settings.tau)]
     return scores.complementary(level, settings.for_method().agents)

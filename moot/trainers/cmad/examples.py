@@ -108,7 +108,7 @@ def without_near_copies(pool: list[Entry], new: list[Entry], settings: CmadSetti
     if not (new and settings.diversity_selection and settings.pool_tau) or settings.selector:
         return new
     texts = [strategy for entry in pool + new for strategy in entry.strategies]
-    picks = set(select_diverse(embed(texts, settings.embedder), settings.pool_tau))
+    picks = set(select_diverse(embed(texts, settings.sentence_embedder), settings.pool_tau))
     thinned, offset = [], sum(len(entry.strategies) for entry in pool)
     for entry in new:
         kept = [text for n, text in enumerate(entry.strategies, offset) if n in picks]

@@ -156,7 +156,7 @@ class Trainer:
         work = partial(debater, self.settings, trained, cmad.build)
         rows = self.session.collect(folder, self.session.validation, work, f"Held out, {team}")
         self.teams[team], self._held_out[team] = generator, rows
-        return Observed.of(rows, self.settings.embedder)
+        return Observed.of(rows, self.settings.sentence_embedder)
 
     def _keep_the_best(self, history: CmadTraining) -> None:
         problems = self.session.validation
@@ -192,7 +192,7 @@ class Trainer:
         seen = {problem.key for problem in self.session.training + self.session.validation}
         folder.mkdir(parents=True, exist_ok=True)
         base = trainee(self.resources)
-        describe_generator(folder, kind, base, seen, self.settings.embedder, served)
+        describe_generator(folder, kind, base, seen, self.settings.sentence_embedder, served)
         return folder
 
 

@@ -36,7 +36,9 @@ class PaperTrainer:
         """The loop of Algorithm 1. Work that is already on disk is read back, and not redone."""
         settings = self.settings
         untrained = self._held_out(None, 0)
-        history.iterations.append(Iteration(held_out=Observed.of(untrained, settings.embedder)))
+        history.iterations.append(
+            Iteration(held_out=Observed.of(untrained, settings.sentence_embedder))
+        )
         self._save(history)
         # The held-out debates' own examples only measure the loss, before and after each fit.
         held_out = examples.entries_of(self.session.validation, untrained, 0, settings)
@@ -57,7 +59,7 @@ class PaperTrainer:
             iteration.fit = self._fit_generator(generator, pool, held_out)  # Line 19
             self._save(history)
             rows = self._held_out(generator, number)
-            iteration.held_out = Observed.of(rows, settings.embedder)
+            iteration.held_out = Observed.of(rows, settings.sentence_embedder)
             history.kept = f"generator {number}"
             teams = {UNTRAINED_TEAM: untrained, history.kept: rows}
             grades = run_sync(grades_of(teams, self.session.validation, self.resources))
@@ -80,7 +82,7 @@ class PaperTrainer:
             pool = examples.without_echoes(pool, self.resources)
         return pool, Iteration(
             number=number,
-            debates=Observed.of(rows, settings.embedder),
+            debates=Observed.of(rows, settings.sentence_embedder),
             kept=examples.kept_by_stage(rows, new),
             echoes=sum(row["echoes"] for row in rows),
         )
@@ -112,14 +114,14 @@ class PaperTrainer:
             self.session.require_stage("fit")
             with new_folder(folder) as draft:
                 if self.learner == "library":
-                    fit = examples.write_library(draft, pool, settings.embedder)
+                    fit = examples.write_library(draft, pool, settings.sentence_embedder)
                 else:
                     full = self.learner == "full"
                     lessons = examples.as_examples(pool, self.resources)
                     checks = examples.as_examples(held_out, self.resources)
                     fit = fine_tune(base, lessons, draft, settings, full=full, held_out=checks)
                 write_json(draft / FIT, fit.model_dump())
-                describe_generator(draft, self.learner, base, seen, settings.embedder)
+                describe_generator(draft, self.learner, base, seen, settings.sentence_embedder)
         if folder.parent.name == f"iteration-{self._fitted()}":
             serve_from(folder, settings.out)
         return Fit.model_validate_json((folder / FIT).read_bytes())

@@ -54,8 +54,8 @@ Runs = dict[str, Data]
 
 def sections(folders: Sequence[Path]) -> list[Section]:
     names = names_of(folders)
-    saved = {one: CmadTraining.read(one) for one in folders if (one / HISTORY).exists()}
-    searches = {one: training for one, training in saved.items() if training.credit == "gain"}
+    saved = {one: read_entries(one / HISTORY) for one in folders if (one / HISTORY).exists()}
+    searches = {one: CmadTraining.read(one) for one in saved if saved[one].get("credit") == "gain"}
     found = [
         section
         for folder, training in searches.items()

@@ -142,7 +142,7 @@ class Search:
         if strategy.text in alike:
             return []
         if alike and self.settings.pool_tau and self.settings.diversity_selection:
-            vectors = embed([*alike, strategy.text], self.settings.embedder)
+            vectors = embed([*alike, strategy.text], self.settings.sentence_embedder)
             if len(alike) not in select_diverse(vectors, self.settings.pool_tau):
                 return []
         self.origins[strategy] = origin
@@ -194,8 +194,8 @@ class Search:
             return None
         folder = self.settings.out / SOLVED
         with new_folder(folder) as draft:
-            Library.write(draft, short, self.settings.embedder)
-        return Library(folder, self.settings.embedder)
+            Library.write(draft, short, self.settings.sentence_embedder)
+        return Library(folder, self.settings.sentence_embedder)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from moot.evaluation.grading import grade
 from moot.graphs import compile_graph, mlc
 from moot.graphs.running import input_of, result_of
 from moot.learned.mlc.networks import Debates
+from moot.learned.probe import Graded, Probe, fit_probe
 from moot.models import Caller
 from moot.nodes.intake import read_task
 from moot.nodes.mlc.observation import observe, place
@@ -45,6 +46,26 @@ def player(
     return play
 
 
+def probe_episodes(played: Sequence[tuple[Problem, Row]], reads_all: bool) -> Probe | None:
+    """Fit a probe to the graded replies, and set each one's chance without its own question.
+
+    The controller would trust too far a probe that had seen the answers.
+    """
+    seen = [
+        (problem, turn)
+        for problem, row in played
+        for turn in row["turns"]
+        if turn.get("vectors") and "correct" in turn
+    ]
+    if not seen:
+        return None
+    graded = [Graded(problem.key, turn["vectors"], turn["correct"]) for problem, turn in seen]
+    probe, chances = fit_probe(graded, reads_all)
+    for (_, turn), chance in zip(seen, chances, strict=True):
+        turn["chance"] = chance
+    return probe
+
+
 class Batch(NamedTuple):
     debates: Debates
     reward: Tensor
@@ -73,11 +94,16 @@ class Episode:
 
     @classmethod
     def read(
-        cls, problem: Problem, row: Row, roles: Sequence[str], settings: MlcSettings
+        cls,
+        problem: Problem,
+        row: Row,
+        roles: Sequence[str],
+        settings: MlcSettings,
+        probed: bool = False,
     ) -> "Episode":
         task = read_task(input_of(problem), settings.answer_type)
         turns = [Turn(**turn) for turn in row["turns"]]
-        debate = observe(task, turns, settings, roles, settings.embedder)
+        debate = observe(task, turns, settings, roles, settings.sentence_embedder, probed)
         reward = torch.zeros(1, settings.rounds)
         reward[0, : len(row["rewards"])] = torch.tensor(row["rewards"])
         right = torch.full(debate.sampled.shape, torch.nan)

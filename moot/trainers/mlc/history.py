@@ -29,19 +29,27 @@ class Gain(BaseModel):
         return cls(reward=Difference.of(rewards), accuracy=Difference.of(graded))
 
 
-def finding(gain: Gain | None) -> str:
-    """How a validated team did against the untrained one."""
+def finding(gain: Gain | None, reward: str) -> str:
+    """How a validated team did against the untrained one. Only accuracy shows that it helped."""
     if not (gain and gain.reward):
         return "This run has no debates of the untrained team to compare it with."
-    reward, (low, high) = gain.reward, gain.reward.interval
-    outcome = "there are too few questions to tell whether training helped"
-    if low > 0 or high < 0:
-        outcome = f"training {'helped' if low > 0 else 'did harm'}"
+    earned = f"{reward} reward went from {gain.reward.untrained:.2f} to {gain.reward.trained:.2f}"
+    if not (accuracy := gain.accuracy):
+        return (
+            f"On {gain.reward.questions} held-out questions the {earned}, a gain of "
+            f"{gain.reward.written()} with its 95% interval. Only gold answers could tell whether "
+            "training helped."
+        )
     return (
-        f"On the same questions (n = {reward.questions}) the untrained team earns "
-        f"{reward.untrained:.2f}. The gain, with its 95% interval, is {reward.written()}, so "
-        f"{outcome}."
+        f"On {accuracy.questions} held-out questions, accuracy went from {accuracy.untrained:.0%} "
+        f"to {accuracy.trained:.0%}. The gain in points, with its 95% interval, is "
+        f"{accuracy.written(100, 0)}, so {accuracy.verdict()}. The {earned}."
     )
+
+
+def merit(play: "Play | None") -> tuple[float, float]:
+    """What teams are ranked by: accuracy wherever there are golds, and then the reward."""
+    return (play.accuracy or 0, play.reward) if play else (-1, 0)
 
 
 class Play(BaseModel):
@@ -81,6 +89,8 @@ class Learning(BaseModel):
     right_if_positive: float | None
     """Of the replayed replies of positive advantage, the share that are right."""
     right_otherwise: float | None
+    probe_auc: float | None = None
+    """How often the probe ranks a right reply above a wrong one, on questions it has not seen."""
 
 
 class Iteration(BaseModel):
@@ -88,6 +98,10 @@ class Iteration(BaseModel):
     training: Play
     learning: Learning | None = None
     adapters: dict[int, Fit] = {}
+    learned_from: str = "own"
+    """Whose replies those learned: own, or team."""
+    tried: dict[str, Play] = {}
+    """If adapters were fitted both ways, how each did on validation."""
     validation: Play | None = None
     gain: Gain | None = None
     """Over the untrained team, on the validation questions."""
@@ -95,11 +109,13 @@ class Iteration(BaseModel):
 
 class MlcTraining(BaseModel):
     folder: Path
+    reward: str
+    """Its name."""
     untrained: Play | None = None
     """The team before any training, on the validation questions."""
     history: list[Iteration] = []
     kept: int | None = None
-    """The iteration whose team the folder serves."""
+    """The iteration whose team the folder serves, or 0 for the untrained team."""
     next_stage: str | None = None
     """Set if `stage` stopped the run: the stage to run next."""
     warnings: list[str] = []
@@ -109,31 +125,34 @@ class MlcTraining(BaseModel):
         plays = [play for it in self.history for play in (it.training, it.validation) if play]
         if self.untrained:
             plays.append(self.untrained)
-            lines.insert(0, f"Untrained: reward {_validated(self.untrained)}.")
+            lines.insert(0, f"Untrained: {_validated(self.untrained)}.")
         debates, calls = sum(p.debates for p in plays), sum(p.usage.calls for p in plays)
         lines.append(f"{debates:,} debates, {calls:,} calls.")
-        if self.kept:
-            kept = self.history[self.kept - 1]
-            why = "the best on validation" if kept.validation else "the latest, not validated"
-            lines.append(
-                f"Kept the team of iteration {self.kept}, {why}. "
-                f"Use it with --method mlc --team {self.folder}"
-            )
-            if kept.validation:
-                lines.append(finding(kept.gain))
+        if self.kept is not None:
+            fitted = [iteration for iteration in self.history if iteration.learning]
+            best = max(reversed(fitted), key=lambda iteration: merit(iteration.validation))
+            why = "the best on validation" if best.validation else "the latest, not validated"
+            kept = f"the team of iteration {self.kept}, {why}"
+            if not self.kept:
+                kept = "the untrained team, since no trained one did as well on validation"
+            lines += [finding(best.gain, self.reward)] if best.validation else []
+            lines.append(f"Kept {kept}. Use it with --method mlc --team {self.folder}")
         return "\n".join(lines)
 
 
 def _validated(play: Play) -> str:
-    return f"{play.reward:.3f} on validation (n = {play.debates})"
+    right = "" if play.accuracy is None else f"{play.accuracy:.0%} right and "
+    return f"{right}reward {play.reward:.3f} on validation (n = {play.debates})"
 
 
 def _line(iteration: Iteration) -> str:
     parts = [f"reward {iteration.training.reward:.3f} while exploring"]
     if held_out := iteration.validation:
         parts.append(_validated(held_out))
-    if iteration.gain and iteration.gain.reward:
-        parts.append(f"{iteration.gain.reward.written()} against untrained")
     if fits := iteration.adapters.values():
-        parts.append(f"adapters on {' + '.join(str(fit.examples) for fit in fits)} replies")
+        whose = "their own" if iteration.learned_from == "own" else "the team's"
+        counts = " + ".join(str(fit.examples) for fit in fits)
+        parts.append(f"adapters on {counts} of {whose} replies")
+    if iteration.learning and iteration.learning.probe_auc:
+        parts.append(f"probe's AUC {iteration.learning.probe_auc:.2f}")
     return f"Iteration {iteration.number}: {', '.join(parts)}."

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from moot.errors import TrainingError
+from moot.evaluation.statistics import auc
 from moot.files import new_folder, write_text
 from moot.learned.mlc.latent import Differentiation, Gaussian
 from moot.learned.mlc.mixer import Mixer
@@ -46,7 +47,8 @@ class Learner(nn.Module):
         self.random = torch.Generator().manual_seed(settings.seed % 2**63)
         with torch.random.fork_rng(devices=[]):
             torch.set_rng_state(self.random.get_state())
-            self.controller = Controller(settings.agents, *role_prompts.shape)
+            (roles, width), probed = role_prompts.shape, first.debates.replies.shape[-1] == 1
+            self.controller = Controller(settings.agents, roles, width, probed)
             self.mixer = Mixer(settings.agents, self.controller.state_size)
             self.differentiation = Differentiation(
                 OBSERVATION, HISTORY + ACTION, settings.alpha, settings.beta
@@ -187,7 +189,9 @@ def fit_controller(
     The team acts with the target networks, since an average of recent weights is the steadier.
     """
     replay = Batch.join([episode.tensors for episode in episodes])
-    prompts = torch.stack([embedding(prompt, settings.embedder) for prompt in roles.values()])
+    prompts = torch.stack(
+        [embedding(prompt, settings.sentence_embedder) for prompt in roles.values()]
+    )
     learner = Learner(settings, replay, prompts)
     if (folder / STATE).exists():  # Stopped while fitting the adapters.
         learner.load(folder / STATE)
@@ -219,7 +223,9 @@ def _learning(
         if not (right := episode.tensors.right[place(turn)]).isnan():
             grades[advantage > 0].append(float(right))
     latest = Batch.join([episode.tensors for episode in episodes[-LOGGED_LATENTS:]])
+    probed = [(one, turn) for one in episodes for turn in one.turns if turn.chance and turn.answer]
     return Learning(
+        probe_auc=auc([turn.chance or 0 for _, turn in probed], [e.is_right(t) for e, t in probed]),
         losses=losses,
         latents=controller(latest.debates).latent.mean[:, 0].tolist(),
         right_if_positive=fmean(grades[True]) if grades[True] else None,

@@ -5,6 +5,7 @@ docs/mlc.md lists where this departs from the paper.
 """
 
 import itertools
+import shutil
 import warnings
 from functools import partial
 from pathlib import Path
@@ -12,23 +13,33 @@ from typing import Any
 
 from rich.console import Console
 
-from moot.errors import unknown
+from moot.errors import InputError, unknown
 from moot.files import digest, new_folder, read_text, write_text
-from moot.learned.mlc.team import MANIFEST, Team, TeamManifest, TeamMember, bare_name
+from moot.learned.mlc.team import (
+    CONTROLLER,
+    MANIFEST,
+    UNTRAINED,
+    Team,
+    TeamManifest,
+    TeamMember,
+    bare_name,
+)
+from moot.learned.probe import Probe
 from moot.models import Caller
 from moot.nodes.mlc.roles import STANCES, role_prompts
 from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runtime.resources import Resources
+from moot.runtime.sight import named_embedder
 from moot.settings.mlc import MlcSettings
 from moot.storage.manifests import write_manifest
 from moot.storage.rows import Row
-from moot.trainers.finetuning import Fit, check_adapters, fine_tune
-from moot.trainers.mlc.adapters import example, score, select
-from moot.trainers.mlc.episodes import Episode, player
-from moot.trainers.mlc.history import Gain, Iteration, Learning, MlcTraining, Play
+from moot.trainers.finetuning import FIT, Fit, check_adapters, fine_tune
+from moot.trainers.mlc.adapters import Scored, example, score, select, select_from_team
+from moot.trainers.mlc.episodes import Episode, player, probe_episodes
+from moot.trainers.mlc.history import Gain, Iteration, Learning, MlcTraining, Play, merit
 from moot.trainers.mlc.learner import fit_controller
-from moot.trainers.mlc.rewards import Reward, find_reward, rewardable, uses_golds
+from moot.trainers.mlc.rewards import Reward, find_reward, reward_name, rewardable, uses_golds
 from moot.trainers.session import (
     Session,
     StageOverError,
@@ -39,7 +50,8 @@ from moot.trainers.session import (
 
 FEWEST_UPDATES = 100
 NO_ROLE = {"none": ""}
-UNTRAINED = Path("untrained", "validation")
+TEAMMATES = "teammates"
+"""An iteration's second team, whose adapters learned from everyone's replies."""
 
 
 def train(data: Any, settings: MlcSettings, caller: Caller | None = None) -> MlcTraining:
@@ -53,6 +65,7 @@ def train(data: Any, settings: MlcSettings, caller: Caller | None = None) -> Mlc
     )
     training, validation, cautions = rewardable(settings, *split_problems(data, settings))
     reward, roles = find_reward(settings), _roles(settings)
+    named_embedder(settings)  # A bad one is refused before any call.
     fitted = any(settings.out.glob("iteration-*/agent-*"))
     opened = training_session("train mlc", settings, training, validation, fitted, caller)
     with opened as (session, base):
@@ -80,10 +93,11 @@ class Trainer:
         self.prompts = base.prompts
         self.models = list(itertools.islice(itertools.cycle(base.agents), settings.agents))
         check_adapters(self.models if settings.adapters else [])
-        self.outcome = MlcTraining(folder=settings.out)
+        self.outcome = MlcTraining(folder=settings.out, reward=reward_name(settings.reward))
         self.fitted_before = len(list(settings.out.glob(f"iteration-*/{MANIFEST}")))
         self.played: list[tuple[Problem, Row]] = []
         self._episodes: list[Episode] = []
+        self.sources = self._sources()
 
     def run(self) -> None:
         settings = self.settings
@@ -92,17 +106,19 @@ class Trainer:
         # A run that has gone further is not wound back by asking for fewer iterations.
         last = max(settings.iterations, self.fitted_before)
         baseline = validation if self.session.manifest.has_baseline else []
-        self._announce(last * (count + len(validation)) + len(baseline))
-        untrained = self._debate(settings.out / UNTRAINED, baseline, None, 0.0, settings.seed)
+        self._announce(last * (count + len(self.sources) * len(validation)) + len(baseline))
+        untrained = self._validate(settings.out / UNTRAINED, baseline, None)
         self.outcome.untrained = self._summarise(untrained) if untrained else None
-        questions, previous = itertools.cycle(training), None
+        questions, previous, team = itertools.cycle(training), None, None
         for number in range(1, last + 1):
             folder = settings.out / f"iteration-{number}"
 
             problems = list(itertools.islice(questions, count))
             epsilon = settings.epsilon if previous else 1.0
             seed = int(digest([settings.seed, number])[:8], 16)  # Fresh replies and fresh dice.
-            rows = self._debate(folder / "episodes", problems, previous, epsilon, seed)
+            is_probed = settings.wants_hidden_states and settings.reward != "consensus"
+            playing = settings.replace(team=team, seed=seed, keep_vectors=is_probed)
+            rows = self._debate(folder / "episodes", problems, playing, epsilon)
             self.played += ((problems[row["index"]], row) for row in rows)
             iteration = Iteration(number=number, training=self._summarise(rows))
             self.outcome.history.append(iteration)
@@ -111,65 +127,126 @@ class Trainer:
             if not (folder / MANIFEST).exists():
                 self.session.require_stage("fit")
                 self._fit(folder, previous, settings.updates or max(FEWEST_UPDATES, count))
-            iteration.learning, iteration.adapters = _read_fits(folder)
+            team = folder
+            iteration.learning, iteration.adapters = _learning(folder), _adapters(folder)
+            iteration.learned_from = self.sources[0]
             self._record()
 
             if validation:
-                rows = self._debate(folder / "validation", validation, folder, 0.0, settings.seed)
-                iteration.validation = self._summarise(rows)
-                iteration.gain = Gain.of(rows, untrained) if untrained else None
+                team = self._choose(iteration, folder, untrained)
                 self._record()
             previous = folder
 
+    def _sources(self) -> list[str]:
+        """Whose replies the adapters learn. A second source is a second team to validate."""
+        settings = self.settings
+        has_adapters = settings.adapters and any(model.weights for model in self.models)
+        if settings.learn_from == "team" and not uses_golds(settings):
+            raise InputError('learn_from="team" needs the reward `correct` or `cosine`.')
+        if settings.learn_from != "best":
+            return [settings.learn_from]
+        can_compare = has_adapters and uses_golds(settings) and self.session.validation
+        return ["own", "team"] if can_compare else ["own"]
+
+    def _choose(self, iteration: Iteration, folder: Path, untrained: list[Row]) -> Path:
+        """Validate the iteration's teams, and give it the better one's figures."""
+        teams = dict(zip(self.sources, (folder, folder / TEAMMATES), strict=False))
+        rows = {
+            source: self._validate(team, self.session.validation, team)
+            for source, team in teams.items()
+        }
+        plays = {source: self._summarise(rows[source]) for source in teams}
+        best = max(plays, key=lambda source: merit(plays[source]))
+        iteration.learned_from, iteration.adapters = best, _adapters(teams[best])
+        iteration.validation, iteration.tried = plays[best], plays if len(plays) > 1 else {}
+        iteration.gain = Gain.of(rows[best], untrained) if untrained else None
+        return teams[best]
+
+    def _validate(self, folder: Path, problems: list[Problem], team: Path | None) -> list[Row]:
+        return self._debate(folder / "validation", problems, self.settings.replace(team=team), 0.0)
+
     def _debate(
-        self, folder: Path, problems: list[Problem], team: Path | None, epsilon: float, seed: int
+        self, folder: Path, problems: list[Problem], settings: MlcSettings, epsilon: float
     ) -> list[Row]:
-        settings = self.settings.replace(team=team, seed=seed)
         play = partial(player, settings, self.roles, epsilon, self.reward)
-        return self.session.collect(folder, problems, play, f"{folder.parent.name} {folder.name}")
+        label = " ".join(folder.relative_to(settings.out).parts)
+        return self.session.collect(folder, problems, play, label)
 
     def _fit(self, folder: Path, previous: Path | None, updates: int) -> None:
         """Make `folder` a team: the controller first, since its values select the examples."""
-        settings, episodes = self.settings, self._replay()
-        controller = fit_controller(folder, previous, episodes, self.roles, updates, settings)
-        replies, members = score(controller, episodes), []
+        episodes, probe = self._replay()
+        controller = fit_controller(folder, previous, episodes, self.roles, updates, self.settings)
+        replies = score(controller, episodes)
+        graded = any(not episode.tensors.right.isnan().all() for episode in episodes)
+        first, *second = self.sources
+        adapters = self._fit_adapters(folder, replies, first)
+        if second:
+            others = self._fit_adapters(folder / TEAMMATES, replies, *second)
+            self._manifest(others, graded, probe).write(folder / TEAMMATES)
+            shutil.copy(folder / CONTROLLER, folder / TEAMMATES)
+        self._manifest(adapters, graded, probe).write(folder)  # Last, since it marks the fit done.
+
+    def _fit_adapters(self, folder: Path, replies: list[Scored], source: str) -> dict[int, str]:
+        """Fit each agent's adapter, unless it is there. Gives their folders' names, by agent."""
+        settings, names = self.settings, {}
         for agent, model in enumerate(self.models, 1):
-            adapter = folder / f"agent-{agent}"
-            best = select(replies, agent, settings.adapter_examples, uses_golds(settings))
-            is_due = settings.adapters and model.weights and not adapter.exists()
-            if is_due and not best:
-                self.session.warn(
-                    f"{folder.name}: agent {agent} gets no adapter, since none of its replies was "
-                    "good enough to learn from."
-                )
-            elif is_due:
-                examples = [example(reply, self.roles, self.prompts) for reply in best]
+            if not (settings.adapters and model.weights):
+                continue
+            if source == "team":  # Agents of one model would learn the same, so they share it.
+                owner = 1 + [one.weights for one in self.models].index(model.weights)
+                best = select_from_team(replies, settings.adapter_examples)
+            else:
+                owner = agent
+                best = select(replies, agent, settings.adapter_examples, uses_golds(settings))
+            adapter = folder / f"agent-{owner}"
+            if best and not adapter.exists():
+                examples = [
+                    example(one, self.roles, self.prompts, source == "team") for one in best
+                ]
                 with new_folder(adapter) as draft:
                     fit = fine_tune(model, examples, draft, settings)
-                    write_text(draft / "fit.json", fit.model_dump_json())
-            members.append(
-                TeamMember(
-                    model=bare_name(model), adapter=adapter.name if adapter.exists() else None
+                    write_text(draft / FIT, fit.model_dump_json())
+            if adapter.exists():
+                names[agent] = adapter.name
+            else:
+                self.session.warn(
+                    f"{folder.name}: agent {agent} gets no adapter, since none of "
+                    f"{'its' if source == 'own' else 'the'} replies was good enough to learn from."
                 )
-            )
-        TeamManifest(
-            members=members,
+        return names
+
+    def _manifest(
+        self, adapters: dict[int, str], graded: bool = False, probe: Probe | None = None
+    ) -> TeamManifest:
+        settings = self.settings
+        return TeamManifest(
+            members=[
+                TeamMember(model=bare_name(model), adapter=adapters.get(agent))
+                for agent, model in enumerate(self.models, 1)
+            ],
             roles=self.roles,
             rounds=settings.rounds,
             candidates=settings.candidates,
-            embedder=settings.embedder,
-            graded=any(not episode.tensors.right.isnan().all() for episode in episodes),
+            embedder=settings.sentence_embedder,
+            graded=graded,
             # Validation picks the team, so its questions are no fair test of it either.
             trained_on=sorted({p.key for p in self.session.training + self.session.validation}),
-        ).write(folder)
+            probe=probe,
+        )
 
-    def _replay(self) -> list[Episode]:
-        """Every episode so far. Each is embedded once, and only when there is fitting to do."""
+    def _replay(self) -> tuple[list[Episode], Probe | None]:
+        """Every episode so far, and the probe of their replies if those have hidden states."""
+        settings = self.settings
+        probe = probe_episodes(self.played, settings.embedder_is_a_model)
+        if probe:  # Every chance has changed. Otherwise each episode is embedded only once.
+            self._episodes.clear()
+        elif settings.embedder_is_a_model:
+            self.session.warn("`embedder` is not used: it needs a reward by short gold answers.")
         self._episodes += [
-            Episode.read(problem, row, list(self.roles), self.settings)
+            Episode.read(problem, row, list(self.roles), settings, bool(probe))
             for problem, row in self.played[len(self._episodes) :]
         ]
-        return self._episodes
+        return self._episodes, probe
 
     def _record(self) -> None:
         """Write the history, and point the run's folder at the best team: of equals, the latest."""
@@ -178,9 +255,14 @@ class Trainer:
         if len(fitted) < self.fitted_before:
             return  # Still reading back what an earlier command did.
         if fitted:
-            best = max(fitted, key=_merit)
+            best = max(reversed(fitted), key=lambda iteration: merit(iteration.validation))
             outcome.kept, files = best.number, f"iteration-{best.number}"
-            Team(out / files).manifest.model_copy(update={"files": files}).write(out)
+            if best.learned_from != self.sources[0]:
+                files += f"/{TEAMMATES}"
+            manifest = Team(out / files).manifest
+            if best.validation and merit(best.validation) < merit(outcome.untrained):
+                outcome.kept, files, manifest = 0, UNTRAINED, self._manifest({})
+            manifest.model_copy(update={"files": files}).write(out)
         stored = outcome.model_dump(include={"untrained", "history", "kept"})
         write_manifest(out / "history.json", stored)
 
@@ -194,17 +276,17 @@ class Trainer:
         console.print(f"The whole run is {debates:,} debates of {replies} replies each.")
 
 
-def _merit(iteration: Iteration) -> tuple[float, int]:
-    reward = iteration.validation.reward if iteration.validation else float("-inf")
-    return reward, iteration.number
+def _learning(folder: Path) -> Learning:
+    return Learning.model_validate_json(read_text(folder / "learner" / FIT))
 
 
-def _read_fits(folder: Path) -> tuple[Learning, dict[int, Fit]]:
-    adapters = {
-        agent: Fit.model_validate_json(read_text(adapter / "fit.json"))
-        for agent, adapter in Team(folder).adapters.items()
+def _adapters(folder: Path) -> dict[int, Fit]:
+    """Each adapter's fit, by the first agent that has it."""
+    owners = {adapter: agent for agent, adapter in reversed(Team(folder).adapters.items())}
+    return {
+        agent: Fit.model_validate_json(read_text(adapter / FIT))
+        for adapter, agent in sorted(owners.items(), key=lambda pair: pair[1])
     }
-    return Learning.model_validate_json(read_text(folder / "learner" / "fit.json")), adapters
 
 
 def _roles(settings: MlcSettings) -> dict[str, str]:

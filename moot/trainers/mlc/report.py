@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from moot.learned.mlc.team import MANIFEST as TEAM
 from moot.report import plots
 from moot.report.page import Block, Section, Table, Terms, names_of, percent
 from moot.report.plots import Series
-from moot.storage.manifests import read_entries
+from moot.storage.manifests import MANIFEST, read_entries, read_run
 from moot.trainers.gains import Difference
-from moot.trainers.mlc.history import Gain, finding
+from moot.trainers.mlc.history import Gain, Play, finding, merit
+from moot.trainers.mlc.rewards import reward_name
 
 Data = dict[str, Any]
 
@@ -21,7 +23,8 @@ TRAINING = {
     "Iteration": "One pass of debating the training questions and learning from them.",
     "Reward": "A debate's score, from --reward. By default, the share of agents that end right.",
     "Exploring": "In training, some roles and replies are picked at random, which lowers reward.",
-    "Validation": "Questions never trained on, with no exploring. The best team on them is kept.",
+    "Validation": "Questions never trained on, with no exploring. The team that is most often "
+    "right on them is kept, or with no gold answers the one that earns most.",
 }
 GAINS = {
     "Untrained": "The same agents before any learning, each keeping one role throughout.",
@@ -53,6 +56,8 @@ LATENT = (
 )
 ADVANTAGE = {
     "Advantage": "How much more the networks expect from a reply than from its role as a rule.",
+    "Probe's AUC": "How often a right reply's hidden state outscores a wrong one's. 0.5 is blind.",
+    "Learned from": "The agent's own best replies, or the whole team's right ones.",
     "Adapter": "A small set of weights (LoRA) that fine-tunes one agent's model.",
     "Too long": "Examples left out of fine-tuning for their length.",
     "Mean loss": "How badly the adapter predicted its examples. Lower is better.",
@@ -61,8 +66,7 @@ ADVANTAGE = {
 
 def sections(folders: Sequence[Path]) -> list[Section]:
     names = names_of(folders)
-    files = {name: folder / "history.json" for folder, name in names.items()}
-    runs = {name: read_entries(file) if file.exists() else None for name, file in files.items()}
+    runs = {name: _read(folder) for folder, name in names.items()}
     if len(runs) == 1:
         [run] = runs.values()
         return _sections_of(run, "")
@@ -73,19 +77,31 @@ def sections(folders: Sequence[Path]) -> list[Section]:
     return found
 
 
+def _read(folder: Path) -> Data | None:
+    """A run's history, with the name of its reward and the prompt of each role."""
+    if not (folder / "history.json").exists():
+        return None
+    reward = read_run(folder).settings["reward"] if (folder / MANIFEST).exists() else None
+    roles = read_entries(folder / TEAM)["roles"] if (folder / TEAM).exists() else {}
+    run = read_entries(folder / "history.json")
+    run.update(reward=reward_name(reward), roles=roles)
+    return run
+
+
 def _sections_of(run: Data | None, name: str) -> list[Section]:
     history = run["history"] if run else []
     untrained = run["untrained"] if run else None
     terms = Terms(TRAINING | GAINS if untrained else TRAINING)
     rewards = [*_rewards(history, untrained), *_gains(history), terms] if history else []
     opening = Section(f"MLC training{name}", _headline(run), rewards, finding=True)
-    if not run or not run["kept"]:
+    if not run or run["kept"] is None:
         return [opening]
+    shown = _shown(run)
     fits = {it["number"]: it["learning"] for it in history if it["learning"]}
     losses = [point for fit in fits.values() for point in fit["losses"]]
     return [
         opening,
-        _roles(history[run["kept"] - 1], name),
+        _roles(shown, run["roles"], name),
         Section(
             f"Losses{name}",
             "The first four should fall as the agents' networks learn. An update is one step of "
@@ -97,7 +113,7 @@ def _sections_of(run: Data | None, name: str) -> list[Section]:
             f"{LATENT} Agents whose latents lie apart have learned different roles.",
             [
                 _curve(losses, "latent_distance", "Mean distance", "Between two agents' latents."),
-                _latents(fits[run["kept"]]["latents"]),
+                _latents(fits[shown["number"]]["latents"]),
             ],
         ),
         Section(
@@ -113,14 +129,24 @@ def _sections_of(run: Data | None, name: str) -> list[Section]:
 def _headline(run: Data | None) -> str:
     if not run:
         return "No iteration's debates have finished."
-    if not run["kept"]:
+    if run["kept"] is None:
         return "The first debates are collected, and no team has been fitted yet."
-    kept = f"The team of iteration {run['kept']} is kept"
-    iteration = run["history"][run["kept"] - 1]
-    if not (seen := iteration["validation"]):
+    shown, kept = _shown(run), f"The team of iteration {run['kept']} is kept"
+    if not shown["validation"]:
         return f"{kept}. It has not been validated, or compared with the untrained team."
-    earned = f"it earns {seen['reward']:.2f} on validation (n = {seen['debates']})"
-    return f"{kept}: {earned}. {finding(_gain_of(iteration))}"
+    if not run["kept"]:
+        kept = (
+            f"The untrained team is kept, since even that of iteration {shown['number']} is worse"
+        )
+    return f"{kept}. {finding(_gain_of(shown), run['reward'])}"
+
+
+def _shown(run: Data) -> Data:
+    """The iteration that is kept or, if none beat the untrained team, that came nearest."""
+    if run["kept"]:
+        return dict(run["history"][run["kept"] - 1])
+    validated = [it for it in run["history"] if it["validation"]]
+    return dict(max(reversed(validated), key=lambda it: merit(Play(**it["validation"]))))
 
 
 def _gain_of(iteration: Data) -> Gain | None:
@@ -164,7 +190,7 @@ def _rewards(history: list[Data], untrained: Data | None) -> list[Block]:
     return [plots.lines(series, "Iteration", "Reward"), table]
 
 
-def _roles(iteration: Data, name: str) -> Section:
+def _roles(iteration: Data, prompts: dict[str, str], name: str) -> Section:
     play = iteration["validation"] or iteration["training"]
     names = sorted({role for agents in play["roles"] for counts in agents for role in counts})
     blocks: list[Block] = []
@@ -175,11 +201,13 @@ def _roles(iteration: Data, name: str) -> Section:
         ]
         blocks.append(plots.bars(series, f"Role in round {number}", "Debates", percent=True))
     explanation = (
-        "What the kept team chose on the validation questions."
+        f"What the team of iteration {iteration['number']} chose on the validation questions."
         if iteration["validation"]
         else "What was chosen, partly at random, in the last debates before the kept team's fit."
     )
-    return Section(f"Roles by round{name}", explanation, blocks)
+    meanings = {role: prompts[role] for role in names if prompts.get(role)}
+    explanation += " A role is a line of instruction that is added to the agent's prompt."
+    return Section(f"Roles by round{name}", explanation, [*blocks, Terms(meanings)])
 
 
 def _curve(losses: list[Data], term: str, label: str, meaning: str) -> Block:
@@ -192,23 +220,38 @@ def _latents(latents: list[list[list[float]]]) -> Block:
     axes = np.linalg.svd(points.reshape(-1, points.shape[-1]))[2][:2]
     by_agent = (points @ axes.T).transpose(1, 2, 0).tolist()
     series = [Series(f"Agent {n}", x, y) for n, (x, y) in enumerate(by_agent, 1)]
-    caption = "The kept team's latents as a debate starts, on the two axes where they vary most."
+    caption = "The team's latents as a debate starts, on the two axes where they vary most."
     return plots.scatter(series, "First axis", "Second axis", caption=caption)
 
 
 def _advantage(history: list[Data]) -> list[Block]:
     shares = [
-        [it["number"], percent(fit["right_if_positive"], 0), percent(fit["right_otherwise"], 0)]
+        [
+            *(it["number"], percent(fit["right_if_positive"], 0)),
+            *(
+                percent(fit["right_otherwise"], 0),
+                fit.get("probe_auc") and f"{fit['probe_auc']:.2f}",
+            ),
+        ]
         for it in history
         if (fit := it["learning"])
     ]
     adapters = [
-        [it["number"], agent, fit["examples"], fit["too_long"], f"{fmean(fit['losses']):.3f}"]
+        [
+            *(it["number"], agent, it.get("learned_from", "own")),
+            *(fit["examples"], fit["too_long"], f"{fmean(fit['losses']):.3f}"),
+        ]
         for it in history
         for agent, fit in it["adapters"].items()
     ]
     tables = [
-        Table(["Iteration", "Right, of positive advantage", "Right, of the others"], shares),
-        Table(["Iteration", "Adapter of agent", "Examples", "Too long", "Mean loss"], adapters),
+        Table(
+            ["Iteration", "Right, of positive advantage", "Right, of the others", "Probe's AUC"],
+            shares,
+        ),
+        Table(
+            ["Iteration", "Adapter of agent", "Learned from", "Examples", "Too long", "Mean loss"],
+            adapters,
+        ),
     ]
     return [table for table in tables if table.rows]

@@ -22,12 +22,17 @@ def find_reward(settings: MlcSettings) -> Reward:
         return partial(_own, load_function(name))
     rewards: dict[str, Reward] = {
         "correct": correct,
-        "cosine": partial(cosine, settings.embedder),
+        "cosine": partial(cosine, settings.sentence_embedder),
         "consensus": consensus,
     }
     if str(name) not in rewards:
         raise unknown("reward", str(name), rewards)
     return rewards[name]
+
+
+def reward_name(reward: object) -> str:
+    """A reward in one word. A user's own may be a function, or a path to one."""
+    return f"`{reward}`" if reward in ("correct", "cosine", "consensus") else "custom"
 
 
 def uses_golds(settings: MlcSettings) -> bool:
