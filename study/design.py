@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import moot
+from study import parts
 
 Settings = dict[str, Any]
 
@@ -17,6 +19,7 @@ MODELS: dict[str, Settings] = {
     **{
         f"{name}-bf16": {"model": weights, "dtype": "bfloat16"} for name, weights in WEIGHTS.items()
     },
+    "small": {"model": "local:HuggingFaceTB/SmolLM2-360M-Instruct", "dtype": "int8"},
 }
 TEAM = list(WEIGHTS)
 
@@ -45,8 +48,8 @@ class Fitted:
     fit: Callable[..., Any]
     questions: Questions
     settings: Settings
-    part: str = ""
-    """The subfolder that the arm takes, if not the one that training keeps."""
+    part: Callable[[Path, Any], Any] = lambda folder, _: folder
+    """What the arm takes of the folder, given the training's settings."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ TOGETHER = {
     "team-vote": {"model": TEAM, "method": "self-consistency"},
     "team-lead": {"model": TEAM, "method": "self-consistency", "samples": 12, "lead": 2},
 }
-"""The teams of the README's picture. They cost no calls beyond each model's own vote."""
+"""The teams that win on SVAMP. They cost no calls beyond each model's own vote."""
 POLICY = Fitted("policy", moot.tune, FITTING, {"model": TEAM, "max_error": 0.2})
 
 VOTE = {"model": "olmo", "method": "self-consistency", "samples": 4}
@@ -89,8 +92,19 @@ def library(data: str, count: int) -> Fitted:
 
 
 SUMS = library("sums", 125)
-LORA = replace(SUMS, name="sums-lora", settings=SEARCH, part="iteration-1/generator")
+LORA = replace(SUMS, name="sums-lora", settings=SEARCH, part=parts.first_generator)
 PAPER = {"model": "olmo", "preset": "paper"}
+TICKETS = library("banking77", 300)
+
+SMALL = {"model": "small", "max_tokens": 192}
+LONG_VOTE = SMALL | {"method": "self-consistency", "samples": 12}
+"""About the tokens of a debate, whose second round quotes the first."""
+TRAINED_TEAM = Fitted(
+    "svamp-team",
+    moot.train_mlc,
+    Questions("svamp", "train", 0, 250),
+    SMALL | {"iterations": 1, "adapter_examples": 128, "learning_rate": 3e-4},
+)
 
 STEPS = {
     "rounds": Step(TRAINING, {name: {"model": "olmo", **arm} for name, arm in ROUNDS.items()}),
@@ -122,6 +136,21 @@ STEPS = {
     ),
     "banking77": Step(
         Questions("banking77", "test", 0, 200),
-        {"vote": VOTE, "library": CMAD | {"generator": library("banking77", 300)}},
+        {
+            "vote": VOTE,
+            "library": CMAD | {"generator": TICKETS},
+            "nearest": {"model": "olmo", "method": replace(TICKETS, part=parts.nearest_label)},
+        },
+    ),
+    "svamp": Step(
+        Questions("svamp", "test", 0, 200),
+        {
+            "vote": LONG_VOTE,
+            "one-model": SMALL | {"method": "cot"},
+            "debate": SMALL | {"method": "debate"},
+            "mlc-untrained": SMALL | {"method": "mlc"},
+            "adapters-vote": LONG_VOTE | {"model": replace(TRAINED_TEAM, part=parts.adapters)},
+            "mlc": SMALL | {"team": TRAINED_TEAM, "vote": "weighted"},
+        },
     ),
 }

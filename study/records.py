@@ -36,6 +36,10 @@ class Question:
     outcome: Line
     turns: list[Line]
 
+    @property
+    def tokens(self) -> int:
+        return self.outcome.input_tokens + self.outcome.output_tokens
+
     def round(self, number: int) -> list[Line]:
         return [turn for turn in self.turns if turn.round == number]
 
@@ -63,8 +67,9 @@ def write(run: moot.Evaluation, path: Path) -> None:
 
 def keep_training(training: Any, name: str) -> None:
     """Keep a training's summary, which says what it learned and how that did on validation."""
-    *lines, _how_to_use_it = training.summary().splitlines()
-    (RESULTS / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    found = training.summary().partition("Use it with")[0].strip()
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    (RESULTS / f"{name}.txt").write_text(f"{found}\n", "utf-8")
 
 
 def read(path: Path) -> Arm:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import moot
+from moot.settings import Settings as DebateSettings
 from study import data, records
 from study.design import MODELS, STEPS, Fitted, Questions, Settings
 
@@ -42,7 +43,8 @@ class Study:
         made = fitted.fit(problems, **fitted.settings, **shared)
         if not isinstance(made, moot.Tuning):
             records.keep_training(made, fitted.name)
-        return made.folder / fitted.part
+        agents = DebateSettings(model=fitted.settings["model"], models=MODELS)
+        return fitted.part(made.folder, agents)
 
     def _shared(self, folder: str, questions: Questions) -> Settings:
         places = {"cache": self.out / "calls", "out": self.out / folder}

@@ -6,13 +6,14 @@ python -m study.tables
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from moot.evaluation.statistics import accuracy_interval, difference_interval
 from study import records
 from study.design import STEPS, TEAM
-from study.records import Arm, Line, Question
+from study.records import Arm, Line
 
 PAGE = Path(__file__).parents[1] / "docs" / "measurements.md"
 
@@ -34,7 +35,7 @@ def study() -> str:
 def debates() -> str:
     votes = _arms("votes")
     best = _best_vote(votes)
-    return _compared({best: votes[best]} | _arms("debates") | _arms("trained"), best)
+    return _compared({best: votes[best]} | _arms("debates"), best)
 
 
 def members() -> str:
@@ -63,7 +64,14 @@ def int8() -> str:
     return _markdown(["Arm", "bfloat16", "int8", "Change, in points"], lines)
 
 
+def learning(step: str) -> str:
+    """A step's arms against its vote, or nothing if that has not run."""
+    arms = _arms(step)
+    return _compared(arms, "vote") if "vote" in arms else ""
+
+
 TABLES = {table.__name__: table for table in (study, debates, members, int8, histories, rounds)}
+TABLES |= {step: partial(learning, step) for step in ("sums", "banking77", "svamp")}
 
 
 def updated(page: str) -> str:
@@ -99,7 +107,7 @@ def _compared(arms: dict[str, Arm], best: str) -> str:
         [
             *(f"`{name}`", _accuracy(_grades(arm))),
             "" if name == best else _against(arm, arms[best]),
-            *(f"{fmean(map(_tokens, arm.values())):,.0f}", _kept(arm)),
+            *(f"{fmean(one.tokens for one in arm.values()):,.0f}", _kept(arm)),
         ]
         for name, arm in arms.items()
     ]
@@ -151,7 +159,7 @@ def _by_round(arm: Arm) -> list[str]:
         *([f"{fmean(second):.0%}", _points(change)] if had_second else ["", ""]),
         f"{fmean(_vote(question.round(1)) for question in questions):.0%}",
         f"{_right([question.outcome for question in questions]):.0%}",
-        f"{fmean(map(_tokens, questions)):,.0f}",
+        f"{fmean(one.tokens for one in questions):,.0f}",
     ]
 
 
@@ -171,10 +179,6 @@ def _vote(turns: Sequence[Line]) -> int:
         (turn.correct, "" if turn.correct else turn.answer) for turn in by_agent if turn.answer
     )
     return max(ballots, key=ballots.__getitem__, default=(0, ""))[0]
-
-
-def _tokens(question: Question) -> int:
-    return question.outcome.input_tokens + question.outcome.output_tokens
 
 
 def _points(differences: Sequence[float], decimals: int = 0) -> str:

@@ -1,9 +1,11 @@
+import re
+
 import pytest
 
 import moot
 from moot.data import load
 from moot.testing import ScriptedModel
-from study import design, records, run, tables
+from study import data, design, picture, records, run, tables
 from tests.support import sums
 
 
@@ -11,7 +13,7 @@ from tests.support import sums
 def study(monkeypatch, tmp_path):
     """Runs a step on toy questions, with a script for each model, and gives a table's lines."""
 
-    def toy(_, questions):
+    def toy(questions, _):
         return load(sums(15)[3:] if questions == design.FITTING else sums(2))
 
     def run_step(step, *arguments, **scripts):
@@ -20,7 +22,7 @@ def study(monkeypatch, tmp_path):
         run.main([step, "--out", str(tmp_path), *arguments])
 
     monkeypatch.setattr(records, "RESULTS", tmp_path / "results")
-    monkeypatch.setattr(run.Study, "_load", toy)
+    monkeypatch.setattr(data, "problems", toy)
     return run_step
 
 
@@ -91,25 +93,46 @@ def test_a_models_single_reply_and_lead_are_part_of_its_vote(study):
 @pytest.mark.filterwarnings("ignore:.*never varied its answer")
 def test_the_votes_and_the_policy_make_a_table(study, tmp_path):
     study("votes", "--fitting-questions", "10", olmo=right, smol="The answer is 100.")
-    assert moot.load_run(tmp_path / "policy").n == 10
+    assert moot.load_run(tmp_path / "policy-10").n == 10
     lines = {line.split("`")[1]: line for line in tables.study().splitlines()[2:]}
     assert list(lines) == list(design.STEPS["votes"].arms)
     assert "| 100.0% (" in lines["policy"] and "| 0.0% (" in lines["smol-vote"]
     assert "| \N{MINUS SIGN}100.0 (" in lines["smol-vote"]
 
 
+def test_the_sums_are_fixed_and_the_splits_share_none():
+    test, train = data.sums("test", 200), data.sums("train", 125)
+    assert data.sums("test", 50) == test[:50]
+    assert not {one.question for one in test} & {one.question for one in train}
+    assert all(sum(map(int, re.findall(r"\d+", one.question))) == int(one.gold) for one in test)
+
+
+def test_the_picture_is_drawn_from_the_kept_arms(tmp_path):
+    picture.draw(tmp_path / "gains.png")
+    assert (tmp_path / "gains.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.slow
-def test_the_trained_arms_load_their_adapters(server, small, monkeypatch, tmp_path):
-    def fours(_, questions):
-        numbers = (questions.start, questions.start + 1)
+@pytest.mark.parametrize(("step", "adapters"), [("sums", 1), ("banking77", 0), ("svamp", 1)])
+def test_every_arm_of_a_training_runs(server, small, monkeypatch, tmp_path, step, adapters):
+    def fours(questions, _):
+        numbers = range(20) if questions.split == "train" else range(20, 22)
         return load([{"question": f"What is {n} - {n} + 4?", "gold": "4"} for n in numbers])
 
-    monkeypatch.setattr(run.Study, "_load", fours)
+    def reply(body):
+        prompt = body["messages"][-1]["content"]
+        if "different methods" in prompt:
+            return "1. Count on.\n2. Guess wildly.\n3. Hum a tune."
+        is_helped = "Count on" in prompt or "Attempt" in prompt or body["model"] in server.adapters
+        return f"The answer is {4 if is_helped else 5}."
+
+    server.reply = reply
+    monkeypatch.setattr(data, "problems", fours)
+    monkeypatch.setattr(data, "labels", lambda *_: [])
     monkeypatch.setattr(records, "RESULTS", tmp_path / "results")
     served = {"model": small.replace("local:", "vllm:"), "base_url": server.url}
-    monkeypatch.setattr(run, "MODELS", dict.fromkeys(design.TEAM, served))
-    for step in ("debates", "trained"):
-        run.main([step, "--out", str(tmp_path)])
-        for arm in design.STEPS[step].arms:
-            assert len(records.read(records.path_of(step, arm))) == 2
-    assert len(server.adapters) == 4, "one for the generator, and one for each of MLC's agents"
+    monkeypatch.setattr(run, "MODELS", dict.fromkeys(("olmo", "small"), served))
+    run.main([step, "--out", str(tmp_path), "--fitting-questions", "10"])
+    lines = tables.learning(step).splitlines()[2:]
+    assert [line.split("`")[1] for line in lines] == list(design.STEPS[step].arms)
+    assert "| 100.0% (" in lines[-1] and len(server.adapters) >= adapters

@@ -82,7 +82,7 @@ def test_a_notebook_runs_and_shows_a_result(path, hosted, small, tmp_path):
     )
     trainable = {"generator": small, "epochs": 1, "max_tokens": 16} if "cmad" in path.stem else {}
     model = {**hosted, "models": {"base": {"model": small}}}  # Or the generator cannot use it.
-    tiny = f"MODEL = {model!r}\nLIMIT = 5\nTRAINING = {trainable!r}"
+    tiny = f"MODEL = {model!r}\nDATA = 'example'\nLIMIT = 5\nTRAINING = {trainable!r}"
     notebook.cells.insert(at + 1, nbformat.v4.new_code_cell(tiny))
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
