@@ -89,9 +89,10 @@ def on_training(arms: Arms, tests: Tests) -> list[str]:
 
 
 def _is_trained_from(run: RunManifest, other: RunManifest) -> bool:
-    """Whether a run has the other's method and models, and a trained part that it lacks."""
+    """Whether a run has the other's settings and models, and a trained part that it lacks."""
     ours, theirs = run.fingerprints, other.fingerprints
-    is_alike = run.settings["method"] == other.settings["method"]
+    compared = run.settings.keys() & other.settings.keys() - {"vote", "embedder"}  # A team's own.
+    is_alike = all(run.settings[name] == other.settings[name] for name in compared)
     has_more = ours["trained"].keys() > theirs["trained"].keys()
     return is_alike and has_more and set(ours["model"]) == set(theirs["model"])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from moot.graphs.method import METHODS, Method, built_in
-from moot.settings import Settings, Tag, TrainingSettings, is_own, tagged
+from moot.settings import MlcSettings, Settings, Tag, is_own, tagged
 
 ALWAYS_SENT = {"solve", "problem", "ending", "answer", "no_answer", "shortened"}
 
@@ -43,7 +43,7 @@ def ignored(settings: Settings, names: Iterable[str]) -> dict[str, str]:
         "weights": settings.vote not in ("weighted", "fields") and "the vote is not weighted",
         "tool_steps": not settings.tools and "there are no `tools`",
     }
-    if not (settings.team or settings.policy or isinstance(settings, TrainingSettings)):
+    if not (settings.team or settings.policy or isinstance(settings, MlcSettings)):
         reasons["embedder"] = settings.embedder_is_a_model and "there is no `team` or `policy`"
     if not getattr(settings, "ray", None):
         reasons |= dict.fromkeys(("ray_workers", "ray_gpus"), "`ray` is not set")

@@ -21,7 +21,7 @@ from moot.models.embedded.chat import unload
 from moot.runtime.resources import Resources
 from moot.settings import CmadSettings, CompareSettings, GridSettings, Tag, tagged
 from moot.storage.manifests import MANIFEST
-from moot.storage.resume import with_grid_defaults
+from moot.storage.resume import with_grid_defaults, with_run_defaults
 
 FATAL = (InputError, StoreError)
 """These stop the grid. After any other error, such as one model's server being down, it goes on."""
@@ -111,7 +111,7 @@ def _run_all(
             print(f"Cell {number} of {len(cells)}: {planned.place!r}", file=sys.stderr)
         try:
             for training in cell.trainings:
-                _train(training, caller)
+                _train(_as_begun(training, cells), caller)
             run_sync(
                 compare(cell.data, cell.settings.naming(cell.data), caller, _first_begun(cells))
             )
@@ -138,6 +138,14 @@ def _train(training: Training, caller: Caller) -> None:
         stage = mlc.train(training.data, settings, caller).next_stage
     if stage:
         raise TrainingError(f"The training {settings.out.name} waits for its next stage, {stage}.")
+
+
+def _as_begun(training: Training, cells: list[Cell]) -> Training:
+    """A new training takes the defaults of its namesakes, or a table would average unlike ones."""
+    out = training.settings.out
+    others = (one.settings.out for cell in cells for one in cell.trainings)
+    begun = (one for one in (out, *others) if one.name == out.name and (one / MANIFEST).exists())
+    return Training(training.data, with_run_defaults(training.settings, next(begun, out)))
 
 
 def _first_begun(cells: list[Cell]) -> Path | None:

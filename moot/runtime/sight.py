@@ -28,6 +28,9 @@ class Sight:
         """The model whose hidden state stands for this one's replies, if any does."""
         if self._probe:
             reads_itself = model.space in self._probe.heads
+            is_same = self._reader and self._reader.weights == model.weights
+            if not (reads_itself or is_same or self._probe.reads_all):
+                return None  # The probe has never seen such a model's replies.
         elif self._reader:
             reads_itself = model.space == self._reader.space
         else:

@@ -15,16 +15,7 @@ from moot.settings import MethodSettings, Settings, Tag, tagged
 TRAINED = tagged(Tag.TRAINED)
 KEPT_BACK = {
     *tagged(Tag.TUNED | Tag.TRAINED),
-    *(
-        "policy",
-        "embedder",
-        "vote",
-        "plan",
-        "stop",
-        "review_below",
-        "instructions",
-        "output_schema",
-    ),
+    *("policy", "vote", "plan", "stop", "review_below", "instructions", "output_schema"),
 }
 """What a policy's debate does not take from the settings. The last two come with each question."""
 

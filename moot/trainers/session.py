@@ -149,7 +149,7 @@ def training_session(
         )
         claim.record()
         if not claim.earlier:
-            _warn_if_too_few(len(validation))
+            _warn_if_too_few(sum(one.gold is not None for one in validation) or len(validation))
         try:
             yield Session(settings, caller, training, validation, claim.manifest), resources
         finally:

@@ -88,8 +88,8 @@ class Recorder:
         name = f"members/{digest(member.model_dump())[:12]}"
         if embedder := self._resources.sight.embedder_for(self._resources.models[member.model]):
             # Rows that lack the hidden states are made again, from the stored calls.
-            name += f"-{digest(embedder.space)[:8]}"
             own = self._settings.embedder if self._settings.embedder_is_a_model else None
+            name += f"-{digest([embedder.space, own])[:8]}"
             plan |= {"keep_vectors": True, "embedder": own}
         return Source(member, self._evaluator(name, label, plan))
 
@@ -102,6 +102,8 @@ class Recorder:
         shape = {name: given[name] for name in tagged(Tag.LAYOUT) if name in given}
         parts = {part: given.get(part) for part in METHODS[method].trained_parts}
         plan = {"method": method, "model": list(self._specs.values()), **shape, **parts}
+        if parts.get("team") and self._settings.embedder_is_a_model:
+            plan["embedder"] = self._settings.embedder
         models = tuple(self._specs)
         evaluator = self._evaluator(f"debates/{method}-{digest(models)[:8]}", method, plan)
         trained, in_force = evaluator.resources.learned, evaluator.settings

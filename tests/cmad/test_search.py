@@ -102,8 +102,10 @@ def test_the_untrained_generator_is_served_if_its_strategies_suit_one_question_e
     assert training.kept == "the untrained generator"
     result = moot.ask("What is 500 plus 2?", model=model, generator=training.folder, rounds=1)
     assert result.answer == "502"
-    with pytest.warns(UserWarning, match="kept its untrained generator"):
-        moot.ask("?", model=ScriptedModel(name="other"), generator=training.folder)
+
+    generator = ScriptedModel(script, name="other")
+    training = train(model, sums(30), "apart", generator=generator)
+    assert served(training) == [PLAIN] and "give its model as the generator" in training.summary()
 
 
 def test_a_library_that_loses_on_validation_is_not_served(train):
@@ -156,6 +158,47 @@ def test_solved_neighbours_differ_by_agent_and_are_never_the_questions_own(train
 
     training = train(model, TICKETS, "without", labels=labels, neighbours=False)
     assert not (training.folder / "solved").exists() and not served(training)[0].neighbours
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_an_answer_that_is_graded_only_as_a_whole_is_still_credited_by_its_gold(train, is_open):
+    def script(call):
+        if call.template == "grade":
+            return "No" if "herring" in call.prompt else "Yes"
+        if call.template == "structure":
+            return json.dumps({"fish": "herring" if "herring" in call.prompt else "cod"})
+        if call.template in ("strategies", "align"):
+            return f"1. {USEFUL}\n2. {IGNORED[0]}\n3. {IGNORED[1]}"
+        return f"The answer is {'cod' if USEFUL in call.prompt else 'herring'}."
+
+    schema = {"type": "object", "properties": {"fish": {"type": "string"}}}
+    settings = {"answer_type": "open"} if is_open else {"output_schema": schema}
+    gold = "cod" if is_open else '{"fish": "cod"}'
+    data = [{"question": f"Which fish is in tank {n}?", "gold": gold} for n in range(9)]
+    training = train(ScriptedModel(script), data, validation=0, neighbours=False, **settings)
+    gain = training.iterations[1].records[0].gain
+    assert served(training) == [Strategy(text=USEFUL)] and (gain.untrained, gain.trained) == (0, 1)
+
+
+def test_a_neighbours_answer_is_the_text_of_its_choices(train):
+    choices = ["red", "green", "blue"]
+    data = [{"question": f"Flag {n}?", "choices": choices, "gold": ["A", "C"]} for n in range(3)]
+    folder = train(ScriptedModel("The answer is A."), data, validation=0).folder
+    assert {one["answer"] for one in read_lines(folder / "solved/entries.jsonl")} == {"red, blue"}
+
+
+def test_a_grids_new_training_takes_the_defaults_that_its_first_began_with(tmp_path):
+    settings = {"model": world(plain=1), "out": tmp_path, "matched_baselines": False, "limit": 2}
+    settings["training"] = {"t": {"method": "cmad", "data": sums(3), "credit": "consensus"}}
+    (tmp_path / "sums.json").write_text(json.dumps(sums(6)[3:]))
+    axes = {"data": [str(tmp_path / "sums.json")], "method": ["t"]}
+    moot.grid(axes | {"seed": [0]}, **settings)
+    (begun,) = tmp_path.rglob("t/begun.json")
+    begun.write_text(begun.read_text().replace('"credit": "gain"', '"credit": "consensus"'))
+    del settings["training"]["t"]["credit"]
+    moot.grid(axes | {"seed": [0, 1]}, **settings)
+    runs = [json.loads(path.read_text()) for path in tmp_path.rglob("t/run.json")]
+    assert [run["settings"]["credit"] for run in runs] == ["consensus"] * 2
 
 
 def test_a_mixed_teams_candidates_meet_the_same_model_on_a_question(train):

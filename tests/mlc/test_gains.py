@@ -110,3 +110,7 @@ def test_a_comparison_sets_a_trained_team_against_the_untrained_one(trained):
     model = GAMES["talents"].model()
     found = moot.compare(problems(400, 416), arms=arms, model=model, matched_baselines=False)
     assert re.search(r"Training helped: after is \+[\d.]+ points from before \(95%", found.verdict)
+
+    arms["before"]["rounds"] = 1
+    found = moot.compare(problems(400, 402), arms=arms, model=model, matched_baselines=False)
+    assert "Training" not in found.verdict

@@ -11,11 +11,14 @@ import torch
 
 import moot
 from moot.evaluation.statistics import auc
-from moot.learned.probe import Graded, fit_probe
+from moot.learned.probe import Graded, Head, Probe, fit_probe
+from moot.models import resolve
 from moot.models.embedded import batching
 from moot.models.embedded.chat import EmbeddedChat, unload
 from moot.models.embedded.jobs import Weights
 from moot.models.embedded.loading import load
+from moot.runtime.sight import Sight
+from moot.settings import Settings
 from moot.testing import ScriptedModel
 from tests.support import sums
 
@@ -147,3 +150,13 @@ def test_a_probe_lets_a_policy_keep_answers_that_its_vote_would_defer(small, rea
         moot.ask("What is 1 plus 2?", **used)
     page = moot.write_report(found.folder).read_text("utf-8")
     assert "A right answer is surer than a wrong one" in page and "Models:</span> scripted" in page
+
+
+def test_a_probe_of_an_embedded_member_never_scores_a_hosted_ones_replies(small):
+    embedded, hosted = (resolve(spec, Settings()) for spec in (small, ScriptedModel()))
+    probe = Probe(heads={embedded.space: Head(weights="", bias=0)}, reads_all=False)
+    for embedder in (None, small):
+        sight = Sight(Settings(embedder=embedder), [embedded, hosted], probe)
+        assert (sight.embedder_for(embedded), sight.embedder_for(hosted)) == (embedded, None)
+    served = resolve(small.replace("local:", "vllm:"), Settings(base_url="http://127.0.0.1:1/v1"))
+    assert sight.embedder_for(served) is embedded

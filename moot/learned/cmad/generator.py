@@ -1,6 +1,5 @@
 """A trained strategy generator: a LoRA adapter, whole weights, or a library of strategies."""
 
-import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -80,13 +79,7 @@ class Generator:
             return _embedded(self.base.replace(model=f"local:{self.files}"), settings)
         provider, _, weights = str(self.base.model).partition(":")
         if provider != "local" and self.kind == "untrained":
-            if first_agent.name != self.base.model:
-                warnings.warn(
-                    f"{self.folder} kept its untrained generator, {self.base.model}, but "
-                    f"{first_agent.name} will write the strategies. Give that one as `generator`.",
-                    stacklevel=1,
-                )
-            return None
+            return None  # It was the first agent's.
         if provider != "local":
             raise InputError(
                 f"{self.folder / MANIFEST} names a service as its base model, which a stored "

@@ -196,5 +196,10 @@ class CmadTraining(BaseModel):
         if not self.validation:
             untested = "No question was held out, so nothing shows whether training helped."
             return f"{untested} Kept {self.kept}."
-        why = "the best on validation" if self.credit == "gain" else "the latest"
+        why, teams = "the latest", self.validation.teams
+        if self.credit == "gain":
+            why = "the best on validation"
+            if teams[UNTRAINED_TEAM].score > teams[str(self.kept)].score:
+                why = "since a folder cannot name a service. The untrained generator did better: "
+                why += "to use it, give its model as the generator"
         return f"{self.validation.finding()} Kept {self.kept}, {why}."

@@ -14,7 +14,7 @@ from moot.errors import InputError
 from moot.evaluation.batch import writing
 from moot.files import new_folder, write_json, write_lines
 from moot.graphs import cmad
-from moot.learned.cmad.generator import MANIFEST, Kind, describe_generator, serve_from
+from moot.learned.cmad.generator import Kind, describe_generator, serve_from
 from moot.learned.cmad.library import PLAIN, Strategy
 from moot.models import Caller
 from moot.records import Problem
@@ -86,7 +86,7 @@ def _train(
     caller: Caller | None = None,
 ) -> CmadTraining:
     history = CmadTraining(folder=settings.out, tau=settings.tau, credit=settings.credit)
-    fitted = (settings.out / MANIFEST).exists()
+    fitted = any(settings.out.glob("iteration-*/generator"))
     opened = training_session(KIND, settings, training, validation, fitted, caller)
     with opened as (session, resources):
         learner = learner_of(resources, settings)
@@ -161,7 +161,11 @@ class Trainer:
     def _keep_the_best(self, history: CmadTraining) -> None:
         problems = self.session.validation
         grades, by_gold = run_sync(grades_of(self._held_out, problems, self.resources))
-        history.kept = best_of(list(self.teams), grades)
+        # A folder cannot name a service, unless that is the agents' own.
+        base = trainee(self.resources)
+        can_name_it = base.weights or base is self.resources.agents[0]
+        servable = [team for team in self.teams if can_name_it or team != UNTRAINED_TEAM]
+        history.kept = best_of(servable, grades)
         history.validation = Validation.of(grades, by_gold, self._held_out)
 
     def _fit(

@@ -4,34 +4,29 @@ Candidates come from the generator, from right solutions, and from solved neighb
 tried on a few questions, and the best third go on to twice as many.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
 
-from moot.evaluation.batch import Work
-from moot.evaluation.grading import grade
 from moot.files import digest, new_folder
-from moot.graphs import compile_graph, self_consistency
 from moot.graphs.cmad import build_suggestions
-from moot.graphs.running import input_of, result_of
 from moot.learned.cmad.diversity import select_diverse
 from moot.learned.cmad.library import PLAIN, Library, Strategy
 from moot.learned.embedding import embed
-from moot.models import Caller
 from moot.nodes.cmad.filters import Echoes, borrows_from, states_answer
 from moot.nodes.cmad.selection import describe_solution
 from moot.nodes.cmad.strategies import propose_strategies, written_out
 from moot.records import IllustratedProblem, Problem
 from moot.runtime.resources import Resources
 from moot.runtime.step import StepFunction
-from moot.settings import CmadSettings, Tag, tagged
+from moot.settings import CmadSettings
 from moot.storage.rows import Row
 from moot.trainers.cmad.credit import Scores, right_replies, to_serve
 from moot.trainers.cmad.examples import task_of
 from moot.trainers.cmad.history import Iteration, Record
-from moot.trainers.cmad.teams import debater
+from moot.trainers.cmad.teams import Trial, debater, trier
 from moot.trainers.session import Session
 
 STAGES = (12, 24, 48)
@@ -42,6 +37,18 @@ MOST_SOLUTIONS = 4
 MOST_SOLVED_CHARS = 2000
 SOLVED = "solved"
 """The run's folder of solved questions."""
+
+
+@dataclass(frozen=True)
+class _Iteration:
+    """Where an iteration's work goes, and the trained generator that proposes in it."""
+
+    folder: Path
+    number: int
+    generator: Path | None
+
+    def seeded(self, settings: CmadSettings) -> CmadSettings:
+        return settings.replace(seed=settings.seed + self.number - 1)
 
 
 class Search:
@@ -58,21 +65,21 @@ class Search:
 
     def run(self, number: int, generator: Path | None) -> Iteration:
         """One iteration. `generator` is a trained one to propose with."""
-        step = _Step(self.settings.out / f"iteration-{number}", number, generator)
+        this = _Iteration(self.settings.out / f"iteration-{number}", number, generator)
         start = (number - 1) * sum(STAGES) % len(self.session.training)
         problems = self.session.training[start:] + self.session.training[:start]
         first, *later = _stages(problems)
         known, self._echoes = set(self.origins) - set(self.served), 0
 
-        racing = self.served + self._proposed(step, problems)
+        racing = self.served + self._proposed(this, problems)
         if self.library:
             racing += self._enter(Strategy(neighbours=True), "neighbours")
-        rows = self._trial(step, racing, first)
+        rows = self._trial(this, racing, first)
         for stage in later:
             racing = self.scores.survivors(racing)
             if stage is later[0]:
-                racing += self._combined(racing) + self._described(step, first, rows)
-            self._trial(step, racing, stage)
+                racing += self._combined(racing) + self._described(this, first, rows)
+            self._trial(this, racing, stage)
 
         helpful = [one for one in racing if self.scores.beats(one, PLAIN)]
         self.served = to_serve(helpful, self.scores, self.settings)
@@ -84,12 +91,12 @@ class Search:
             records=self._records(tried),
         )
 
-    def _proposed(self, step: "_Step", problems: Sequence[Problem]) -> list[Strategy]:
+    def _proposed(self, this: _Iteration, problems: Sequence[Problem]) -> list[Strategy]:
         """New candidates from the generator, up to `pool_size`."""
         pool: list[Strategy] = []
         for start in range(0, min(len(problems), MOST_PROPOSALS), PROPOSALS_AT_ONCE):
             batch = problems[start : start + PROPOSALS_AT_ONCE]
-            texts = self._suggested(step, f"proposals-{start + 1}", propose_strategies, batch)
+            texts = self._suggested(this, f"proposals-{start + 1}", propose_strategies, batch)
             for text in texts:
                 pool += self._enter(Strategy(text=text), "generator")
                 if len(pool) == self.settings.pool_size:
@@ -97,7 +104,7 @@ class Search:
         return pool
 
     def _described(
-        self, step: "_Step", problems: Sequence[Problem], rows: Sequence[Row]
+        self, this: _Iteration, problems: Sequence[Problem], rows: Sequence[Row]
     ) -> list[Strategy]:
         """Candidates from solutions that were right where the plain reply was wrong (Eq. 8)."""
         solutions = {}
@@ -110,7 +117,7 @@ class Search:
         if not (batch and self.settings.alignment):
             return []
         name, describe = f"solutions-{digest(solutions)[:8]}", partial(describe_solution, solutions)
-        texts = self._suggested(step, name, describe, batch)
+        texts = self._suggested(this, name, describe, batch)
         return [new for text in texts for new in self._enter(Strategy(text=text), "solution")]
 
     def _combined(self, survivors: Sequence[Strategy]) -> list[Strategy]:
@@ -121,14 +128,15 @@ class Search:
         return self._enter(Strategy(text=texts[0], neighbours=True), "neighbours")
 
     def _suggested(
-        self, step: "_Step", name: str, suggest: StepFunction, problems: Sequence[Problem]
+        self, this: _Iteration, name: str, suggest: StepFunction, problems: Sequence[Problem]
     ) -> list[str]:
         """What a step suggests for these questions, less what would not suit any other."""
         build = partial(build_suggestions, suggest)
-        work = partial(debater, step.seeded(self.settings), step.generator, build)
-        label = f"Iteration {step.number}, new strategies"
+        work = partial(debater, this.seeded(self.settings), this.generator, build)
+        label = f"Iteration {this.number}, new strategies"
         texts = []
-        for row in self.session.collect(step.folder / name, problems, work, label):
+        ungraded = [replace(problem, gold=None) for problem in problems]  # Nothing is answered.
+        for row in self.session.collect(this.folder / name, ungraded, work, label):
             problem = problems[row["index"]]
             echoes = Echoes(self.resources.prompts, task_of(problem, self.resources))
             own = [text for text in row["strategies"] if text not in echoes]
@@ -149,23 +157,22 @@ class Search:
         return [strategy]
 
     def _trial(
-        self, step: "_Step", candidates: Sequence[Strategy], problems: Sequence[Problem]
+        self, this: _Iteration, candidates: Sequence[Strategy], problems: Sequence[Problem]
     ) -> list[Row]:
         """Have the plain prompt and each candidate answer these questions once."""
         if not candidates:
             return []
         seated, agents = [PLAIN, *candidates], self.settings.for_method().agents
         library = self.library if any(one.neighbours for one in seated) else None
-        seats = {}
+        models, trials = self.resources.agents, {}
         for position, problem in enumerate(problems):
             agent = position % agents  # All candidates stand in for one agent, so they compare.
             solved = library.neighbours(problem.question, agents)[agent] if library else []
             texts = [written_out(one, solved, self.resources.prompts) for one in seated]
-            seats[problem.id] = (self.resources.agents[agent % len(self.resources.agents)], texts)
-        plans = {id: {"model": [model.name], "strategy": own} for id, (model, own) in seats.items()}
-        work = partial(_trier, step.seeded(self.settings), plans)
-        folder = step.folder / f"trial-{digest(plans)[:8]}"
-        label = f"Iteration {step.number}, trying {len(candidates)} strategies"
+            trials[problem.id] = Trial(models[agent % len(models)].name, texts)
+        work = partial(trier, this.seeded(self.settings), trials)
+        folder = this.folder / f"trial-{digest(trials)[:8]}"
+        label = f"Iteration {this.number}, trying {len(candidates)} strategies"
         rows = self.session.collect(folder, problems, work, label)
         self.scores.add(seated, rows)
         return rows
@@ -198,16 +205,6 @@ class Search:
         return Library(folder, self.settings.sentence_embedder)
 
 
-@dataclass(frozen=True)
-class _Step:
-    folder: Path
-    number: int
-    generator: Path | None
-
-    def seeded(self, settings: CmadSettings) -> CmadSettings:
-        return settings.replace(seed=settings.seed + self.number - 1)
-
-
 def _stages(problems: Sequence[Problem]) -> list[Sequence[Problem]]:
     """The questions of each stage. With few, the first takes a third, and a short last one goes."""
     first = min(STAGES[0], max(1, len(problems) // 3))
@@ -220,7 +217,8 @@ def _stages(problems: Sequence[Problem]) -> list[Sequence[Problem]]:
 def _as_solved(problem: Problem) -> dict[str, str]:
     answer = str(problem.gold)
     if problem.choices:  # Its letter means nothing beside another question's choices.
-        answer = problem.choices[ascii_uppercase.index(answer)]
+        picks = (problem.choices[ascii_uppercase.index(letter)] for letter in answer.split(", "))
+        answer = ", ".join(picks)
     return {"question": problem.question, "answer": answer}
 
 
@@ -229,22 +227,3 @@ def _is_general(text: str, problem: Problem) -> bool:
         text, problem.gold, problem.question, problem.choices
     )
     return not (gives_away or borrows_from(text, problem.question))
-
-
-def _trier(
-    settings: CmadSettings, plans: Mapping[str, dict[str, list[str]]], caller: Caller
-) -> Work:
-    """The function that has one reply written for each strategy in a problem's plan."""
-    left_out = {*tagged(Tag.EXTRA), "samples"}  # Nothing may cut the replies short.
-    if settings.vote == "fields":
-        left_out -= {"vote", "output_schema"}
-    values = {name: value for name, value in settings.given().items() if name not in left_out}
-    resources = Resources(CmadSettings.parse(values | {"rounds": 1}), caller)
-    graph = compile_graph(resources, build=self_consistency.build)
-
-    async def work(problem: Problem) -> Row:
-        given, plan = input_of(problem), plans[problem.id]
-        output = await graph.ainvoke(given, context=plan | {"agents": len(plan["strategy"])})
-        return await grade(problem, result_of(output, given, settings), resources)
-
-    return work

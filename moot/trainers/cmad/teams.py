@@ -1,22 +1,31 @@
-"""Debating with a generator in training, and comparing the teams that a run could serve."""
+"""The debates of CMAD's training, and comparing the teams that a run could serve."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from moot.evaluation.batch import Work
-from moot.evaluation.grading import grade, grading_form
-from moot.graphs import compile_graph
+from moot.evaluation.grading import grade, grading_form, is_restated
+from moot.forms.objects import as_object
+from moot.graphs import compile_graph, self_consistency
 from moot.graphs.running import input_of, result_of
 from moot.learned.cmad.generator import Generator
 from moot.models import Caller, Model
-from moot.records import Problem
+from moot.records import Problem, Usage
 from moot.runtime.resources import Resources
-from moot.settings import CmadSettings
+from moot.settings import CmadSettings, Tag, tagged
 from moot.storage.rows import Row
 from moot.trainers.cmad.credit import with_the_vote
 
 SELECTION_KEYS = ("examples", "others", "kept", "echoes")
+
+
+class Trial(NamedTuple):
+    """One question's trial: the model that answers it, once with each strategy."""
+
+    model: str
+    strategies: list[str]
 
 
 def trainee(resources: Resources) -> Model:
@@ -41,6 +50,46 @@ def debater(
         return row | {key: output[key] for key in SELECTION_KEYS if key in output}
 
     return work
+
+
+def trier(settings: CmadSettings, trials: Mapping[str, Trial], caller: Caller) -> Work:
+    """The function that has a reply written and graded for each strategy in a problem's trial."""
+    left_out = {*tagged(Tag.EXTRA), "samples"} - {"output_schema"}  # None may cut a trial short.
+    if settings.vote == "fields":
+        left_out.remove("vote")
+    values = {name: value for name, value in settings.given().items() if name not in left_out}
+    resources = Resources(CmadSettings.parse(values | {"rounds": 1}), caller)
+    graph = compile_graph(resources, build=self_consistency.build)
+
+    async def vote(problem: Problem, strategies: list[str]) -> Row:
+        seats = {"model": [trials[problem.id].model], "strategy": strategies}
+        given = input_of(problem)
+        output = await graph.ainvoke(given, context=seats | {"agents": len(strategies)})
+        return await grade(problem, result_of(output, given, settings), resources)
+
+    async def work(problem: Problem) -> Row:
+        strategies = trials[problem.id].strategies
+        form = grading_form(problem, resources.settings, resources.schema, resources.reader)
+        is_an_object = is_restated(form, resources.settings) and as_object(problem.gold)
+        if problem.gold is None or not (form.is_open or is_an_object):
+            return await vote(problem, strategies)
+        # Only a debate's outcome can be graded here, so each strategy has one of its own.
+        return _joined(await asyncio.gather(*(vote(problem, [one]) for one in strategies)))
+
+    return work
+
+
+def _joined(rows: Sequence[Row]) -> Row:
+    """The rows of several lone agents, as one row with a graded turn for each."""
+    return rows[0] | {
+        "strategies": [row["turns"][0]["strategy"] or "" for row in rows],
+        "turns": [
+            row["turns"][0] | {"agent": agent, "correct": row["correct"]}
+            for agent, row in enumerate(rows, 1)
+        ],
+        "usage": Usage.total(Usage(**row["usage"]) for row in rows).model_dump(),
+        "failed_calls": sum(row["failed_calls"] for row in rows),
+    }
 
 
 async def grades_of(

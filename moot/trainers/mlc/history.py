@@ -122,7 +122,9 @@ class MlcTraining(BaseModel):
 
     def summary(self) -> str:
         lines = [_line(iteration) for iteration in self.history]
-        plays = [play for it in self.history for play in (it.training, it.validation) if play]
+        validated = (it.tried.values() or [it.validation] for it in self.history)
+        plays = [it.training for it in self.history]
+        plays += [play for tried in validated for play in tried if play]
         if self.untrained:
             plays.append(self.untrained)
             lines.insert(0, f"Untrained: {_validated(self.untrained)}.")
