@@ -85,6 +85,8 @@ def role_in(prompt: str) -> str | None:
 
 
 BEST_ROLES = ("calculator", "sceptic", "reader")
+POOL = (*BEST_ROLES[1:], BEST_ROLES[0])
+"""The same roles, in an order that gives no untrained agent its best."""
 
 
 def talents(

@@ -35,7 +35,7 @@ async def compare(
 ) -> Comparison:
     """Run a comparison. A grid passes its `shared` caller, and a cell for new arms to be `like`."""
     if folders := stored_runs(data):
-        if given := settings.given().keys() - {"progress"}:
+        if given := settings.given().keys() - {"progress", "data_name"}:
             raise InputError(f"Stored runs are compared as they are, so leave {min(given)} out.")
         return Comparison.open(*folders)
     arms = arms_of(settings)

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.mlc_games import BEST_ROLES, GAMES, problems
+from benchmarks.mlc_games import GAMES, POOL, problems
 from moot.settings import MlcSettings
 from moot.trainers import mlc
 
@@ -9,7 +9,7 @@ from moot.trainers import mlc
 def trained(tmp_path_factory):
     """A team briefly trained on the talents game, with three roles. Copy it to change it."""
     out = tmp_path_factory.mktemp("team")
-    return GAMES["talents"].train(out, roles=BEST_ROLES, episodes=40, iterations=2, validation=6)
+    return GAMES["talents"].train(out, roles=POOL, episodes=40, iterations=2, validation=6)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from statistics import fmean
 import pytest
 
 import moot
-from benchmarks.mlc_games import GAMES, problems, questions, role_in
+from benchmarks.mlc_games import BEST_ROLES, GAMES, problems, questions, role_in
 from moot.report import plots
 from moot.storage.rows import read_rows
 from moot.testing import ScriptedModel
@@ -90,8 +90,13 @@ def test_a_team_that_agrees_more_and_is_right_less_is_not_kept(tiny, embedder):
     assert mlc.sections([run.folder])[0].explanation.startswith("The untrained team is kept")
     team = {"model": model, "team": run.folder, "embedder": embedder}
     assert moot.evaluate(problems(60, 65), **team).accuracy == 1
-    with pytest.raises(moot.InputError, match="did not beat the untrained team"):
-        moot.ask("?", vote="weighted", **team)
+
+
+def test_a_run_that_kept_the_untrained_team_still_takes_a_weighted_vote(tiny):
+    run = tiny(data=problems(0, 10), validation=6, roles=BEST_ROLES)  # Each keeps its best.
+    asked = {"model": GAMES["talents"].model(), "team": run.folder, "vote": "weighted"}
+    result = moot.ask(problems(20, 21)[0].question, **asked)
+    assert run.kept == 0 and "every vote weighs the same" in result.notes[0]
 
 
 def test_too_few_validation_questions_are_named_before_any_call(tiny):
@@ -107,10 +112,10 @@ def test_too_few_validation_questions_are_named_before_any_call(tiny):
 
 def test_a_comparison_sets_a_trained_team_against_the_untrained_one(trained):
     arms = {"before": {"method": "mlc"}, "after": {"method": "mlc", "team": trained.folder}}
-    model = GAMES["talents"].model()
-    found = moot.compare(problems(400, 416), arms=arms, model=model, matched_baselines=False)
+    settings = {"model": GAMES["talents"].model(), "matched_baselines": False, "concurrency": 1}
+    found = moot.compare(problems(400, 416), arms=arms, **settings)
     assert re.search(r"Training helped: after is \+[\d.]+ points from before \(95%", found.verdict)
 
     arms["before"]["rounds"] = 1
-    found = moot.compare(problems(400, 402), arms=arms, model=model, matched_baselines=False)
+    found = moot.compare(problems(400, 402), arms=arms, **settings)
     assert "Training" not in found.verdict

@@ -190,7 +190,8 @@ def test_a_broken_folder_gives_a_clear_message(trained, tmp_path):
 
 def test_the_report_shows_reward_losses_roles_and_latents(trained, tiny, tmp_path):
     page = moot.write_report(trained.folder, out=tmp_path / "report.html").read_text()
-    assert f"it earns {trained.history[trained.kept - 1].validation.reward:.2f} on valid" in page
+    earned = trained.history[trained.kept - 1].validation.reward
+    assert f"`correct` reward went from {trained.untrained.reward:.2f} to {earned:.2f}" in page
     for plot in ("Reward by", "TD loss by", "Entropy by", "Role in round 2", "Mean distance by"):
         assert plot in page
     assert "no team has been fitted" in moot.write_report(tiny(stage="collect").folder).read_text()

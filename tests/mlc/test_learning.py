@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import moot
-from benchmarks.mlc_games import BEST_ROLES, GAMES, HELD_OUT, LAYOUT, ROLES, problems, two_step_game
+from benchmarks.mlc_games import GAMES, HELD_OUT, LAYOUT, POOL, ROLES, problems, two_step_game
 from moot.learned.mlc.latent import DISTANCE_CAP
 from moot.learned.mlc.team import Team
 from moot.nodes.mlc.observation import embedding, observe, place
@@ -28,7 +28,7 @@ def held_out_episodes(team, count):
     for row in rows:
         last = [t["correct"] for t in row["turns"] if t["round"] == 2 and t["chosen"]]
         row |= {"rewards": [0, fmean(last)], "seed": 0}
-    return [Episode.read(HELD_OUT[row["index"]], row, BEST_ROLES, settings) for row in rows]
+    return [Episode.read(HELD_OUT[row["index"]], row, POOL, settings) for row in rows]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def episodes(trained):
 def learner_for(episodes, **changes):
     settings = MlcSettings(out="unused", replay_batch=16, **changes)
     replay = Batch.join([episode.tensors for episode in episodes])
-    prompts = torch.stack([embedding(ROLES[role], settings.embedder) for role in BEST_ROLES])
+    prompts = torch.stack([embedding(ROLES[role], settings.sentence_embedder) for role in POOL])
     return Learner(settings, replay, prompts), replay
 
 
@@ -96,7 +96,7 @@ def test_replies_of_positive_advantage_are_right_more_often(trained, episodes):
 
 @learning
 def test_and_so_they_are_among_three_candidates(tmp_path):
-    team = TALENTS.train(tmp_path, roles=BEST_ROLES, episodes=40, iterations=2, candidates=3).folder
+    team = TALENTS.train(tmp_path, roles=POOL, episodes=40, iterations=2, candidates=3).folder
     assert advantage_gap(team, held_out_episodes(team, 25)) > 0.1
 
 
@@ -134,7 +134,7 @@ def test_acting_and_training_see_the_same_values(trained, episodes):
     settings = MlcSettings(out="unused")
 
     def seen(turns):
-        return controller(observe(episode.task, turns, settings, BEST_ROLES, settings.embedder))
+        return controller(observe(episode.task, turns, settings, POOL, settings.sentence_embedder))
 
     whole = controller(episode.tensors.debates)
     first = [Turn(**{**turn.model_dump(), "group": None}) for turn in episode.turns[:3]]
@@ -157,7 +157,7 @@ def test_gold_answers_never_reach_the_networks(episodes):
     episode, settings = episodes[0], MlcSettings(out="unused")
     flipped = [{**turn, "correct": not turn["correct"]} for turn in episode.row["turns"]]
     problem = replace(problems(0, 1)[0], gold="999")
-    other = Episode.read(problem, {**episode.row, "turns": flipped}, BEST_ROLES, settings)
+    other = Episode.read(problem, {**episode.row, "turns": flipped}, POOL, settings)
     assert all(map(torch.equal, other.tensors.debates, episode.tensors.debates))
     assert not torch.equal(other.tensors.right, episode.tensors.right)
 

@@ -52,7 +52,7 @@ def test_a_library_is_searched_in_a_child(embedder, tmp_path):
 
     def nearest():  # In a thread, as in a debate.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(found.nearest, "Why?").result()
+            return thread.submit(found.nearest, "Why?", 2).result()
 
     with embedding._lock, library._lock:
-        assert in_a_child(nearest) == entries[::-1]
+        assert in_a_child(nearest) == entries

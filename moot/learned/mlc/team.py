@@ -100,11 +100,6 @@ class Team:
                     f"Agent {agent} of the team in {self.folder} was trained on {wanted}, not "
                     f"{bare_name(model)}. Set --model to {', then '.join(listed)}, with a provider."
                 )
-        if vote == "weighted" and not self.is_trained:
-            raise InputError(
-                f"Training in {self.folder} did not beat the untrained team, which was kept and "
-                "cannot weigh a vote. Use --vote majority."
-            )
         if vote == "weighted" and not self.manifest.graded:
             raise InputError(
                 f"The team in {self.folder} never saw which replies were right, so it cannot "

@@ -89,6 +89,9 @@ class RoleChooser:
     ) -> list[float] | None:
         if step.settings.vote != "weighted" or not self.weighs:
             return None
+        if not self.controller:
+            step.note("Training kept the untrained team, so every vote weighs the same.")
+            return [1.0] * len(ballots)
         chance = (await self._values(state, step, ballots[0].attempt)).confidence[0].sigmoid()
         return [float(chance[turn.round - 1, turn.agent - 1, turn.sample - 1]) for turn in ballots]
 

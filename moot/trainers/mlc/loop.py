@@ -216,7 +216,7 @@ class Trainer:
         return names
 
     def _manifest(
-        self, adapters: dict[int, str], graded: bool = False, probe: Probe | None = None
+        self, adapters: dict[int, str], graded: bool, probe: Probe | None = None
     ) -> TeamManifest:
         settings = self.settings
         return TeamManifest(
@@ -261,7 +261,7 @@ class Trainer:
                 files += f"/{TEAMMATES}"
             manifest = Team(out / files).manifest
             if best.validation and merit(best.validation) < merit(outcome.untrained):
-                outcome.kept, files, manifest = 0, UNTRAINED, self._manifest({})
+                outcome.kept, files, manifest = 0, UNTRAINED, self._manifest({}, manifest.graded)
             manifest.model_copy(update={"files": files}).write(out)
         stored = outcome.model_dump(include={"untrained", "history", "kept"})
         write_manifest(out / "history.json", stored)
