@@ -128,7 +128,7 @@ STEPS = {
         Questions("sums", "test", 0, 200),
         {
             "vote": VOTE,
-            "library": CMAD | {"generator": SUMS},
+            "library": CMAD | {"generator": replace(SUMS, part=parts.first_generator)},
             "untrained": CMAD | {"method": "cmad"},
             "lora": CMAD | {"generator": LORA},
             "paper": PAPER | {"generator": replace(SUMS, name="sums-paper", settings=PAPER)},
@@ -138,7 +138,7 @@ STEPS = {
         Questions("banking77", "test", 0, 200),
         {
             "vote": VOTE,
-            "library": CMAD | {"generator": TICKETS},
+            "library": CMAD | {"generator": replace(TICKETS, part=parts.first_generator)},
             "nearest": {"model": "olmo", "method": replace(TICKETS, part=parts.nearest_label)},
         },
     ),

@@ -41,7 +41,7 @@ class Study:
         problems = data.problems(fitted.questions, self.data_dir)[: self.fitting_questions]
         shared = self._shared(f"{fitted.name}-{len(problems)}", fitted.questions)
         made = fitted.fit(problems, **fitted.settings, **shared)
-        if not isinstance(made, moot.Tuning):
+        if fitted.fit is not moot.tune:
             records.keep_training(made, fitted.name)
         agents = DebateSettings(model=fitted.settings["model"], models=MODELS)
         return fitted.part(made.folder, agents)
