@@ -20,6 +20,7 @@ ROWS = {
 }
 """Each row's step, its arm, and the vote that it is set against."""
 INK, CLEAR, UNCLEAR = "#3d444d", "#2f7ed8", "#868e99"
+BLANK = {"color": "white", "pad": 0}
 
 
 def draw(picture: Path = PICTURE) -> None:
@@ -41,7 +42,9 @@ def draw(picture: Path = PICTURE) -> None:
         axes.errorbar(gain, height, xerr=[[gain - low], [high - gain]], fmt="o", color=colour)
         spent = sum(arm[id].tokens for id in shared) / sum(vote[id].tokens for id in shared)
         label = f"{gain:+.0f}, for {spent:.0%} of the tokens ({len(shared)} questions)"
-        axes.annotate(label, (gain, height), (0, 8), textcoords="offset points", ha="center")
+        axes.annotate(
+            label, (gain, height), (0, 8), textcoords="offset points", ha="center", bbox=BLANK
+        )
     axes.set_yticks(range(len(ROWS)), list(ROWS))
     axes.set(
         ylim=(len(ROWS) - 0.5, -0.7), xlabel="Points of accuracy over a vote, with 95% interval"
