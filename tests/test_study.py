@@ -113,8 +113,10 @@ def test_the_picture_is_drawn_from_the_kept_arms(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("step", "adapters"), [("sums", 1), ("banking77", 0), ("svamp", 1)])
-def test_every_arm_of_a_training_runs(server, small, monkeypatch, tmp_path, step, adapters):
+@pytest.mark.parametrize(
+    ("step", "arm"), [("sums", "library"), ("banking77", "nearest"), ("svamp", "mlc")]
+)
+def test_every_arm_of_a_training_runs(server, small, monkeypatch, tmp_path, step, arm):
     def fours(questions, _):
         numbers = range(20) if questions.split == "train" else range(20, 22)
         return load([{"question": f"What is {n} - {n} + 4?", "gold": "4"} for n in numbers])
@@ -133,6 +135,7 @@ def test_every_arm_of_a_training_runs(server, small, monkeypatch, tmp_path, step
     served = {"model": small.replace("local:", "vllm:"), "base_url": server.url}
     monkeypatch.setattr(run, "MODELS", dict.fromkeys(("olmo", "small"), served))
     run.main([step, "--out", str(tmp_path), "--fitting-questions", "10"])
-    lines = tables.learning(step).splitlines()[2:]
-    assert [line.split("`")[1] for line in lines] == list(design.STEPS[step].arms)
-    assert "| 100.0% (" in lines[-1] and len(server.adapters) >= adapters
+    lines = {line.split("`")[1]: line for line in tables.learning(step).splitlines()[2:]}
+    assert list(lines) == list(design.STEPS[step].arms)
+    assert "| 100.0% (" in lines[arm] and "| 0.0% (" in lines["vote"]
+    assert bool(server.adapters) == (step != "banking77")

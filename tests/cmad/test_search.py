@@ -121,7 +121,7 @@ def test_a_library_that_loses_on_validation_is_not_served(train):
         return f"The answer is {int(number) + 2 if is_right else 0}."
 
     training = train(ScriptedModel(script), data)
-    assert training.iterations[1].kept["served"] == 1 and served(training) == [PLAIN]
+    assert training.iterations[1].kept["chosen"] == 1 and served(training) == [PLAIN]
     assert "training did harm" in training.summary()
 
 

@@ -44,7 +44,7 @@ TRIED = {
     "Questions": "How many training questions it reached before it was dropped.",
     "Gain": "In points, over the plain prompt on those questions, with its 95% interval. The best "
     "of many is flattered by chance, so trust the held-out figure.",
-    "Served": "Whether it is in the library: level with the best, and unlike the others.",
+    "Chosen": "Whether it is in the library: level with the best, and unlike the others.",
 }
 
 Data = dict[str, Any]
@@ -87,7 +87,7 @@ def _of_a_search(training: CmadTraining, suffix: str) -> list[Section]:
         for iteration in training.iterations
         for one in iteration.records
     ]
-    headers = ["Strategy", "From", "Iteration", "Questions", "Right", "Gain", "Served"]
+    headers = ["Strategy", "From", "Iteration", "Questions", "Right", "Gain", "Chosen"]
     curves = [
         Series(f"Iteration {one.number}", range(1, len(one.fit.losses) + 1), one.fit.losses)
         for one in training.iterations

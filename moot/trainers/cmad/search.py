@@ -86,7 +86,7 @@ class Search:
         tried = [one for one in self.origins if one not in known]
         return Iteration(
             number=number,
-            kept={"tried": len(tried), "helped": len(helpful), "served": len(self.served)},
+            kept={"tried": len(tried), "helped": len(helpful), "chosen": len(self.served)},
             echoes=self._echoes,
             records=self._records(tried),
         )
