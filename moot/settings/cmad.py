@@ -46,7 +46,7 @@ class CmadSettings(TrainingSettings, SelectionSettings):
     pool_size: int = Field(12, ge=1, le=48)
     """Most of the generator's strategies to try in one iteration."""
     neighbours: bool = True
-    """Try showing agents similar training questions with their gold answers."""
+    """Try showing agents training questions: similar ones with their golds, or a worked one."""
     tau_sweep: CommaSeparated[float] = []
     """Thresholds to train with in turn, with commas. They share the first iteration's debates."""
     pool_tau: float = Field(0.2, ge=0, le=8)

@@ -72,7 +72,7 @@ def test_a_local_generator_is_fine_tuned_to_write_what_helped(small, embedder, t
     team = {"model": ScriptedModel(script), "prompts": tmp_path, "rounds": 1, "max_tokens": 12}
     parts = {"generator": small, "aligner": ScriptedModel(LESSON), "embedder": embedder}
     fitting = {"learning_rate": 1e-2, "batch_size": 1, "epochs": 3, "validation": 3}
-    (tmp_path / "neighbours.jinja").write_text("Look around.")
+    (tmp_path / "solved.jinja").write_text("Look around.")
     training = moot.train_cmad(sums(15), out=tmp_path / "run", **team, **parts, **fitting)
     assert list(training.validation.teams)[2:] == ["generator 1", "library 1"]
     assert training.kept == "library 1"  # It is as good, and needs no call.

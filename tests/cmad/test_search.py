@@ -22,6 +22,11 @@ IGNORED = (
 )
 
 
+def asked_in(call):
+    """The number in the last question, which is the one that a small model answers."""
+    return int(re.findall(r"What is (\d+)", call.prompt)[-1])
+
+
 def world(ways=(USEFUL, *IGNORED), plain=0.3, chances=((USEFUL, 0.8),), aligned=IGNORED[0]):
     """A model whose chance of a right reply depends on the strategy in its prompt."""
 
@@ -32,7 +37,7 @@ def world(ways=(USEFUL, *IGNORED), plain=0.3, chances=((USEFUL, 0.8),), aligned=
         if call.template == "align":
             return aligned
         chance = next((chance for text, chance in chances if text in call.prompt), plain)
-        gold = int(re.search(r"What is (\d+)", call.prompt)[1]) + 2
+        gold = asked_in(call) + 2
         return f"The answer is {gold if dice.random() < chance else dice.randint(1000, 9999)}."
 
     return ScriptedModel(script)
@@ -58,7 +63,7 @@ def test_one_useful_strategy_is_found_among_eleven_that_agents_ignore(train, see
     assert served(training) == [Strategy(text=USEFUL)]
     assert "so training helped" in training.summary() and USEFUL in training.summary()
     reached = sorted(record.gain.questions for record in training.iterations[1].records)
-    assert reached[len(reached) // 2] == 12 and reached[-1] == 84  # Most were dropped early.
+    assert reached[len(reached) // 2] <= 24 and reached[-1] == 84  # Most were dropped early.
 
     model.calls.clear()
     result = moot.ask("What is 500 plus 2?", model=model, generator=training.folder, rounds=1)
@@ -79,6 +84,22 @@ def test_a_strategy_is_found_in_solutions_that_the_plain_reply_missed(train):
     for call in (call for call in model.calls if call.template == "align"):
         number, answer = re.search(r"What is (\d+).*answer is (\d+)", call.prompt, re.S).groups()
         assert int(answer) == int(number) + 2
+
+
+def test_a_right_solution_is_shown_where_no_advice_helps_but_never_for_its_own_question(train):
+    model = world(IGNORED, chances=[("solved example", 0.9)])
+    training = train(model)
+    example = served(training)[0].example
+    number, answer = map(int, re.findall(r"\d+", example.text)[::2])
+    assert answer == number + 2 and "so training helped" in training.summary()
+
+    def ask(question):
+        return moot.ask(question, model=model, generator=training.folder, rounds=1)
+
+    assert ask("What is 500 plus 2?").answer == "502"
+    assert example.text in ask("What is 500 plus 2?").strategies[0]
+    assert example.text not in ask(f"what is {number} plus 2".capitalize()).strategies[0]
+    assert served(train(model, out="without", neighbours=False))[0].example is None
 
 
 def test_where_every_strategy_does_harm_the_plain_prompt_is_served(train):
@@ -146,7 +167,7 @@ def test_solved_neighbours_differ_by_agent_and_are_never_the_questions_own(train
     training = train(model, TICKETS, labels=labels)
     assert served(training) == [Strategy(neighbours=True)]
     for call in model.calls:
-        question = re.match(r"Question: (.*)", call.prompt)[1]
+        question = re.findall(r"^Question: (.*)", call.prompt, re.M)[-1]
         assert call.prompt.count(question) == 1
 
     folder = shutil.move(training.folder, tmp_path / "moved")

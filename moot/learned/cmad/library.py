@@ -20,16 +20,33 @@ NEIGHBOURS = 3
 _lock = threading.Lock()  # A GPU index is not safe in threads.
 
 
+class WorkedExample(BaseModel):
+    """A training question, with an agent's right solution of it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    """The question's `Problem.key`."""
+    text: str
+
+
 class Strategy(BaseModel):
-    """A way to work that suits a whole task. With neither part, it is the plain prompt."""
+    """A way to work that suits a whole task. With none of its parts, it is the plain prompt."""
 
     model_config = ConfigDict(frozen=True)
 
     text: str = ""
+    example: WorkedExample | None = None
     neighbours: bool = False
     """Whether the agent is also shown solved questions that are like its own."""
 
+    def example_for(self, question: str) -> str:
+        """The worked example, unless it is of this very question."""
+        return self.example.text if self.example and self.example.key != _key(question) else ""
+
     def __str__(self) -> str:
+        if self.example:
+            return f"(a worked example) {' '.join(self.example.text.split())}"
         if self.neighbours:
             return f"{self.text} (with solved neighbours)" if self.text else "(solved neighbours)"
         return self.text or "(the plain prompt)"

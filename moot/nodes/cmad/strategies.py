@@ -47,14 +47,17 @@ def from_library(generator: Generator, step: Step) -> list[str]:
     agents, question = step.settings.agents, step.task["question"]
     dealt = generator.library.neighbours(question, agents) if generator.library else [[]] * agents
     seats = zip(itertools.cycle(generator.strategies), dealt)
-    return [written_out(strategy, solved, step.resources.prompts) for strategy, solved in seats]
+    return [written_out(one, step.resources.prompts, question, near) for one, near in seats]
 
 
-def written_out(strategy: Strategy, solved: Sequence[Data], prompts: Prompts) -> str:
-    """A learned strategy as an agent is given it."""
-    if not (strategy.neighbours and solved):
+def written_out(
+    strategy: Strategy, prompts: Prompts, question: str = "", neighbours: Sequence[Data] = ()
+) -> str:
+    """A learned strategy as an agent is given it for a question."""
+    example, shown = strategy.example_for(question), neighbours if strategy.neighbours else []
+    if not (example or shown):
         return strategy.text
-    return prompts.text("neighbours", strategy=strategy.text, solved=solved)
+    return prompts.text("solved", strategy=strategy.text, example=example, neighbours=shown)
 
 
 async def fix_strategies(state: DebateState, step: Step) -> Data:

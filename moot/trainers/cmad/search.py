@@ -1,7 +1,7 @@
 """Searching for strategies that help, by successive halving against the plain prompt.
 
-Candidates come from the generator, from right solutions, and from solved neighbours. All are
-tried on a few questions, and the best third go on to twice as many.
+Candidates come from the generator, from solved neighbours, and from right solutions, described or
+shown whole. All are tried on a few questions, and the best third go on to twice as many.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from moot.files import digest, new_folder
 from moot.graphs.cmad import build_suggestions
 from moot.learned.cmad.diversity import select_diverse
-from moot.learned.cmad.library import PLAIN, Library, Strategy
+from moot.learned.cmad.library import PLAIN, Library, Strategy, WorkedExample
 from moot.learned.embedding import embed
 from moot.nodes.cmad.filters import Echoes, borrows_from, states_answer
 from moot.nodes.cmad.selection import describe_solution
@@ -51,6 +52,11 @@ class _Iteration:
         return settings.replace(seed=settings.seed + self.number - 1)
 
 
+class _Solved(NamedTuple):
+    problem: Problem
+    solution: str
+
+
 class Search:
     """Finds the strategies to serve. Each iteration races new candidates against the last ones."""
 
@@ -78,7 +84,9 @@ class Search:
         for stage in later:
             racing = self.scores.survivors(racing)
             if stage is later[0]:
-                racing += self._combined(racing) + self._described(this, first, rows)
+                solutions = _solutions_plain_missed(first, rows)
+                racing += self._combined(racing) + self._described(this, solutions)
+                racing += self._shown_whole(solutions)
             self._trial(this, racing, stage)
 
         helpful = [one for one in racing if self.scores.beats(one, PLAIN)]
@@ -103,22 +111,24 @@ class Search:
                     return pool
         return pool
 
-    def _described(
-        self, this: _Iteration, problems: Sequence[Problem], rows: Sequence[Row]
-    ) -> list[Strategy]:
-        """Candidates from solutions that were right where the plain reply was wrong (Eq. 8)."""
-        solutions = {}
-        for row in rows:
-            plain, *others = zip(row["turns"], right_replies(row), strict=True)
-            right = [turn["text"] for turn, is_right in others if is_right]
-            if right and not plain[1]:
-                solutions[row["question"].strip()] = max(right, key=len)  # It shows most working.
-        batch = [one for one in problems if one.question.strip() in solutions][:MOST_SOLUTIONS]
-        if not (batch and self.settings.alignment):
+    def _described(self, this: _Iteration, solved: Sequence[_Solved]) -> list[Strategy]:
+        """A candidate for the method that each of these solutions used (Eq. 8)."""
+        if not (solved and self.settings.alignment):
             return []
+        solutions = {problem.question.strip(): solution for problem, solution in solved}
         name, describe = f"solutions-{digest(solutions)[:8]}", partial(describe_solution, solutions)
-        texts = self._suggested(this, name, describe, batch)
+        texts = self._suggested(this, name, describe, [one.problem for one in solved])
         return [new for text in texts for new in self._enter(Strategy(text=text), "solution")]
+
+    def _shown_whole(self, solved: Sequence[_Solved]) -> list[Strategy]:
+        """A candidate that shows each solution, since small models copy better than they obey."""
+        candidates = []
+        for problem, solution in solved if self.settings.neighbours else ():
+            posed = self.resources.prompts.text("problem", **task_of(problem, self.resources))
+            example = WorkedExample(key=problem.key, text=f"{posed}\n{solution.strip()}")
+            if _is_all_text(problem) and len(example.text) <= MOST_SOLVED_CHARS:
+                candidates += self._enter(Strategy(example=example), "solution")
+        return candidates
 
     def _combined(self, survivors: Sequence[Strategy]) -> list[Strategy]:
         """The best text with solved neighbours, if those survived too."""
@@ -146,9 +156,9 @@ class Search:
 
     def _enter(self, strategy: Strategy, origin: str) -> list[Strategy]:
         """Admit a candidate, unless it is a copy or a near-copy of an earlier one."""
-        alike = [one.text for one in self.origins if one.neighbours == strategy.neighbours]
-        if strategy.text in alike:
+        if strategy in self.origins:
             return []
+        alike = [one.text for one in self.origins if _same_but_for_text(one, strategy)]
         if alike and self.settings.pool_tau and self.settings.diversity_selection:
             vectors = embed([*alike, strategy.text], self.settings.sentence_embedder)
             if len(alike) not in select_diverse(vectors, self.settings.pool_tau):
@@ -164,11 +174,11 @@ class Search:
             return []
         seated, agents = [PLAIN, *candidates], self.settings.for_method().agents
         library = self.library if any(one.neighbours for one in seated) else None
-        models, trials = self.resources.agents, {}
+        models, prompts, trials = self.resources.agents, self.resources.prompts, {}
         for position, problem in enumerate(problems):
             agent = position % agents  # All candidates stand in for one agent, so they compare.
             solved = library.neighbours(problem.question, agents)[agent] if library else []
-            texts = [written_out(one, solved, self.resources.prompts) for one in seated]
+            texts = [written_out(one, prompts, problem.question, solved) for one in seated]
             trials[problem.id] = Trial(models[agent % len(models)].name, texts)
         work = partial(trier, this.seeded(self.settings), trials)
         folder = this.folder / f"trial-{digest(trials)[:8]}"
@@ -193,8 +203,7 @@ class Search:
         entries = {
             problem.key: _as_solved(problem)
             for problem in self.session.training
-            if problem.gold is not None
-            and not (problem.documents or isinstance(problem, IllustratedProblem))
+            if problem.gold is not None and _is_all_text(problem)
         }
         short = [one for one in entries.values() if len(str(one)) <= MOST_SOLVED_CHARS]
         if len(short) < 2 or not self.settings.neighbours:
@@ -212,6 +221,26 @@ def _stages(problems: Sequence[Problem]) -> list[Sequence[Problem]]:
     second = second if end - second >= STAGES[0] else end
     stages = (problems[:first], problems[first:second], problems[second:end])
     return [stage for stage in stages if stage]
+
+
+def _solutions_plain_missed(problems: Sequence[Problem], rows: Sequence[Row]) -> list[_Solved]:
+    """A few questions that the plain reply got wrong, each with a reply that was right."""
+    found = []
+    for row in sorted(rows, key=lambda row: row["index"]):
+        (_, plain_is_right), *others = zip(row["turns"], right_replies(row), strict=True)
+        right = sorted((turn["text"] for turn, is_right in others if is_right), key=len)
+        if right and not plain_is_right:
+            # The shortest may be a lucky guess, and the longest rambles.
+            found.append(_Solved(problems[row["index"]], right[len(right) // 2]))
+    return found[:MOST_SOLUTIONS]
+
+
+def _same_but_for_text(one: Strategy, other: Strategy) -> bool:
+    return (one.example, one.neighbours) == (other.example, other.neighbours)
+
+
+def _is_all_text(problem: Problem) -> bool:
+    return not (problem.documents or isinstance(problem, IllustratedProblem))
 
 
 def _as_solved(problem: Problem) -> dict[str, str]:
