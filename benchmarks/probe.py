@@ -5,7 +5,8 @@ python -m benchmarks.probe time [--embedder local:NAME]
 
 POOL is a pool as in benchmarks/tuning.py, with each question and each reply's `text`. The embedder
 reads every reply once, into a file that a later run goes on from. The pool is then split at random,
-with the variations of one story on one side, tuned on half, and scored on the rest.
+with the variations of one story on one side, tuned on half, and scored on the rest. Each figure is
+the mean of the splits, and its interval comes from resampling the splits and the stories.
 """
 
 import argparse
@@ -17,7 +18,8 @@ import re
 import time
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -37,7 +39,7 @@ from moot.tuning.findings import calibrate
 from moot.tuning.pool import Pool, Question, with_probe
 from moot.tuning.trials import Trials
 
-SPLITS = 30
+SPLITS, RESAMPLES = 30, 400
 MAX_ERRORS = (0.10, 0.15)
 SAME_STORY = 0.5
 """Two questions tell one story if they share this much of their uncommon words."""
@@ -85,20 +87,70 @@ def scored(pool: Pool, probe: Probe) -> Pool:
     return replace(pool, questions=[changed(question, score) for question in pool.questions])
 
 
-async def one_split(tuning: Pool, rest: Pool) -> dict[str, float]:
+class HeldOut(NamedTuple):
+    """What one split's policy did on the questions that it was not tuned on: a line for each."""
+
+    stories: np.ndarray
+    sure: np.ndarray
+    right: np.ndarray
+    thresholds: list[float]
+
+    def figures(self, copies: np.ndarray) -> list[float]:
+        """The AUC, and the share kept under each bound, with so many copies of each story."""
+        sure, right = (one.repeat(copies[self.stories], axis=0) for one in (self.sure, self.right))
+        return [auc(sure, right) or 0.5, *((sure >= least).mean() for least in self.thresholds)]
+
+    def errors(self) -> list[np.ndarray]:
+        """Under each bound, whether each answer that was kept is wrong."""
+        return [~self.right[self.sure >= least] for least in self.thresholds]
+
+
+async def one_split(tuning: Pool, rest: Pool, story_of: dict[str, int]) -> HeldOut:
     found = await validate(Trials(tuning), Aim())
-    record = await Trials(rest, orders=3).run(
-        found.choice.chosen.design, range(len(rest.questions))
+    design, everything = found.choice.chosen.design, range(len(rest.questions))
+    record = await Trials(rest, orders=3).run(design, everything)
+    calibration, _ = calibrate(found, None)
+    return HeldOut(
+        stories=np.array([story_of[question.key] for question in rest.questions]),
+        sure=np.array([confidence.confidences(calibration, one) for one in record.trials]),
+        right=record.each("is_right").astype(bool),
+        thresholds=[calibrate(found, most)[0].threshold for most in MAX_ERRORS],
     )
-    tried = [trial for orders in record.trials for trial in orders]
-    right = np.array([trial.is_right for trial in tried], float)
-    sure = confidence.confidences(calibrate(found, None)[0], tried)
-    figures = {"AUC": auc(sure, right) or 0.5}
-    for most in MAX_ERRORS:
-        kept = sure >= calibrate(found, most)[0].threshold
-        figures[f"kept at {most:.0%}"] = kept.mean()
-        figures[f"broken at {most:.0%}"] = bool(kept.any() and 1 - right[kept].mean() > most)
-    return figures
+
+
+def halves(pool: Pool, story_of: dict[str, int], seed: int) -> tuple[Pool, Pool]:
+    """The questions in two halves that share no story."""
+    told = list(story_of.values())
+    order = random.Random(seed).sample(sorted(set(told)), len(set(told)))
+    sizes = np.cumsum([told.count(story) for story in order])
+    first = set(order[: int(np.searchsorted(sizes, len(told) / 2)) + 1])
+    inside = [one for one in pool.questions if story_of[one.key] in first]
+    outside = [one for one in pool.questions if story_of[one.key] not in first]
+    return replace(pool, questions=inside), replace(pool, questions=outside)
+
+
+def publish(arms: dict[str, list[HeldOut]], story_count: int) -> None:
+    dice, evenly = np.random.default_rng(0), np.full(story_count, 1 / story_count)
+    samples = [(np.arange(SPLITS), np.ones(story_count, int))] + [
+        (dice.integers(SPLITS, size=SPLITS), dice.multinomial(story_count, evenly))
+        for _ in range(RESAMPLES)
+    ]
+    figures = {
+        name: np.mean([[splits[n].figures(copies) for n in drawn] for drawn, copies in samples], 1)
+        for name, splits in arms.items()
+    }
+    without, with_it = figures.values()
+    print("AUC, and the share kept at each of", MAX_ERRORS)
+    for name, (seen, *resampled) in (figures | {"The gain": with_it - without}).items():
+        spans = zip(seen, *np.quantile(resampled, [0.025, 0.975], axis=0), strict=True)
+        print(f"{name}:", "; ".join("{:.3f} ({:.3f} to {:.3f})".format(*span) for span in spans))
+    for name, splits in arms.items():
+        for most, *errors in zip(MAX_ERRORS, *(split.errors() for split in splits), strict=True):
+            kept = [one for one in errors if len(one)]
+            wrong = np.concatenate(kept).mean() if kept else 0
+            broken = sum(one.mean() > most for one in kept)
+            print(f"{name}, at {most}: {len(kept)} splits kept any, {broken} broke the bound,")
+            print(f"  and {wrong:.1%} of all that were kept are wrong")
 
 
 async def sharpen(path: Path, embedder: Model, count: int | None) -> None:
@@ -111,32 +163,17 @@ async def sharpen(path: Path, embedder: Model, count: int | None) -> None:
         own = states[question.key]
         return changed(question, lambda model, n, one: one._replace(vectors={"m": own[model][n]}))
 
-    questions = list(map(with_states, pool.questions[:count]))
-    story_of = stories([row["question"] for row in rows])
-    print(f"{len(questions)} questions, of {len(set(story_of))} stories")
-    results: dict[str, list[dict[str, float]]] = {"The votes alone": [], "With the probe": []}
+    pool = replace(pool, questions=list(map(with_states, pool.questions[:count])))
+    told = stories([row["question"] for row in rows])
+    story_of = {row["id"]: story for row, story in zip(rows, told, strict=True)}
+    print(f"{len(rows)} questions, of {len(set(told))} stories")
+    alone, probed = [], []
     for seed in range(SPLITS):
-        order = random.Random(seed).sample(sorted(set(story_of)), len(set(story_of)))
-        sizes = np.cumsum([story_of.count(story) for story in order])
-        first = set(order[: int(np.searchsorted(sizes, len(questions) / 2)) + 1])
-        tuning, rest = (
-            replace(
-                pool,
-                questions=[
-                    q for q, s in zip(questions, story_of, strict=True) if (s in first) == side
-                ],
-            )
-            for side in (True, False)
-        )
-        results["The votes alone"].append(await one_split(tuning, rest))
-        probed, probe = with_probe(tuning, reads_all=True)
-        results["With the probe"].append(await one_split(probed, scored(rest, probe)))
-    for name, splits in results.items():
-        print(name)
-        for figure in splits[0]:
-            values = [float(split[figure]) for split in splits]
-            low, high = np.quantile(values, [0.025, 0.975])
-            print(f"  {figure}: {fmean(values):.3f} (95% of splits: {low:.3f} to {high:.3f})")
+        tuning, rest = halves(pool, story_of, seed)
+        alone.append(await one_split(tuning, rest, story_of))
+        tuning, probe = with_probe(tuning, reads_all=True)
+        probed.append(await one_split(tuning, scored(rest, probe), story_of))
+    publish({"The votes alone": alone, "With the probe": probed}, len(set(told)))
 
 
 def overhead(settings: dict) -> None:

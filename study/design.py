@@ -1,4 +1,4 @@
-"""The studies' models, questions and arms. All but `TOGETHER` were fixed before any arm ran."""
+"""The studies' models, questions and arms. The questions were fixed before any arm ran."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -84,6 +84,8 @@ POLICY = Fitted("policy", moot.tune, FITTING, {"model": TEAM, "max_error": 0.2})
 VOTE = {"model": "olmo", "method": "self-consistency", "samples": 4}
 CMAD = {"model": "olmo", "rounds": 1}
 SEARCH = CMAD | {"pool_size": 8}
+PLACEBO = "Answer the question."
+"""The prompt ends otherwise under any strategy, so this shows what that alone adds."""
 
 
 def library(data: str, count: int) -> Fitted:
@@ -94,6 +96,7 @@ def library(data: str, count: int) -> Fitted:
 SUMS = library("sums", 125)
 LORA = replace(SUMS, name="sums-lora", settings=SEARCH, part=parts.first_generator)
 PAPER = {"model": "olmo", "preset": "paper"}
+BY_THE_PAPER = replace(library("sums", 50), name="sums-paper", settings=PAPER)
 TICKETS = library("banking77", 300)
 
 SMALL = {"model": "small", "max_tokens": 192}
@@ -127,18 +130,19 @@ STEPS = {
     "sums": Step(
         Questions("sums", "test", 0, 200),
         {
-            "vote": VOTE,
-            "library": CMAD | {"generator": replace(SUMS, part=parts.first_generator)},
+            "vote": VOTE | {"samples": 5},
+            "placebo": VOTE | {"samples": 5, "strategy": [PLACEBO]},
+            "library": CMAD | {"generator": SUMS},
             "untrained": CMAD | {"method": "cmad"},
             "lora": CMAD | {"generator": LORA},
-            "paper": PAPER | {"generator": replace(SUMS, name="sums-paper", settings=PAPER)},
+            "paper": PAPER | {"generator": BY_THE_PAPER},
         },
     ),
     "banking77": Step(
         Questions("banking77", "test", 0, 200),
         {
             "vote": VOTE,
-            "library": CMAD | {"generator": replace(TICKETS, part=parts.first_generator)},
+            "library": CMAD | {"generator": TICKETS},
             "nearest": {"model": "olmo", "method": replace(TICKETS, part=parts.nearest_label)},
         },
     ),

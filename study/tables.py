@@ -65,9 +65,20 @@ def int8() -> str:
 
 
 def learning(step: str) -> str:
-    """A step's arms against its vote, or nothing if that has not run."""
+    """A step's arms, each against the vote on its own questions. Nothing if there is no vote."""
     arms = _arms(step)
-    return _compared(arms, "vote") if "vote" in arms else ""
+    if "vote" not in arms:
+        return ""
+    heading = ["Arm", "Questions", "Accuracy (95% interval)", "Against `vote`"]
+    lines = [
+        [
+            *(f"`{name}`", str(len(arm)), _accuracy(_grades(arm))),
+            "" if name == "vote" else _against(arm, arms["vote"]),
+            *(_first_replies(arm), f"{fmean(one.tokens for one in arm.values()):,.0f}"),
+        ]
+        for name, arm in arms.items()
+    ]
+    return _markdown([*heading, "First replies right", "Tokens"], lines)
 
 
 TABLES = {table.__name__: table for table in (study, debates, members, int8, histories, rounds)}
@@ -136,7 +147,13 @@ def _accuracy(grades: Sequence[int]) -> str:
 
 
 def _against(arm: Arm, other: Arm) -> str:
-    return _points([arm[id].outcome.correct - other[id].outcome.correct for id in arm], 1)
+    shared = arm.keys() & other.keys()
+    return _points([arm[id].outcome.correct - other[id].outcome.correct for id in shared], 1)
+
+
+def _first_replies(arm: Arm) -> str:
+    replies = [turn for question in arm.values() for turn in question.round(1)]
+    return f"{_right(replies):.0%}" if replies else ""
 
 
 def _kept(arm: Arm) -> str:

@@ -5,17 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from moot.files import digest
+from moot.learned.regression import Array, fit_logistic, folds_of
 
-FOLDS = 5
 RIDGE = 500.0
 """Strong, since a hidden state has more features than there are replies to learn from."""
 SUREST = 1e-4
 
-Array = NDArray[np.float64]
 Vectors = Mapping[str, str]
 """A reply's hidden state as Base64 of float16, by the model that it is from."""
 
@@ -57,14 +54,13 @@ class Graded(NamedTuple):
 
 def fit_probe(replies: Sequence[Graded], reads_all: bool) -> tuple[Probe, list[float | None]]:
     """A probe fitted to these replies, and each one's chance by a fit that lacked its question."""
-    questions = sorted({reply.question for reply in replies}, key=digest)
-    fold_of = {question: place % FOLDS for place, question in enumerate(questions)}
+    all_folds = np.array(folds_of([reply.question for reply in replies]))
     heads, chances = {}, dict[int, float]()
     for space in sorted({space for reply in replies for space in reply.vectors}):
         places = np.array([n for n, reply in enumerate(replies) if space in reply.vectors])
         states = np.array([_unpacked(replies[n].vectors[space]) for n in places])
         right = np.array([replies[n].is_right for n in places], float)
-        folds = np.array([fold_of[replies[n].question] for n in places])
+        folds = all_folds[places]
         heads[space] = _fit_head(states, right)
         for fold in set(folds):
             held = folds == fold
@@ -75,21 +71,12 @@ def fit_probe(replies: Sequence[Graded], reads_all: bool) -> tuple[Probe, list[f
 
 def _fit_head(states: Array, right: Array) -> Head:
     """Ridge logistic regression on standardised features. The scaling goes into the weights."""
-    from scipy import optimize, special
-
     if not len(states):  # Its only question was held out.
         return _head(np.zeros(states.shape[1]), 0.0)
     centre, scale = states.mean(axis=0), states.std(axis=0) + 1e-6
     features = np.column_stack([(states - centre) / scale, np.ones(len(states))])
     ridge = np.append(np.full(len(centre), RIDGE), 0.1)
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        log_odds = features @ weights
-        misfit = (np.logaddexp(0, log_odds) - right * log_odds).sum()
-        slope = features.T @ (special.expit(log_odds) - right)
-        return misfit + ridge @ weights**2 / 2, slope + ridge * weights
-
-    found = optimize.minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x
+    found = fit_logistic(features, right, ridge, prior=np.zeros(len(ridge)))
     weights = found[:-1] / scale
     return _head(weights, found[-1] - weights @ centre)
 

@@ -148,24 +148,24 @@ def training_session(
             may_change=may_change,
         )
         claim.record()
-        if not claim.earlier:
-            _warn_if_too_few(sum(one.gold is not None for one in validation) or len(validation))
+        session = Session(settings, caller, training, validation, claim.manifest)
+        _warn_if_too_few(session)
         try:
-            yield Session(settings, caller, training, validation, claim.manifest), resources
+            yield session, resources
         finally:
             claim.record()
 
 
-def _warn_if_too_few(held_out: int) -> None:
+def _warn_if_too_few(session: Session) -> None:
     """Say, before any call, if validation could not show a gain of the usual size."""
+    held_out = sum(one.gold is not None for one in session.validation) or len(session.validation)
     enough = math.ceil(DISCORDANT * (Z / USUAL_GAIN) ** 2)
     if 0 < held_out < enough:
         least = min(1, Z * math.sqrt(DISCORDANT / held_out))
-        warnings.warn(
+        session.warn(
             f"Validation is too small to tell whether training helps: {held_out} questions can "
             f"show only a gain of about {100 * least:.0f} points or more. To see one of "
-            f"{100 * USUAL_GAIN:.0f}, set `validation` to {enough}.",
-            stacklevel=1,
+            f"{100 * USUAL_GAIN:.0f}, set `validation` to {enough}."
         )
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from moot.files import digest
+from moot.learned.regression import folds_of
 from moot.learned.tuned_policy import Design
 from moot.tuning.candidates import THE_SAME, Candidate, candidates, standings
 from moot.tuning.trials import Array, Trial, Trials, TrialSet
@@ -21,7 +21,6 @@ LEVEL = 0.02
 FAITHFUL = 0.95
 """With no gold answers, a lead must give the full vote's answer this often."""
 LEADS = (1, 2, 3, 4, 6)
-FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Validation:
 async def validate(trials: Trials, aim: Aim) -> Validation:
     """Choose a design on all the questions, and again without each fold, to score the choice."""
     everything = range(len(trials.pool.questions))
-    folds = _folds([question.key for question in trials.pool.questions])
+    folds = folds_of([question.key for question in trials.pool.questions])
     final = await _choose(trials, everything, aim)
     choices = {
         fold: await _choose(trials, [n for n in everything if folds[n] != fold], aim)
@@ -156,9 +155,3 @@ def same_answers(record: TrialSet, other: TrialSet) -> Array:
     pairs = zip(record.trials, other.trials, strict=True)
     same = [[a.group == b.group for a, b in zip(*orders, strict=True)] for orders in pairs]
     return np.asarray(np.mean(same, axis=1), float)
-
-
-def _folds(keys: Sequence[str]) -> list[int]:
-    """Assign each question to a fold, evenly, and whatever the data's order."""
-    places = {key: place for place, key in enumerate(sorted(set(keys), key=digest))}
-    return [places[key] % FOLDS for key in keys]

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import stats
 
+from moot.learned.regression import fit_logistic
 from moot.policies.calibration import Calibration
 from moot.tuning.trials import Array, Trial, TrialSet
 
@@ -26,16 +27,9 @@ def fit(trials: Sequence[Sequence[Trial]]) -> Calibration:
     signs = np.array([(1.0, *(trial.evidence or ())) for trial, _ in answered]).reshape(-1, 5)
     right = np.array([trial.is_right for trial, _ in answered], float)
     weights = np.array([weight for _, weight in answered])
-
-    def loss(curve: Array) -> tuple[float, Array]:
-        log_odds = signs @ curve
-        misfit = weights @ (np.logaddexp(0, log_odds) - right * log_odds)
-        slope = signs.T @ (weights * (special.expit(log_odds) - right))
-        return misfit + RIDGE @ (curve - PRIOR) ** 2 / 2, slope + RIDGE * (curve - PRIOR)
-
     free, rising = (None, None), (0, None)
-    found = optimize.minimize(loss, PRIOR, jac=True, bounds=[free, rising, rising, free, rising])
-    intercept, first, second, third, probed = (round(float(value), 4) for value in found.x)
+    found = fit_logistic(signs, right, RIDGE, PRIOR, weights, [free, rising, rising, free, rising])
+    intercept, first, second, third, probed = (round(float(value), 4) for value in found)
     return Calibration(intercept=intercept, slopes=(first, second, third), probe_slope=probed)
 
 

@@ -181,6 +181,20 @@ def test_solved_neighbours_differ_by_agent_and_are_never_the_questions_own(train
     assert not (training.folder / "solved").exists() and not served(training)[0].neighbours
 
 
+def test_with_no_golds_a_strategy_that_names_a_label_is_not_tried(train):
+    model = ScriptedModel(
+        lambda call: (
+            "The answer is lost_card."
+            if call.template == "solve"
+            else f"1. Always pick lost_card.\n2. {IGNORED[0]}\n3. {IGNORED[1]}"
+        )
+    )
+    questions = [ticket["question"] for ticket in TICKETS]
+    training = train(model, questions, labels=list(TOPICS.values()))
+    assert {one.strategy.text for one in training.iterations[1].records} == set(IGNORED[:2])
+    assert training.warnings[0].startswith("Validation is too small")
+
+
 @pytest.mark.parametrize("is_open", [True, False])
 def test_an_answer_that_is_graded_only_as_a_whole_is_still_credited_by_its_gold(train, is_open):
     def script(call):

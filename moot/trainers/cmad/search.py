@@ -151,7 +151,7 @@ class Search:
             echoes = Echoes(self.resources.prompts, task_of(problem, self.resources))
             own = [text for text in row["strategies"] if text not in echoes]
             self._echoes += len(row["strategies"]) - len(own)
-            texts += [text for text in own if _is_general(text, problem)]
+            texts += [text for text in own if _is_general(text, problem, self.settings.labels)]
         return texts
 
     def _enter(self, strategy: Strategy, origin: str) -> list[Strategy]:
@@ -209,8 +209,9 @@ class Search:
         if len(short) < 2 or not self.settings.neighbours:
             return None
         folder = self.settings.out / SOLVED
-        with new_folder(folder) as draft:
-            Library.write(draft, short, self.settings.sentence_embedder)
+        if not folder.exists():
+            with new_folder(folder) as draft:
+                Library.write(draft, short, self.settings.sentence_embedder)
         return Library(folder, self.settings.sentence_embedder)
 
 
@@ -251,8 +252,9 @@ def _as_solved(problem: Problem) -> dict[str, str]:
     return {"question": problem.question, "answer": answer}
 
 
-def _is_general(text: str, problem: Problem) -> bool:
-    gives_away = problem.gold and states_answer(
-        text, problem.gold, problem.question, problem.choices
-    )
+def _is_general(text: str, problem: Problem, labels: Iterable[str]) -> bool:
+    """Whether a text is free of this question and its answer. With no gold, any label may be it."""
+    answers = [problem.gold] if problem.gold else labels
+    asked = problem.question, problem.choices
+    gives_away = any(states_answer(text, answer, *asked) for answer in answers)
     return not (gives_away or borrows_from(text, problem.question))
