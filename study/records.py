@@ -47,8 +47,8 @@ class Question:
 Arm = dict[str, Question]
 
 
-def path_of(step: str, arm: str) -> Path:
-    return RESULTS / step / f"{arm}.csv"
+def path_of(step: str, arm: str, results: Path | None = None) -> Path:
+    return (results or RESULTS) / step / f"{arm}.csv"
 
 
 def write(run: moot.Evaluation, path: Path) -> None:
@@ -65,11 +65,11 @@ def write(run: moot.Evaluation, path: Path) -> None:
         table.writerows([[field.name for field in fields(Line)], *map(astuple, lines)])
 
 
-def keep_training(training: Any, name: str) -> None:
+def keep_training(training: Any, path: Path) -> None:
     """Keep a training's summary, which says what it learned and how that did on validation."""
     found = training.summary().partition("Use it with")[0].strip()
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    (RESULTS / f"{name}.txt").write_text(f"{found}\n", "utf-8")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"{found}\n", "utf-8")
 
 
 def read(path: Path) -> Arm:

@@ -64,9 +64,9 @@ def int8() -> str:
     return _markdown(["Arm", "bfloat16", "int8", "Change, in points"], lines)
 
 
-def learning(step: str) -> str:
+def learning(step: str, results: Path | None = None) -> str:
     """A step's arms, each against the vote on its own questions. Nothing if there is no vote."""
-    arms = _arms(step)
+    arms = _arms(step, results)
     if "vote" not in arms:
         return ""
     heading = ["Arm", "Questions", "Accuracy (95% interval)", "Against `vote`"]
@@ -92,9 +92,9 @@ def updated(page: str) -> str:
     )
 
 
-def _arms(step: str) -> dict[str, Arm]:
+def _arms(step: str, results: Path | None = None) -> dict[str, Arm]:
     """Those that have run."""
-    paths = {name: records.path_of(step, name) for name in STEPS[step].arms}
+    paths = {name: records.path_of(step, name, results) for name in STEPS[step].arms}
     return {name: records.read(path) for name, path in paths.items() if path.exists()}
 
 
