@@ -81,7 +81,7 @@ TOGETHER = {
 """The teams that win on SVAMP. They cost no calls beyond each model's own vote."""
 POLICY = Fitted("policy", moot.tune, FITTING, {"model": TEAM, "max_error": 0.2})
 
-VOTE = {"model": "olmo", "method": "self-consistency", "samples": 4}
+VOTE = {"model": "olmo", "method": "self-consistency", "samples": 3}
 CMAD = {"model": "olmo", "rounds": 1}
 SEARCH = CMAD | {"pool_size": 8}
 PLACEBO = "Answer the question."
@@ -96,7 +96,7 @@ def library(data: str, count: int) -> Fitted:
 SUMS = library("sums", 125)
 LORA = replace(SUMS, name="sums-lora", settings=SEARCH, part=parts.first_generator)
 PAPER = {"model": "olmo", "preset": "paper"}
-BY_THE_PAPER = replace(library("sums", 50), name="sums-paper", settings=PAPER)
+BY_THE_PAPER = replace(library("sums", 40), name="sums-paper", settings=PAPER)
 TICKETS = library("banking77", 300)
 
 SMALL = {"model": "small", "max_tokens": 192}
@@ -135,7 +135,7 @@ STEPS = {
             "library": CMAD | {"generator": SUMS},
             "untrained": CMAD | {"method": "cmad"},
             "lora": CMAD | {"generator": LORA},
-            "paper": PAPER | {"generator": BY_THE_PAPER},
+            "paper": CMAD | {"generator": BY_THE_PAPER},
         },
     ),
     "banking77": Step(

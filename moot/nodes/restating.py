@@ -33,6 +33,15 @@ async def read_answer(turn: Turn, heard: Sequence[str], step: Step, restate: Res
         step.note(note, "unclear_answer")
 
 
+def ways_to_give_a_label(step: Step) -> list[str]:
+    """Each label, bare and in the closing sentence, which a small model writes from habit.
+
+    Held to the bare labels alone, such a model picks one almost at random.
+    """
+    labels, prompts = list(step.settings.labels), step.resources.prompts
+    return labels + [prompts.text("answer", **step.task, answer=label) for label in labels]
+
+
 def record_reading(reading: Reading, turn: Turn) -> str | None:
     """Put a reading in its turn. Gives the note that the result must have, if any."""
     turn.answer, turn.wording = reading.answer, reading.wording

@@ -147,7 +147,7 @@ async def _restate(
     options = options | {
         "labels": options["labels"] | {"template": restating.RESTATE},
         "most_tokens": None if needs_room else RESTATEMENT_TOKENS,
-        "one_of": list(step.settings.labels) if not needs_room else (),
+        "one_of": () if needs_room else restating.ways_to_give_a_label(step),
         "is_optional": True,
     }
     try:

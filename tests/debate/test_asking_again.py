@@ -7,6 +7,7 @@ from pydantic import BaseModel
 import moot
 from moot.bridge import run_sync
 from moot.models import Caller, Request, resolve
+from moot.models.embedded.chat import EmbeddedChat
 from moot.settings import Settings
 from moot.testing import ScriptedModel
 from tests.support import sums
@@ -104,6 +105,19 @@ def test_an_object_that_is_not_plain_is_asked_for_again(first):
     model = restating(first, '{"stars": 4}')
     result = moot.ask("?", method="cot", model=model, output_schema=Score, vote="fields")
     assert (result.structured, result.usage.calls) == ({"stars": 4}, 2)
+
+
+def test_a_label_may_be_restated_in_the_closing_sentence_that_is_asked_for(small, monkeypatch):
+    def noting_what_is_allowed(chat, messages, on_text=None):
+        held.append(chat.one_of)
+        first = chat.model_copy(update={"one_of": chat.one_of or ["Either will do."]})
+        return submit(first, messages, on_text)
+
+    held, submit = [], EmbeddedChat._submit
+    monkeypatch.setattr(EmbeddedChat, "_submit", noting_what_is_allowed)
+    result = moot.ask("Which?", method="cot", model=small, labels=["spam", "ham"])
+    assert held[-1] == ["spam", "ham", "The answer is spam.", "The answer is ham."]
+    assert result.answer in ("spam", "ham")
 
 
 def test_the_embedded_model_is_held_to_the_labels(small):
