@@ -15,9 +15,7 @@ from moot.forms import OutputSchema
 from moot.graphs.unused import unsent_templates, warnings_for
 from moot.learned.probe import Probe
 from moot.learned.tuned_policy import Design, Member, PolicyManifest, code_of, shaping_of
-from moot.nodes.cmad.strategies import written_out
 from moot.plugins import load_user_function
-from moot.prompts import Prompts
 from moot.records import Problem
 from moot.runtime.resources import Resources, reader_of, trained_generator
 from moot.settings import MethodSettings, Settings, Tag, TuneSettings, tagged
@@ -120,10 +118,9 @@ def _learned_strategies(
     """The strategies that a trained generator found to help."""
     generator = trained_generator(settings)
     strategies = generator.strategies if generator else []
-    prompts = Prompts(settings.prompts, settings.pinned_prompts, extensible=True)
-    texts = list(dict.fromkeys(filter(None, (written_out(one, prompts) for one in strategies))))
-    if any(strategy.neighbours for strategy in strategies):
-        warn("Members are shown no solved neighbours. To try those too, add --methods cmad.")
+    texts = list(dict.fromkeys(strategy.text for strategy in strategies if strategy.text))
+    if any(strategy.neighbours or strategy.example for strategy in strategies):
+        warn("Members are shown no solved questions. To try those too, add --methods cmad.")
     elif settings.generator is not None and not (texts or settings.methods):
         warn(
             "The setting `generator` is ignored, since it holds no strategy that was found to help."

@@ -101,6 +101,30 @@ def test_a_right_solution_is_shown_where_no_advice_helps_but_never_for_its_own_q
     assert example.text not in ask(f"what is {number} plus 2".capitalize()).strategies[0]
     assert served(train(model, out="without", neighbours=False))[0].example is None
 
+    model.calls.clear()
+    with pytest.warns(UserWarning, match="shown no solved questions"):
+        moot.tune(sums(12), model=model, generator=training.folder, samples=2)
+    assert model.calls and not any(example.text in call.prompt for call in model.calls)
+
+
+def test_a_reply_that_was_right_only_when_asked_again_is_no_solution(train):
+    def script(call):
+        if call.template in ("strategies", "align"):
+            return "\n".join(f"- {way}" for way in IGNORED[:3])
+        if call.template == "restate":
+            number = int(re.search(r"What is (\d+)", call.messages[0].text)[1])
+            return f"The answer is {number + 2}."
+        return "Maybe 7777, or 8888?" if "approach" in call.prompt else "The answer is 0."
+
+    records = train(ScriptedModel(script), sums(15)).iterations[1].records
+    assert records[0].gain.trained == 1 and "solution" not in {one.origin for one in records}
+
+
+def test_a_question_that_needs_its_own_instructions_is_not_shown_to_others(train):
+    data = [row | {"instructions": f"Context {n}."} for n, row in enumerate(sums(15))]
+    records = train(world(), data).iterations[1].records
+    assert records and not any(one.strategy.example or one.strategy.neighbours for one in records)
+
 
 def test_where_every_strategy_does_harm_the_plain_prompt_is_served(train):
     model = world(plain=1, chances=[("Your approach", 0.2)])

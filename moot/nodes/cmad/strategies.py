@@ -51,10 +51,11 @@ def from_library(generator: Generator, step: Step) -> list[str]:
 
 
 def written_out(
-    strategy: Strategy, prompts: Prompts, question: str = "", neighbours: Sequence[Data] = ()
+    strategy: Strategy, prompts: Prompts, question: str, neighbours: Sequence[Data]
 ) -> str:
     """A learned strategy as an agent is given it for a question."""
-    example, shown = strategy.example_for(question), neighbours if strategy.neighbours else []
+    example = strategy.example_for(question)
+    shown = neighbours if strategy.neighbours else []
     if not (example or shown):
         return strategy.text
     return prompts.text("solved", strategy=strategy.text, example=example, neighbours=shown)

@@ -143,6 +143,9 @@ class Iteration(BaseModel):
             parts.append(f"fitted on {self.fit.examples} examples ({self.fit.too_long} too long)")
         if self.unexported:
             parts.append(f"export/ lacks {self.unexported}, whose lists could not be filled up")
+        chosen = [one.strategy for one in self.records if one.served]
+        if chosen and not any(strategy.text for strategy in chosen):
+            parts.append("export/ is empty, since no chosen strategy is text")
         if (seen := self.held_out) and seen.n_whole < seen.n:
             parts.append(f"held out, {seen.n - seen.n_whole} of {seen.n} lists were topped up")
         name = f"Iteration {self.number}" if self.number else "Untrained"

@@ -21,6 +21,7 @@ from moot.nodes.cmad.selection import describe_solution
 from moot.nodes.cmad.strategies import propose_strategies, written_out
 from moot.records import IllustratedProblem, Problem
 from moot.runtime.resources import Resources
+from moot.runtime.state import Data
 from moot.runtime.step import StepFunction
 from moot.settings import CmadSettings
 from moot.storage.rows import Row
@@ -62,6 +63,7 @@ class Search:
 
     def __init__(self, session: Session, resources: Resources, settings: CmadSettings) -> None:
         self.session, self.resources, self.settings = session, resources, settings
+        self._showable = _standing_alone(session.training) if settings.neighbours else set()
         self.library = self._index_solved()
         self.scores = Scores()
         self.origins: dict[Strategy, str] = {}
@@ -123,10 +125,10 @@ class Search:
     def _shown_whole(self, solved: Sequence[_Solved]) -> list[Strategy]:
         """A candidate that shows each solution, since small models copy better than they obey."""
         candidates = []
-        for problem, solution in solved if self.settings.neighbours else ():
+        for problem, solution in solved:
             posed = self.resources.prompts.text("problem", **task_of(problem, self.resources))
             example = WorkedExample(key=problem.key, text=f"{posed}\n{solution.strip()}")
-            if _is_all_text(problem) and len(example.text) <= MOST_SOLVED_CHARS:
+            if problem.id in self._showable and len(example.text) <= MOST_SOLVED_CHARS:
                 candidates += self._enter(Strategy(example=example), "solution")
         return candidates
 
@@ -203,10 +205,10 @@ class Search:
         entries = {
             problem.key: _as_solved(problem)
             for problem in self.session.training
-            if problem.gold is not None and _is_all_text(problem)
+            if problem.gold is not None and problem.id in self._showable
         }
         short = [one for one in entries.values() if len(str(one)) <= MOST_SOLVED_CHARS]
-        if len(short) < 2 or not self.settings.neighbours:
+        if len(short) < 2:
             return None
         folder = self.settings.out / SOLVED
         if not folder.exists():
@@ -229,10 +231,11 @@ def _solutions_plain_missed(problems: Sequence[Problem], rows: Sequence[Row]) ->
     found = []
     for row in sorted(rows, key=lambda row: row["index"]):
         (_, plain_is_right), *others = zip(row["turns"], right_replies(row), strict=True)
-        right = sorted((turn["text"] for turn, is_right in others if is_right), key=len)
+        right = [turn["text"] for turn, is_right in others if is_right and _is_own_and_whole(turn)]
         if right and not plain_is_right:
             # The shortest may be a lucky guess, and the longest rambles.
-            found.append(_Solved(problems[row["index"]], right[len(right) // 2]))
+            typical = sorted(right, key=len)[len(right) // 2]
+            found.append(_Solved(problems[row["index"]], typical))
     return found[:MOST_SOLUTIONS]
 
 
@@ -240,8 +243,20 @@ def _same_but_for_text(one: Strategy, other: Strategy) -> bool:
     return (one.example, one.neighbours) == (other.example, other.neighbours)
 
 
-def _is_all_text(problem: Problem) -> bool:
-    return not (problem.documents or isinstance(problem, IllustratedProblem))
+def _is_own_and_whole(turn: Data) -> bool:
+    """Whether a reply itself states its answer, and its author saw no other question to quote."""
+    return not turn.get("restatement") and "\n" not in (turn["strategy"] or "")
+
+
+def _standing_alone(problems: Sequence[Problem]) -> set[str]:
+    """The ids of the questions that need no document, image or chat of their own beside them."""
+    share_instructions = len({one.instructions for one in problems}) == 1
+    return {
+        one.id
+        for one in problems
+        if not (one.documents or isinstance(one, IllustratedProblem))
+        and (share_instructions or not one.instructions)
+    }
 
 
 def _as_solved(problem: Problem) -> dict[str, str]:
