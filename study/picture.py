@@ -41,7 +41,7 @@ def draw(picture: Path = PICTURE) -> None:
         colour = CLEAR if low > 0 or high < 0 else UNCLEAR
         axes.errorbar(gain, height, xerr=[[gain - low], [high - gain]], fmt="o", color=colour)
         spent = sum(arm[id].tokens for id in shared) / sum(vote[id].tokens for id in shared)
-        label = f"{gain:+.0f}, for {spent:.0%} of the tokens ({len(shared)} questions)"
+        label = f"{gain:+.0f}, for {spent:.0%} of the tokens"
         axes.annotate(
             label, (gain, height), (0, 8), textcoords="offset points", ha="center", bbox=BLANK
         )

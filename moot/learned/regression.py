@@ -33,6 +33,7 @@ def fit_logistic(
         log_odds = features @ curve
         misfit = np.sum(weights * (np.logaddexp(0, log_odds) - right * log_odds))
         slope = features.T @ (weights * (special.expit(log_odds) - right))
-        return misfit + ridge @ (curve - prior) ** 2 / 2, slope + ridge * (curve - prior)
+        penalty = ridge @ (curve - prior) ** 2 / 2
+        return float(misfit + penalty), slope + ridge * (curve - prior)
 
     return np.asarray(optimize.minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x)
