@@ -45,7 +45,7 @@ METHOD = Method(
     build,
     pin=pin,
     settings=DEBATE | {"generator", "fixed_strategies", "team", "candidates"},
-    templates={"revise", "strategies", "stock_strategies", "neighbours"},
+    templates={"revise", "strategies", "stock_strategies", "solved"},
     trained_parts=("generator", "team"),
 )
 

@@ -29,6 +29,6 @@ METHOD = Method(
     build,
     pin=pin,
     settings=VOTE | {"generator", "fixed_strategies", "perspectives"},
-    templates={"strategies", "stock_strategies", "neighbours", "contrast", "refine"},
+    templates={"strategies", "stock_strategies", "solved", "contrast", "refine"},
     roster=contrasted_agents,
 )
