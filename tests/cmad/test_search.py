@@ -62,8 +62,9 @@ def test_one_useful_strategy_is_found_among_eleven_that_agents_ignore(train, see
     training = train(model := world(), seed=seed)
     assert served(training) == [Strategy(text=USEFUL)]
     assert "so training helped" in training.summary() and USEFUL in training.summary()
-    reached = sorted(record.gain.questions for record in training.iterations[1].records)
-    assert reached[len(reached) // 2] <= 24 and reached[-1] == 84  # Most were dropped early.
+    proposed = [one for one in training.iterations[1].records if one.origin == "generator"]
+    reached = sorted(record.gain.questions for record in proposed)
+    assert reached[len(reached) // 2] == 12 and reached[-1] == 84  # Most were dropped early.
 
     model.calls.clear()
     result = moot.ask("What is 500 plus 2?", model=model, generator=training.folder, rounds=1)

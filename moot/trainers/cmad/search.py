@@ -126,9 +126,11 @@ class Search:
         """A candidate that shows each solution, since small models copy better than they obey."""
         candidates = []
         for problem, solution in solved:
+            if problem.id not in self._showable:
+                continue
             posed = self.resources.prompts.text("problem", **task_of(problem, self.resources))
             example = WorkedExample(key=problem.key, text=f"{posed}\n{solution.strip()}")
-            if problem.id in self._showable and len(example.text) <= MOST_SOLVED_CHARS:
+            if len(example.text) <= MOST_SOLVED_CHARS:
                 candidates += self._enter(Strategy(example=example), "solution")
         return candidates
 
@@ -229,7 +231,7 @@ def _stages(problems: Sequence[Problem]) -> list[Sequence[Problem]]:
 def _solutions_plain_missed(problems: Sequence[Problem], rows: Sequence[Row]) -> list[_Solved]:
     """A few questions that the plain reply got wrong, each with a reply that was right."""
     found = []
-    for row in sorted(rows, key=lambda row: row["index"]):
+    for row in rows:
         (_, plain_is_right), *others = zip(row["turns"], right_replies(row), strict=True)
         right = [turn["text"] for turn, is_right in others if is_right and _is_own_and_whole(turn)]
         if right and not plain_is_right:
