@@ -65,15 +65,15 @@ def int8() -> str:
 
 
 def learning(step: str, results: Path | None = None) -> str:
-    """A step's arms, each against the vote on its own questions. Nothing if there is no vote."""
+    """A step's arms, each against the vote and the debate on its own questions."""
     arms = _arms(step, results)
-    if "vote" not in arms:
-        return ""
-    heading = ["Arm", "Questions", "Accuracy (95% interval)", "Against `vote`"]
+    baselines = [name for name in ("vote", "debate") if name in arms]
+    heading = ["Arm", "Questions", "Accuracy (95% interval)"]
+    heading += [f"Against `{baseline}`" for baseline in baselines]
     lines = [
         [
             *(f"`{name}`", str(len(arm)), _accuracy(_grades(arm))),
-            "" if name == "vote" else _against(arm, arms["vote"]),
+            *("" if name == other else _against(arm, arms[other]) for other in baselines),
             *(_first_replies(arm), f"{fmean(one.tokens for one in arm.values()):,.0f}"),
         ]
         for name, arm in arms.items()

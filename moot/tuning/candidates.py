@@ -12,9 +12,10 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
+from moot.learned.regression import Array
 from moot.learned.tuned_policy import Design, Member
 from moot.tuning.pool import Pool, Question, key_of
-from moot.tuning.trials import Array, Trials
+from moot.tuning.trials import Trials
 
 SURPRISE = 0.05
 """The chance that a user's task is nothing like those that a belief comes from."""

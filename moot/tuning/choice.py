@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from moot.learned.regression import folds_of
+from moot.learned.regression import Array, folds_of
 from moot.learned.tuned_policy import Design
 from moot.tuning.candidates import THE_SAME, Candidate, candidates, standings
-from moot.tuning.trials import Array, Trial, Trials, TrialSet
+from moot.tuning.trials import Trial, Trials, TrialSet
 
 AS_GOOD = 0.005
 """Of the designs expected to be within this of the most accurate, the cheapest is taken."""

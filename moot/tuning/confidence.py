@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from moot.learned.regression import fit_logistic
+from moot.learned.regression import Array, fit_logistic
 from moot.policies.calibration import Calibration
-from moot.tuning.trials import Array, Trial, TrialSet
+from moot.tuning.trials import Trial, TrialSet
 
 RISK = 0.1
 """The chance that the promise of `max_error` is allowed to fail."""

@@ -13,13 +13,14 @@ from moot import display
 from moot.errors import InputError
 from moot.evaluation import statistics
 from moot.evaluation.results import StoredResult
+from moot.learned.regression import Array
 from moot.learned.tuned_policy import Design
 from moot.policies.calibration import Calibration
 from moot.storage.manifests import read_manifest, write_manifest
 from moot.tuning import confidence, sentences
 from moot.tuning.choice import Validation, same_answers
 from moot.tuning.pool import Pool
-from moot.tuning.trials import Array, TrialSet
+from moot.tuning.trials import TrialSet
 
 FILE = "tuning.json"
 BINS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 1.01)

@@ -7,11 +7,10 @@ import numpy as np
 
 from moot.evaluation import statistics
 from moot.evaluation.paired_tests import MARGIN
-from moot.learned.regression import FOLDS
+from moot.learned.regression import FOLDS, Array
 from moot.learned.tuned_policy import DebateSpec, Design, Member
 from moot.tuning.choice import Choice
 from moot.tuning.confidence import RISK
-from moot.tuning.trials import Array
 
 
 def plan(design: Design) -> str:

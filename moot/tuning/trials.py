@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from moot.learned.regression import Array
 from moot.learned.tuned_policy import DebateSpec, Design
 from moot.policies import OwnParts, Seat, Transcript, Verdict, policy_for
 from moot.policies.calibration import Evidence, evidence, mean_log_odds
@@ -14,7 +14,6 @@ from moot.policies.policy import simulate
 from moot.records import Turn
 from moot.tuning.pool import Pool, Question, Sample, key_of
 
-Array = NDArray[np.float64]
 ENOUGH_TRIALS = 1200
 """Samples are taken in several orders, to steady the figures, up to about so many trials."""
 
