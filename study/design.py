@@ -102,12 +102,11 @@ TICKETS = library("banking77", 300)
 SMALL = {"model": "small", "max_tokens": 192}
 LONG_VOTE = SMALL | {"method": "self-consistency", "samples": 12}
 """About the tokens of a debate, whose second round quotes the first."""
-TRAINED_TEAM = Fitted(
-    "svamp-team",
-    moot.train_mlc,
-    Questions("svamp", "train", 0, 250),
-    SMALL | {"iterations": 1, "adapter_examples": 128, "learning_rate": 3e-4},
-)
+MLC = SMALL | {"iterations": 1, "adapter_examples": 128, "learning_rate": 3e-4}
+DEBATERS = Fitted("svamp-team", moot.train_mlc, Questions("svamp", "train", 0, 250), MLC)
+ONE_ROUND = {"rounds": 1, "candidates": 4, "learn_from": "team"}
+"""A second round gained nothing in training, so this spends its tokens on more first replies."""
+PICKERS = replace(DEBATERS, name="svamp-pickers", settings=MLC | ONE_ROUND)
 
 STEPS = {
     "rounds": Step(TRAINING, {name: {"model": "olmo", **arm} for name, arm in ROUNDS.items()}),
@@ -153,8 +152,9 @@ STEPS = {
             "one-model": SMALL | {"method": "cot"},
             "debate": SMALL | {"method": "debate"},
             "mlc-untrained": SMALL | {"method": "mlc"},
-            "adapters-vote": LONG_VOTE | {"model": replace(TRAINED_TEAM, part=parts.adapters)},
-            "mlc": SMALL | {"team": TRAINED_TEAM, "vote": "weighted"},
+            "mlc": SMALL | {"team": DEBATERS, "vote": "weighted"},
+            "mlc-one-round": SMALL | {"team": PICKERS, "vote": "weighted"},
+            "adapters-vote": LONG_VOTE | {"model": replace(PICKERS, part=parts.adapters)},
         },
     ),
 }
