@@ -15,7 +15,8 @@ PICTURE = Path(__file__).parents[1] / "docs" / "gains.png"
 ROWS = {
     "CMAD, on sums": ("sums", "library", "vote"),
     "CMAD, on bank tickets": ("banking77", "library", "vote"),
-    "MLC, on word problems": ("svamp", "mlc", "vote"),
+    "MLC, on SVAMP, two rounds": ("svamp", "mlc", "vote"),
+    "MLC, on SVAMP, one round": ("svamp", "mlc-one-round", "vote"),
     "Tuning, on GSM8K": ("votes", "policy", "olmo-vote"),
 }
 """Each row's step, its arm, and the vote that it is set against."""
@@ -24,17 +25,11 @@ BLANK = {"color": "white", "pad": 0}
 
 
 def draw(picture: Path = PICTURE) -> None:
-    figure = Figure(figsize=(7.2, 2.9), layout="constrained")
+    figure = Figure(figsize=(7.2, 3.3), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.8)
     for height, (step, *names) in enumerate(ROWS.values()):
-        paths = [records.path_of(step, name) for name in names]
-        if not all(path.exists() for path in paths):
-            axes.annotate(
-                "not measured yet", (0, height), (8, -3), textcoords="offset points", color=UNCLEAR
-            )
-            continue
-        arm, vote = map(records.read, paths)
+        arm, vote = (records.read(records.path_of(step, name)) for name in names)
         shared = arm.keys() & vote.keys()
         gaps = [arm[id].outcome.correct - vote[id].outcome.correct for id in shared]
         gain, low, high = (100 * share for share in (fmean(gaps), *difference_interval(gaps)))
