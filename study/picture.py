@@ -17,6 +17,7 @@ ROWS = {
     "CMAD, on bank tickets": ("banking77", "library", "vote"),
     "MLC, on SVAMP, two rounds": ("svamp", "mlc", "vote"),
     "MLC, on SVAMP, one round": ("svamp", "mlc-one-round", "vote"),
+    "That team's adapter alone": ("svamp", "adapters-vote", "vote"),
     "Tuning, on GSM8K": ("votes", "policy", "olmo-vote"),
 }
 """Each row's step, its arm, and the vote that it is set against."""
@@ -25,7 +26,7 @@ BLANK = {"color": "white", "pad": 0}
 
 
 def draw(picture: Path = PICTURE) -> None:
-    figure = Figure(figsize=(7.2, 3.3), layout="constrained")
+    figure = Figure(figsize=(7.2, 3.6), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.8)
     for height, (step, *names) in enumerate(ROWS.values()):
@@ -36,7 +37,7 @@ def draw(picture: Path = PICTURE) -> None:
         colour = CLEAR if low > 0 or high < 0 else UNCLEAR
         axes.errorbar(gain, height, xerr=[[gain - low], [high - gain]], fmt="o", color=colour)
         spent = sum(arm[id].tokens for id in shared) / sum(vote[id].tokens for id in shared)
-        label = f"{gain:+.0f}, for {spent:.0%} of the tokens"
+        label = f"{gain:+.1f}, for {spent:.0%} of the tokens"
         axes.annotate(
             label, (gain, height), (0, 8), textcoords="offset points", ha="center", bbox=BLANK
         )

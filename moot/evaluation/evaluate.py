@@ -180,7 +180,14 @@ def fingerprinted(resources: Resources) -> Fingerprints:
         if resources.settings.budget_cost and model.settings.price:
             conditions[f"the price of {name}"] = model.settings.price.model_dump()
     unsent = unsent_templates(resources.settings) - resources.prompts.included
-    return Fingerprints(resources.fingerprints(), conditions, unsent)
+    aliases = {
+        model.name: model.settings.model
+        for model in resources.agents
+        if not model.borrowed
+        and model.name != model.settings.model
+        and not (model.weights and Path(model.weights).exists())
+    }
+    return Fingerprints(resources.fingerprints(), conditions, unsent, aliases)
 
 
 def _debate_and_grade(graph: Graph, resources: Resources, settings: EvalSettings) -> Work:

@@ -41,6 +41,7 @@ def _subject(folders: list[Path]) -> dict[str, str]:
         data.append(f"{run.data or 'unnamed'} ({run.questions:,} questions)")
         # A tuning's members are each a run of their own.
         for part in [run, *(read_run(one.parent) for one in folder.glob("members/*/run.json"))]:
-            models += map(model_name, part.fingerprints.get("model", ()))
+            for name in map(model_name, part.fingerprints.get("model", ())):
+                models.append(f"{name} ({part.aliases[name]})" if name in part.aliases else name)
     named = {"Models": models, "Data": data}
     return {label: ", ".join(dict.fromkeys(names)) for label, names in named.items() if names}

@@ -64,8 +64,9 @@ def sections(outcomes: Outcomes) -> list[Section]:
         ),
         Section(
             "Any agent right",
-            "How often some agent gave the right answer, in any round. No way of choosing among "
-            "these replies could score more. With many replies, some are right by luck.",
+            "How often some agent wrote the right answer, in any round, even in a reply that it "
+            "passed over. No way of choosing among these replies could score more. With many "
+            "replies, some are right by luck.",
             _any_agent_right(graded) if graded else [],
         ),
     ]

@@ -39,8 +39,9 @@ class Outcome:
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> Self:
-        right, rounds = row["correct"], by_round(Turn(**turn) for turn in row["turns"])
-        agreement = row["agreement"] if any(len(turns) > 1 for turns in rounds) else None
+        turns = [Turn(**turn) for turn in row["turns"]]
+        right, rounds = row["correct"], by_round(turns)
+        agreement = row["agreement"] if any(len(replies) > 1 for replies in rounds) else None
         grades = {turn["answer"]: turn.get("correct") for turn in row["turns"]}
         if right is None or not rounds or None in grades.values():
             return cls(right, agreement=agreement)
@@ -51,12 +52,18 @@ class Outcome:
         leaders = (vote.answer for vote in after_each_round(rounds))
         votes = [bool(answer is not None and grades[answer]) for answer in leaders]
         votes[-1] = right  # The method's own last vote may be weighted, or cut short by a budget.
+        # An agent had the answer even if it picked another of its candidates.
+        found = [
+            turn.round
+            for turn in turns
+            if grades[turn.answer] and turn.attempt == history[0].attempt and not turn.escalated
+        ]
         return cls(
             right,
             tuple(votes),
-            anyone_right=any(grades[turn.answer] for turn in history),
+            anyone_right=bool(found),
             agreement=agreement,
-            anyone_right_at_first=any(grades[turn.answer] for turn in rounds[0]),
+            anyone_right_at_first=history[0].round in found,
             moves=_count_moves(rounds, lambda turn: bool(grades[turn.answer])),
         )
 

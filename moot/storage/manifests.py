@@ -53,6 +53,8 @@ class RunManifest(BaseModel):
     """What a model is told of each tool, and the prices if a budget depends on them."""
     functions: dict[str, dict[str, str | None]] = {}
     """For each function of the user's, digests of the values that it holds."""
+    aliases: dict[str, str] = {}
+    """The model behind each table's name, unless it is a folder. A resume does not compare it."""
     questions: int
     data: str = ""
     """The name of their benchmark or file, if they came from one."""

@@ -73,6 +73,7 @@ class Fingerprints:
     conditions: Mapping[str, Any] = field(default_factory=dict)
     unsent_templates: Collection[str] = ()
     """These may be edited, since the run never sends them."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 class RunFolder:
@@ -101,6 +102,7 @@ class RunFolder:
             "data": settings.data_name,
             "by_preset": list(settings.by_preset()),
             "conditions": fingerprints.conditions,
+            "aliases": fingerprints.aliases,
         }
         self.earlier = read_run(folder) if holds_work(folder) else None
         """The manifest of the run that is being resumed, if one is."""

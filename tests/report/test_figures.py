@@ -69,6 +69,31 @@ def test_a_comparison_gives_the_scripted_numbers(compared, report):
     }
 
 
+def test_a_right_reply_that_was_passed_over_counts_as_found(report, tmp_path):
+    replies = iter(["The answer is 5.", "The answer is 4."])
+    model = ScriptedModel(lambda call: next(replies))
+    question = [{"question": "What is 2 plus 2?", "gold": "4"}]
+    shape = {"agents": 1, "rounds": 1, "candidates": 2, "concurrency": 1}
+    moot.evaluate(question, method="mlc", model=model, out=tmp_path / "run", **shape)
+    assert report(tmp_path / "run").table("Any agent right")["mlc"] == {
+        "Any agent right": "100.0%",
+        "In round 1": "100.0%",
+        "Final answer right": "0.0%",
+        "Found, then lost": "1",
+    }
+
+
+def test_the_page_names_the_model_behind_a_table_but_no_folder(hosted, server, small, tmp_path):
+    folder = {"model": small.replace("local:", "vllm:"), "base_url": server.url}
+    tables = {"mine": {"model": hosted["model"], "base_url": server.url}, "tuned": folder}
+    run = moot.evaluate(
+        "example", limit=1, method="debate", model=list(tables), models=tables, out=tmp_path / "run"
+    )
+    page = moot.write_report(run.folder).read_text("utf-8")
+    assert f"Models:</span> mine ({hosted['model']}), tuned" in page
+    assert small.removeprefix("local:") not in page + (run.folder / "run.json").read_text()
+
+
 def test_a_debate_that_stopped_early_keeps_its_answer(known, report, tmp_path):
     moot.evaluate(method="debate", lead=2, out=tmp_path, **known)
     page = report(tmp_path)
