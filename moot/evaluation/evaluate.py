@@ -183,11 +183,14 @@ def fingerprinted(resources: Resources) -> Fingerprints:
     aliases = {
         model.name: model.settings.model
         for model in resources.agents
-        if not model.borrowed
-        and model.name != model.settings.model
-        and not (model.weights and Path(model.weights).exists())
+        if not (model.borrowed or model.name == model.settings.model or _is_path(model.weights))
     }
     return Fingerprints(resources.fingerprints(), conditions, unsent, aliases)
+
+
+def _is_path(weights: str | None) -> bool:
+    """Whether weights are named by a folder, which may exist only on their server."""
+    return weights is not None and (weights.startswith(("/", "~", ".")) or Path(weights).exists())
 
 
 def _debate_and_grade(graph: Graph, resources: Resources, settings: EvalSettings) -> Work:

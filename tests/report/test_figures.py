@@ -86,11 +86,13 @@ def test_a_right_reply_that_was_passed_over_counts_as_found(report, tmp_path):
 def test_the_page_names_the_model_behind_a_table_but_no_folder(hosted, server, small, tmp_path):
     folder = {"model": small.replace("local:", "vllm:"), "base_url": server.url}
     tables = {"mine": {"model": hosted["model"], "base_url": server.url}, "tuned": folder}
+    tables["far"] = folder | {"model": "vllm:/only/on/the/server"}
     run = moot.evaluate(
         "example", limit=1, method="debate", model=list(tables), models=tables, out=tmp_path / "run"
     )
     page = moot.write_report(run.folder).read_text("utf-8")
-    assert f"Models:</span> mine ({hosted['model']}), tuned" in page
+    assert f"Models:</span> mine ({hosted['model']}), tuned, far" in page
+    assert "/only/on" not in page + (run.folder / "run.json").read_text()
     assert small.removeprefix("local:") not in page + (run.folder / "run.json").read_text()
 
 
